@@ -1,0 +1,1 @@
+"""Samples → estimate, interval and verdict; and the gate. Pure."""

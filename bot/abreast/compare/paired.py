@@ -1,0 +1,55 @@
+"""The rule that turns paired samples into a verdict. docs/verdicts.md explains it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from scipy.special import stdtrit
+
+REPORT_RISK = 0.01
+"""The chance that a report with no real change in it raises any alarm."""
+
+LOOKS = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+"""The numbers of pairs at which measuring may stop because of what it sees. Each look spends an equal risk."""
+
+BIAS = 0.002
+"""What two sides of the same bytes may differ by in every pair alike, so that more pairs cannot remove it."""
+
+Call = Literal["regressed", "improved", "unchanged", "inconclusive"]
+
+_MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
+_MIN_EFFECTS |= {"compile-time": 0.25}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Head ÷ base − 1. One pair gives no interval."""
+
+    change: float
+    interval: tuple[float, float] | None
+
+
+def default_min_effect(metric: str) -> float:
+    return _MIN_EFFECTS.get(metric, 0.02)
+
+
+def estimate(base: Sequence[float], head: Sequence[float], risk: float) -> Estimate:
+    """Student's interval on the pairs' log ratios, which misses with chance `risk` at most, over all the looks."""
+    ratios = [math.log(h / b) for b, h in zip(base, head, strict=True)]
+    count = len(ratios)
+    mean = math.fsum(ratios) / count
+    if count < 2:
+        return Estimate(math.expm1(mean), None)
+    error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
+    reach = -float(stdtrit(count - 1, risk / len(LOOKS) / 2)) * error + BIAS
+    return Estimate(math.expm1(mean), (math.expm1(mean - reach), math.expm1(min(mean + reach, 20))))
+
+
+def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"] = "lower") -> Call:
+    if found.interval is None:
+        return "inconclusive"
+    low, high = found.interval
+    if (low > 0 or high < 0) and abs(found.change) >= min_effect:
+        return "regressed" if (found.change > 0) == (better == "lower") else "improved"
+    return "unchanged" if -min_effect < low and high < min_effect else "inconclusive"

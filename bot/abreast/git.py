@@ -1,0 +1,108 @@
+"""Git repositories. Nothing here touches a user's working tree, index or refs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from abreast.schema.errors import InputError, MachineError
+
+IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "abreast"), ("EMAIL", "abreast@users.noreply.github.com"))
+}
+
+
+class GitError(MachineError):
+    pass
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        found = cls(folder).ask("rev-parse", "--show-toplevel")
+        if found is None:
+            raise InputError(f"{folder.resolve()} is not in a git repository. Run this in one, or `git init` first.")
+        return cls(Path(found))
+
+    def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """The bytes that a git command prints."""
+        done = subprocess.run(
+            ["git", "-C", str(self.root), *args],
+            input=stdin,
+            capture_output=True,
+            check=False,
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+        )
+        if done.returncode:
+            raise GitError(f"git {args[0]} failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).removesuffix("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """For commands whose failure is the answer "no"."""
+        try:
+            return self.run(*args)
+        except GitError:
+            return None
+
+    def find(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def resolve(self, ref: str) -> str:
+        commit = self.find(ref)
+        if commit is None:
+            raise InputError(f'"{ref}" is not a commit in {self.root}. Check its spelling, or fetch it.')
+        return commit
+
+    def ancestors(self, commit: str, limit: int = -1) -> list[str]:
+        """The commit and its first-parent ancestors, nearest first."""
+        return self.run("rev-list", "--first-parent", f"--max-count={limit}", commit, "--").split()
+
+    def changed(self, base: str, head: str) -> list[str]:
+        return self.run("diff", "--name-only", "--no-renames", "-z", base, head, "--").split("\0")[:-1]
+
+    def file_at(self, commit: str, path: str) -> bytes | None:
+        blob = self.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}")
+        return None if blob is None else self.raw("cat-file", "blob", blob)
+
+    def snapshot(self) -> str:
+        """A commit of the working tree as it is, with untracked files. It is HEAD itself if nothing differs."""
+        head = self.find("HEAD")
+        with tempfile.TemporaryDirectory() as folder:
+            env = {**IDENTITY, "GIT_INDEX_FILE": str(Path(folder, "index"))}
+            index = self.root / self.run("rev-parse", "--git-path", "index")
+            if index.exists():
+                shutil.copy2(index, env["GIT_INDEX_FILE"])
+            self.run("add", "--all", env=env)
+            tree = self.run("write-tree", env=env)
+        if head and tree == self.run("rev-parse", "HEAD^{tree}"):
+            return head
+        parent = ["-p", head] if head else []
+        return self.run("commit-tree", "--no-gpg-sign", *parent, "-m", "Working tree", tree, env=env)
+
+    def copy_to(self, folder: Path, commit: str) -> "Repository":
+        """Check a commit out in a clone that borrows this one's objects. Unlike a worktree, it leaves no trace."""
+        self.run("clone", "--quiet", "--shared", "--no-checkout", ".", str(folder.resolve()))
+        copy = Repository(folder)
+        if origin := self.ask("remote", "get-url", "origin"):
+            copy.run("remote", "set-url", "origin", origin)  # For submodules with relative URLs, and for LFS.
+        copy.run("checkout", "--quiet", "--detach", commit)
+        for entry in copy.run("ls-files", "--stage", "-z").split("\0") if (folder / ".gitmodules").exists() else []:
+            if entry.startswith("160000 "):
+                facts, path = entry.split("\t", 1)
+                local, pinned = Repository(self.root / path), facts.split()[1]
+                if (local.root / ".git").exists() and local.find(pinned):
+                    local.copy_to(folder / path, pinned)
+                else:
+                    copy.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
+        return copy

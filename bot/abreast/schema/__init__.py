@@ -1,0 +1,1 @@
+"""Typed records of config, model, plan, results and report, and reading them with good errors."""

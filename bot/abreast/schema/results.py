@@ -1,0 +1,130 @@
+"""`results.json`: what one matrix job saw, with every raw sample and what produced it. It holds no verdict."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AwareDatetime
+
+from abreast.schema.expectations import Check, Golden, Tolerance, Xfail
+from abreast.schema.files import read_json
+from abreast.schema.records import Mode, Record, Stage, parse
+
+
+class Machine(Record):
+    cpu: str = ""
+    cores: int = 0
+    memory: int = 0
+    system: str = ""
+    device: str = ""  # The accelerator's name, if one was used.
+
+    @property
+    def hardware(self) -> str:
+        """Timings are comparable only where this is the same."""
+        return " + ".join(filter(None, [self.cpu and f"{self.cpu} ({self.cores} cores)", self.device]))
+
+
+class SideFacts(Record):
+    commit: str | None = None
+    origin: Literal["checkout", "history", "file"] = "checkout"
+    environment: str = ""
+    packages: dict[str, str] = {}
+    error: str | None = None  # Why nothing could run on this side.
+
+
+class Batches(Record):
+    """The raw timings of one process: for each batch, its calls and their nanoseconds."""
+
+    calls: list[int]
+    wall: list[int]
+    queued: list[int]  # The part of `wall` for which other programs held the core.
+
+
+class Metric(Record):
+    """One quantity on one side.
+
+    - `exact`: one sample, and no noise.
+    - `paired`: one sample for each process. Base's i-th ran in alternation with head's i-th.
+    - `unpaired`: samples, or a lone figure, taken apart from the other side's, as other tools do.
+    - `series`: only on a base from history. One figure for each recent run, the nearest ancestor's last.
+    """
+
+    unit: str
+    samples: list[float]
+    kind: Literal["exact", "paired", "unpaired", "series"]
+    better: Literal["lower", "higher"] = "lower"
+    min_effect: float | None = None  # If unset, the default for the metric.
+    risk: float | None = None  # The part of the report's false-alarm rate that the measurement was sized for.
+    follows: str | None = None  # The metric that this one restates, as throughput restates latency.
+    identical: bool = False  # Both sides' figure comes from the same bytes. Samples may be absent.
+    batches: list[Batches] = []
+
+
+class Checked(Record):
+    against: Check
+    compared: int = 0  # How many outputs were really compared.
+    largest_error: float | None = None
+    changed: str | None = None  # How the outputs differ from base's, where the model's own files changed too.
+
+
+class Outcome(Record):
+    """What became of one benchmark on one side."""
+
+    status: Literal["passed", "failed", "skipped"]
+    stage: Stage | None = None  # Where it failed, or the last that it passed.
+    message: str | None = None
+    log: str | None = None  # The end of the worker's log, on a failure.
+    commands: list[str] = []  # Shell lines that repeat the failed stage without abreast.
+    checked: Checked | None = None
+    metrics: dict[str, Metric] = {}
+    xfail: Xfail | None = None
+    golden: Golden | None = None
+    tolerance: Tolerance | None = None
+    commit: str | None = None  # Only on a base from history: the commit of these figures.
+    options: dict[str, Any] = {}  # As layered.
+    files: dict[str, str] = {}  # The model's files → SHA-256.
+    facts: dict[str, str] = {}  # Proof that options took effect, flags as run, and whose packages did what.
+
+
+class KernelFinding(Record):
+    """What became of one replacement kernel on head."""
+
+    name: str
+    operator: str
+    status: Literal["passed", "failed", "untested"]
+    message: str | None = None
+    speedup: float | None = None  # Aten's time ÷ the kernel's.
+    models: list[str] = []
+
+
+class BenchmarkResult(Record):
+    """A side that lacks the benchmark, or was not prepared, has no outcome."""
+
+    id: str
+    model: str
+    case: str = "default"
+    target: str
+    variant: dict[str, str] = {}
+    base: Outcome | None = None
+    head: Outcome | None = None
+    incomparable: str | None = None  # Why the sides' figures cannot be compared.
+
+
+class Results(Record):
+    format: Literal[1] = 1
+    tool: str  # What wrote this, such as "abreast 0.1.0" or "hyperfine".
+    target: str
+    mode: Mode = "measure"
+    shard: str = "1/1"
+    required: bool = True
+    started: AwareDatetime | None = None
+    machine: Machine = Machine()
+    head: SideFacts = SideFacts()
+    base: SideFacts | None = None
+    pending: list[str] = []  # Benchmarks that had not finished when this was written.
+    notes: list[str] = []
+    kernels: list[KernelFinding] = []
+    benchmarks: list[BenchmarkResult]
+
+
+def read_results(path: Path) -> Results:
+    return parse(Results, read_json(path), path)

@@ -1,0 +1,16 @@
+"""Options that only PyTorch targets and models, and `command` models, take."""
+
+from abreast.schema.records import Settings
+
+
+class TorchTuning(Settings):
+    """Keys of a target or a model."""
+
+    kernels: str | None = None
+
+
+class TorchModelKeys(Settings):
+    """Keys of a model alone."""
+
+    command: list[str] | None = None
+    results: str | None = None

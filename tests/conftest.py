@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Repo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test sees the user's cache, locks or git config, or the Actions run that it may be part of."""
+    home = tmp_path_factory.getbasetemp()
+    shared = home.parent if "PYTEST_XDIST_WORKER" in os.environ else home
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("GITHUB_", "ABREAST_", "RUNNER_"))]:
+            patch.delenv(name)
+        patch.setenv("ABREAST_CACHE", str(shared / "cache"))
+        patch.setenv("ABREAST_LOCKS", str(home / "locks"))
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        yield
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "a répo")
