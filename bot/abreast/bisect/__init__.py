@@ -1,0 +1,1 @@
+"""Finding the commits behind a slowdown or a wrong output."""

@@ -1,0 +1,130 @@
+"""The static site. Its data are scripts, not JSON, because a page opened from disk may not fetch."""
+
+import hashlib
+import json
+import math
+import secrets
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from abreast.history.changes import Change, Values
+from abreast.history.series import History, Series
+from abreast.report.charts import plotly_script
+from abreast.schema.errors import InputError
+from abreast.schema.files import write_atomic
+
+_PAGE = Path(__file__).with_name("site")
+_MARK = ".abreast-dashboard"
+_CHANGES_ON_FIRST_PAGE = 500
+_SPARKLINE_RUNS = 60
+_SPARKLINE_STEPS = "0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+def write_site(history: History, out: Path, title: str, repository_url: str | None) -> None:
+    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / _MARK).exists()):
+        raise InputError(f"{out}: it holds files that are not a dashboard's. Give a new or an empty folder.")
+    write_atomic(out / _MARK, "")
+    written = {_write_data(out, _file(series), _chart(series)) for series in history.series}
+    written.add(_write_data(out, "commits", _commits(history)))
+    written.add(_write_data(out, "overview", _overview(history) | {"title": title, "repository": repository_url}))
+    for asset in [plotly_script(), *_PAGE.iterdir()]:
+        write_atomic(out / asset.name, asset.read_bytes())
+    for stale in set((out / "data").glob("*.js")) - written:
+        stale.unlink()
+
+
+def _write_data(out: Path, name: str, content: object) -> Path:
+    path = out / "data" / f"{name}.js"
+    write_atomic(path, f'receive("{name}",{json.dumps(content, separators=(",", ":"))});\n')
+    return path
+
+
+def _file(series: Series) -> str:
+    identity = json.dumps([series.benchmark, series.metric, series.hardware, series.unit])
+    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+def _overview(history: History) -> dict[str, Any]:
+    changes = [(row, series, change) for row, series in enumerate(history.series) for change in series.trend.changes]
+    changes = [(row, series, change) for row, series, change in changes if not series.follows]
+    changes.sort(key=lambda found: (-found[1].positions[found[2].end], -abs(found[2].size or math.inf)))
+    recent = [_change(series, change) | {"series": row} for row, series, change in changes[:_CHANGES_ON_FIRST_PAGE]]
+    failures = [
+        {"benchmark": one.benchmark, "target": one.target, "since": one.since} | one.failure.model_dump()
+        for one in history.failing
+    ]
+    hardware = sorted({series.hardware for series in history.series})
+    newest = history.measured[-1] if history.measured else None
+    named = {newest, *(change[end] for change in recent for end in ("good", "bad")), *(f["since"] for f in failures)}
+    return {
+        "version": secrets.token_hex(4),  # Keeps a browser from mixing the files of two builds.
+        "measured": len(history.measured),
+        "newest": newest,
+        "commits": {position: history.commits[position] for position in named if position is not None},
+        "hardware": hardware,
+        "series": [_row(series, hardware.index(series.hardware)) for series in history.series],
+        "changes": recent,
+        "failures": failures,
+        "problems": history.problems[:20],
+    }
+
+
+def _commits(history: History) -> dict[int, tuple[str, str, str]]:
+    return {position: history.commits[position] for position in history.measured}
+
+
+def _row(series: Series, hardware: int) -> dict[str, Any]:
+    return {
+        "benchmark": series.benchmark,
+        "former": series.former_names,
+        "target": series.target,
+        "metric": series.metric,
+        "hardware": hardware,
+        "unit": series.unit,
+        "better": series.better,
+        "latest": _rounded(series.values[-1:], series.exact)[0],
+        "last": int(series.positions[-1]),
+        "noise": round(series.trend.noise, 4),
+        "runs": len(series.values),
+        "spark": _sparkline(series.values[-_SPARKLINE_RUNS:]),
+        "file": _file(series),
+    }
+
+
+def _sparkline(values: Values) -> str:
+    """A letter for each run's height. The scale spans at least 20%, so that noise does not look like news."""
+    low, high = float(values.min()), float(values.max())
+    span = max(high - low, 0.2 * abs(high)) or 1
+    heights = ((values - (low + high) / 2) / span + 0.5) * (len(_SPARKLINE_STEPS) - 1)
+    return "".join(_SPARKLINE_STEPS[round(height)] for height in heights.tolist())
+
+
+def _chart(series: Series) -> dict[str, Any]:
+    return {
+        "positions": series.positions.tolist(),
+        "values": _rounded(series.values, series.exact),
+        "levels": series.trend.levels,
+        "changes": [_change(series, change) for change in series.trend.changes],
+    }
+
+
+def _change(series: Series, change: Change) -> dict[str, Any]:
+    before, after = _rounded(np.array([change.before, change.after]), series.exact)
+    return {
+        "kind": change.kind,
+        "good": int(series.positions[change.start]),
+        "bad": int(series.positions[change.end]),
+        "before": before,
+        "after": after,
+        "size": None if change.size is None else round(change.size, 4),
+        "worse": series.is_worse(change),
+    }
+
+
+def _rounded(values: Values, exact: bool) -> list[float]:
+    """Five digits of the smallest value are more than a chart shows, and a third of the bytes."""
+    smallest = float(np.abs(values).min())
+    rounded = values if exact or smallest < 1e-15 else np.round(values, 4 - math.floor(math.log10(smallest)))
+    return list(rounded.tolist())

@@ -1,0 +1,66 @@
+"""A file of the history: what one run measured at one commit."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, FiniteFloat
+
+from abreast.schema.expectations import Xfail
+from abreast.schema.records import Record, Stage
+from abreast.schema.results import Machine
+
+COMMIT_PATTERN = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
+
+
+class Figure(Record):
+    """One metric of one benchmark. Raw samples stay in the results: years of them would outgrow a branch."""
+
+    value: FiniteFloat
+    unit: str
+    count: int = 1  # How many samples it stands for.
+    deviation: FiniteFloat | None = None  # Their standard deviation.
+    exact: bool = False
+    better: Literal["lower", "higher"] = "lower"
+    min_effect: FiniteFloat | None = None
+    follows: str | None = None
+
+
+class Failure(Record):
+    stage: Stage | None = None
+    message: str = ""
+    xfail: Xfail | None = None
+
+    @property
+    def expected(self) -> bool:
+        return self.xfail is not None and self.xfail.stage == self.stage
+
+
+class Entry(Record):
+    """What became of one benchmark."""
+
+    model: str
+    case: str = "default"
+    variant: dict[str, str] = {}
+    inputs: str | None = None  # Their shapes, where the run knew them.
+    figures: dict[str, Figure] = {}
+    failure: Failure | None = None
+
+
+class StoredRun(Record):
+    format: Literal[1]
+    commit: Annotated[str, Field(pattern=f"^{COMMIT_PATTERN}$")]
+    target: str
+    tool: str
+    started: AwareDatetime | None = None
+    machine: Machine = Machine()
+    packages: dict[str, str] = {}
+    benchmarks: dict[str, Entry]
+
+
+class Claim(Record):
+    """What a finding's issue is about. It is kept in the issue's text, so that nothing is reported twice."""
+
+    format: Literal[1] = 1
+    kind: Literal["step", "drift"]
+    good: str
+    bad: str
+    series: list[str]  # A short hash of each benchmark and metric.
