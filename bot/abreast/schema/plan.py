@@ -3,9 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import AwareDatetime
+
+from abreast.schema.config import Container, Extra
 from abreast.schema.files import read_json
 from abreast.schema.gate import GatePolicy
 from abreast.schema.records import Mode, Record, parse
+
+# As in the `needs` context of Actions. A job that no gate covers is only known to have `started`.
+JobResult = Literal["success", "failure", "cancelled", "skipped", "started"]
 
 
 class Leg(Record):
@@ -18,10 +24,28 @@ class Leg(Record):
     shard: str = "1/1"
     models: list[str] = []  # Globs that narrow the target's models.
     required: bool = True
+    container: Container | None = None
+    timeout_minutes: int = 120
+    extras: list[Extra] = []
 
 
 class Matrix(Record):
     include: list[Leg] = []
+
+
+class Origin(Record):
+    """The workflow run that a plan was made in."""
+
+    event: str
+    run: int
+    attempt: int
+    started: AwareDatetime
+    checkout: str | None = None  # The commit to run as head: on a pull request, the merge commit.
+    pull_request: int | None = None
+    base_branch: str | None = None
+    cache_scope: str | None = None  # Unset only for trusted code.
+    earlier_runs: list[int] = []  # The runs whose artifacts stand for this one's, newest first.
+    job_results: dict[str, JobResult] = {}  # Of the repository's own jobs on this commit, in any of those runs.
 
 
 class Plan(Record):
@@ -30,18 +54,23 @@ class Plan(Record):
     benchmarks: list[str] = []
     matrix: Matrix = Matrix()
     reused: list[Leg] = []  # Legs whose results an earlier run already has.
+    blocked: list[Leg] = []  # Legs that do not start, because a job that they need did not succeed.
+    failed_jobs: dict[str, JobResult] = {}  # The repository's own planned jobs that did not succeed.
     accepted: list[str] = []  # Globs of the regressions that are intended.
     gate: GatePolicy = GatePolicy()
     aliases: dict[str, str] = {}
+    dashboard_url: str | None = None
     head: str | None = None
     base: str | None = None
+    origin: Origin | None = None
     notes: list[str] = []
+    warnings: list[str] = []  # The notes that the comment shows too.
     error: str | None = None  # Why planning failed.
 
     @property
     def legs(self) -> list[Leg]:
         """Every leg whose results the report needs."""
-        return [*self.matrix.include, *self.reused]
+        return [*self.matrix.include, *self.reused, *self.blocked]
 
 
 def read_plan(path: Path) -> Plan:

@@ -1,0 +1,1 @@
+"""Directives, labels, changed paths and the config give a plan. Nothing here does I/O."""

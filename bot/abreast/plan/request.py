@@ -1,0 +1,24 @@
+"""All that a plan depends on, besides the config."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Event = Literal["pull_request", "push", "schedule", "merge_group", "workflow_dispatch"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    event: Event = "pull_request"
+    body: str = ""
+    labels: Sequence[str] = ()
+    title: str = ""
+    branch: str = ""
+    changed: Sequence[str] | None = None  # None if unknown: no path then skips or triggers anything.
+    changed_more: bool = False  # `changed` was cut short, so any path may have changed.
+    targets: Sequence[str] = ()  # Targets or presets to time, asked for outside the description.
+    models: Sequence[str] = ()  # Globs that narrow what is timed, likewise.
+    fork: bool = False
+    author_can_write: bool = True
+    head: str | None = None
+    base: str | None = None

@@ -1,0 +1,52 @@
+"""Targets become matrix jobs: which runner, which image, how many shards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abreast.schema.config import HOSTED, Config, Extra, Target
+from abreast.schema.plan import Leg
+from abreast.schema.records import Engine, Mode
+
+_EXTRAS: dict[Engine, list[Extra]] = {
+    "iree": ["iree", "onnx", "models"],
+    "onnxruntime": ["onnx", "models"],
+    "torch": ["models"],
+    "command": [],
+}
+_SUFFIXES: dict[Mode, str] = {"measure": "", "validate": " validate", "compile": " compile"}
+
+
+@dataclass(frozen=True)
+class Router:
+    head: Config
+    policy: Config  # Says which targets are required.
+    routes: Config  # Says where they run.
+    environments: Sequence[str] = ()
+
+    def legs(self, name: str, mode: Mode, models: Sequence[str]) -> list[Leg]:
+        target = self.head.targets[name]
+        route = self.routes.targets.get(name) or Target(engine=target.engine)
+        runs_on, container = route.runs_on, route.container
+        if mode == "compile" and (self.routes.comp_stats_runs_on or route.device != "cpu"):
+            # A device's image expects the device, so it does not come along to a CPU runner.
+            runs_on, container = self._compile_runner(), None
+        added = [label for each in self.environments for label in self.routes.runner_envs.get(each, [])]
+        return [
+            Leg(
+                id=name + _SUFFIXES[mode] + (f" {shard}of{route.shards}" if route.shards > 1 else ""),
+                target=name,
+                runs_on=list(dict.fromkeys([*runs_on, *added])),
+                mode=mode,
+                shard=f"{shard}/{route.shards}",
+                models=list(models),
+                required=self.policy.targets.get(name, target).required,
+                container=container,
+                timeout_minutes=route.timeout_minutes,
+                extras=_EXTRAS[target.engine] if target.extras is None else target.extras,
+            )
+            for shard in range(1, route.shards + 1)
+        ]
+
+    def _compile_runner(self) -> list[str]:
+        cpus = (each.runs_on for each in self.routes.targets.values() if (each.engine, each.device) == ("iree", "cpu"))
+        return self.routes.comp_stats_runs_on or next(cpus, HOSTED)
