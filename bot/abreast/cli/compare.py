@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import click
+
+from abreast.cli import _judging
+from abreast.compare.apart import combine
+from abreast.compare.judge import judge
+from abreast.formats.read import read_any
+from abreast.report.render import render
+from abreast.schema.config import Config, read_config
+from abreast.schema.plan import Plan
+from abreast.schema.units import Better
+
+
+@click.command()
+@click.argument("base", type=click.Path(path_type=Path))
+@click.argument("head", type=click.Path(path_type=Path))
+@click.option("--config", type=click.Path(path_type=Path), help="An abreast.toml to take aliases and the gate from.")
+@click.option(
+    "--min-effect",
+    type=click.FloatRange(0, 1),
+    metavar="FRACTION",
+    help="The least change that counts.  [default: 0.05]",
+)
+@click.option(
+    "--better",
+    type=click.Choice(["lower", "higher"]),
+    help="Which way is better for figures that are neither times nor rates, where the file does not say.",
+)
+@_judging.options
+def command(
+    base: Path,
+    head: Path,
+    config: Path | None,
+    min_effect: float | None,
+    better: Better | None,
+    format: str,
+    against: str | None,
+    check: bool,
+) -> None:
+    """Compare two results files, abreast's or another tool's.
+
+    It reads Google Benchmark, iree-benchmark-module, pytest-benchmark, hyperfine, TorchBench userbenchmark and
+    github-action-benchmark's custom JSON.
+    """
+    settings = read_config(config) if config else Config()
+    results = combine(read_any(base, better), read_any(head, better), settings.aliases, min_effect)
+    report = judge([results], Plan(gate=settings.gate))
+    _judging.finish(report, render(report, format, against=against), check)

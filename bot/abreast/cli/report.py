@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import click
+
+from abreast.cli import _judging
+from abreast.compare.judge import judge
+from abreast.formats.read import read_any
+from abreast.report.render import Links, render
+from abreast.schema.plan import read_plan
+
+
+@click.command()
+@click.argument("results", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--plan", "plan_file", type=click.Path(path_type=Path), help="The plan, which says what results are due.")
+@_judging.options
+def command(results: tuple[Path, ...], plan_file: Path | None, format: str, against: str | None, check: bool) -> None:
+    """Judge results files, and print the report."""
+    if not results and plan_file is None:
+        raise click.UsageError("Give a results file, as `abreast run --out FILE` writes, or --plan.")
+    plan = read_plan(plan_file) if plan_file else None
+    report = judge([read_any(path) for path in results], plan)
+    links = Links(dashboard=plan.dashboard_url if plan else None)
+    _judging.finish(report, render(report, format, links, against=against), check)

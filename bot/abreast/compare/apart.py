@@ -1,0 +1,75 @@
+"""Setting side by side a base and a head that were not measured together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from abreast.compare.aliases import renamed
+from abreast.compare.paired import default_min_effect
+from abreast.compare.shards import Entry
+from abreast.compare.unpaired import THRESHOLD
+from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results
+
+
+def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect: float | None = None) -> Results:
+    """One file's results as the base of another's. Each file counts by its own head."""
+    olds = {result.id: result for result in base.benchmarks if result.head}
+    news = {result.id: result for result in head.benchmarks if result.head}
+    for name in list(olds):
+        if name not in news and (new_name := renamed(name, aliases)) in news and new_name not in olds:
+            olds[new_name] = olds.pop(name)
+    elsewhere = _other_hardware(base.machine, head.machine)
+
+    def joined(name: str, result: BenchmarkResult) -> BenchmarkResult:
+        old = _unpaired(olds[name].head, min_effect) if name in olds else None
+        new = _unpaired(result.head, min_effect) if name in news else None
+        if old and new and len(old.metrics) == len(new.metrics) == 1:
+            # Some formats have one figure a benchmark, and only its unit to name it by.
+            old = old.model_copy(update={"metrics": dict(zip(new.metrics, old.metrics.values(), strict=True))})
+        return result.model_copy(update={"base": old, "head": new, "incomparable": elsewhere if old else None})
+
+    removed = {name: result for name, result in olds.items() if name not in news}
+    return head.model_copy(
+        update={
+            "shard": "1/1",
+            "base": base.head.model_copy(update={"origin": "file"}),
+            "notes": [*base.notes, *head.notes],
+            "benchmarks": [joined(name, result) for name, result in (news | removed).items()],
+        }
+    )
+
+
+def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[Entry]:
+    """Give a benchmark that only head has the base of the one that it was renamed from."""
+    gone = {renamed(entry.result.id, aliases): entry for entry in entries if entry.result.head is None}
+    kept = {entry.result.id: entry for entry in entries}
+    for entry in entries:
+        result, old = entry.result, gone.get(entry.result.id)
+        if old and old.result.base and result.head and result.base is None:
+            elsewhere = _other_hardware(old.file.machine, entry.file.machine)
+            sides = {"base": _unpaired(old.result.base), "head": _unpaired(result.head), "incomparable": elsewhere}
+            kept[result.id] = replace(entry, result=result.model_copy(update=sides))
+            del kept[old.result.id]
+    return list(kept.values())
+
+
+def _other_hardware(base: Machine, head: Machine) -> str | None:
+    if base.hardware and head.hardware and base.hardware != head.hardware:
+        return f"base ran on {base.hardware} and head on {head.hardware}"
+    return None
+
+
+def _unpaired(outcome: Outcome | None, min_effect: float | None = None) -> Outcome | None:
+    """The outcome, less all that held only beside the side that it was measured with."""
+    if outcome is None:
+        return None
+    metrics = {}
+    for name, metric in outcome.metrics.items():
+        changes: dict[str, object] = {"identical": False, "risk": None}
+        if metric.kind == "paired":
+            own = default_min_effect(name) if metric.min_effect is None else metric.min_effect
+            changes |= {"kind": "unpaired" if len(metric.samples) > 1 else "paired", "min_effect": max(own, THRESHOLD)}
+        if min_effect is not None and metric.kind != "exact":
+            changes["min_effect"] = min_effect
+        if metric.samples or not metric.identical:
+            metrics[name] = metric.model_copy(update=changes)
+    return outcome.model_copy(update={"metrics": metrics})

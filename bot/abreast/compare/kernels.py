@@ -1,0 +1,45 @@
+"""The findings on replacement kernels, and their score."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from abreast.schema.report import Kernel, KernelScore, Shard
+from abreast.schema.results import Results
+
+_WORST_FIRST = ("failed", "passed", "untested")
+
+
+def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[Kernel]:
+    """Each kernel once for each target. Shards see different models, and a failure in any of them stands."""
+    required = {shard.target: shard.required for shard in shards}
+    found: dict[tuple[str, str], Kernel] = {}
+    for file in results:
+        for finding in file.kernels:
+            usable = finding.speedup is not None and 0 < finding.speedup < math.inf
+            kernel = Kernel(
+                **dict(finding) | {"speedup": finding.speedup if usable else None},
+                target=file.target,
+                required=required[file.target],
+                causes=["failure"] if finding.status == "failed" else [],
+            )
+            if other := found.get((file.target, kernel.name)):
+                worst = min(other, kernel, key=lambda seen: _WORST_FIRST.index(seen.status))
+                kernel = worst.model_copy(update={"models": sorted({*other.models, *kernel.models})})
+            found[file.target, kernel.name] = kernel
+    return sorted(found.values(), key=lambda kernel: (_WORST_FIRST.index(kernel.status), kernel.speedup or math.inf))
+
+
+def score(found: Sequence[Kernel]) -> KernelScore | None:
+    """A wrong kernel's speed counts for nothing."""
+    if not found:
+        return None
+    passed = [kernel for kernel in found if kernel.status == "passed"]
+    tested = sum(kernel.status != "untested" for kernel in found)
+    speedups = [kernel.speedup for kernel in passed if kernel.speedup]
+    return KernelScore(
+        passed=len(passed),
+        tested=tested,
+        pass_rate=len(passed) / tested if tested else None,
+        speedup=statistics.geometric_mean(speedups) if speedups else None,
+    )

@@ -1,0 +1,157 @@
+"""A row for each metric of each benchmark."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from abreast.compare.outcomes import base_problem, row_of, usable_metrics
+from abreast.compare.rules import Pair, Ruling, figure, rule_on
+from abreast.compare.shards import Entry
+from abreast.compare.spread import spread
+from abreast.schema.expectations import Golden
+from abreast.schema.report import COMPILE_METRICS, Row
+from abreast.schema.results import Metric
+from abreast.schema.units import factor
+
+_SMALLEST, _LARGEST = 1e-100, 1e100  # Between these, no square or ratio overflows.
+
+
+@dataclass
+class _Draft:
+    """A row's fields so far. One that has a pair still waits for its verdict."""
+
+    metric: str
+    fields: dict[str, Any]
+    pair: Pair | None = None
+
+
+def metric_rows(entries: Sequence[Entry], accepted: Sequence[str]) -> list[list[Row]]:
+    """The rows of each entry."""
+    drafts = [list(_drafts(entry)) for entry in entries]
+    waiting = [(draft, draft.pair) for own in drafts for draft in own if draft.pair]
+    for (draft, pair), ruling in zip(waiting, rule_on([pair for _, pair in waiting]), strict=True):
+        draft.fields |= _ruled(pair, ruling)
+    return [[_finish(entry, draft, own, accepted) for draft in own] for entry, own in zip(entries, drafts, strict=True)]
+
+
+def _drafts(entry: Entry) -> Iterator[_Draft]:
+    result = entry.result
+    base, head = usable_metrics(result.base), usable_metrics(result.head)
+    for name, metric in head.items():
+        yield _draft(entry, name, base.get(name), metric, leads=metric.follows not in head or metric.follows == name)
+    if result.head is None or result.head.status == "passed":
+        for name, metric in base.items():
+            if name not in head and (entry.file.mode == "measure" or name in COMPILE_METRICS):
+                fields = _side("base", metric) | {"unit": metric.unit, "follows": metric.follows, "verdict": "missing"}
+                removed = result.head is not None and not metric.follows
+                yield _Draft(name, fields | {"message": "head does not have it", "causes": ["removed"] * removed})
+
+
+def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bool) -> _Draft:
+    fields = _side("head", head) | {"unit": head.unit, "better": head.better}
+    fields["follows"] = None if leads else head.follows
+    scale = factor(base.unit, head.unit) if base else None
+    if base and scale:
+        base = _converted(base, head.unit, scale)
+        fields |= _side("base", base) | {"base_commit": entry.result.base and entry.result.base.commit}
+
+    def settled(verdict: str, message: str | None = None) -> _Draft:
+        return _Draft(name, fields | {"verdict": verdict, "message": message})
+
+    if head.identical and not entry.result.incomparable:
+        fields["change"] = 0.0 if head.samples else None
+        return settled("identical")
+    if not _valid(head):
+        return settled("invalid", "head's figure is not a finite number")
+    if base is None:
+        problem = base_problem(entry) or entry.result.incomparable
+        return settled("incomparable", problem) if problem else settled("new")
+    if not scale:
+        return settled("incomparable", f'base is in "{base.unit}" and head in "{head.unit}", which do not convert')
+    if entry.result.incomparable:
+        return settled("incomparable", entry.result.incomparable)
+    if not base.samples:
+        return settled("incomparable", "base was not measured")
+    if not _valid(base):
+        return settled("invalid", "base's figure is not a finite number")
+    return _Draft(name, fields, Pair(entry.result.target, name, base, head) if leads else None)
+
+
+def _valid(metric: Metric) -> bool:
+    values = [*metric.samples, metric.stddev or 0]
+    return bool(metric.samples) and all(value == 0 or _SMALLEST < abs(value) < _LARGEST for value in values)
+
+
+def _side(side: str, metric: Metric) -> dict[str, Any]:
+    return {side: figure(metric), f"{side}_spread": spread(metric)} if _valid(metric) else {}
+
+
+def _converted(metric: Metric, unit: str, scale: float) -> Metric:
+    if metric.unit == unit:
+        return metric
+    samples = [sample * scale for sample in metric.samples]
+    return metric.model_copy(
+        update={"unit": unit, "samples": samples, "stddev": metric.stddev and metric.stddev * scale}
+    )
+
+
+def _ruled(pair: Pair, ruling: Ruling) -> dict[str, Any]:
+    return vars(ruling) | {"rule": pair.rule}
+
+
+def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: Sequence[str]) -> Row:
+    fields, result = draft.fields, entry.result
+    if "verdict" not in fields:
+        leader = next(other for other in siblings if other.metric == fields["follows"])
+        fields = fields | _following(fields, leader.fields)
+    causes = list(fields.get("causes", []))
+    is_accepted = fields["verdict"] == "regressed" and entry.matches(accepted)
+    if not fields["follows"]:
+        if fields["verdict"] == "regressed" and not is_accepted:
+            causes.append("regression")
+        if fields["verdict"] == "invalid" or (fields["verdict"] == "inconclusive" and _is_timing(draft.metric)):
+            causes.append("inconclusive")
+    if result.head and result.head.golden and fields.get("head") is not None:
+        fields = fields | _against_golden(result.head.golden, draft.metric, fields, causes)
+    return row_of(entry, draft.metric, **{"causes": causes, **fields, "accepted": is_accepted})
+
+
+def _is_timing(metric: str) -> bool:
+    return metric not in COMPILE_METRICS and metric != "peak-memory"
+
+
+def _following(own: dict[str, Any], leader: dict[str, Any]) -> dict[str, Any]:
+    """A metric that restates another takes its verdict, and its change, turned over if it runs the other way."""
+    taken = {key: leader.get(key) for key in ("rule", "min_effect", "message")}
+    taken["verdict"] = leader.get("verdict", "invalid")
+    change, interval = leader.get("change"), leader.get("interval")
+    if own["better"] == leader["better"]:
+        return taken | {"change": change, "interval": interval}
+    if change is not None and change > -1:
+        taken["change"] = 1 / (1 + change) - 1
+    if interval and interval[0] > -1:
+        taken["interval"] = (1 / (1 + interval[1]) - 1, 1 / (1 + interval[0]) - 1)
+    return taken
+
+
+def _against_golden(golden: Golden, metric: str, fields: dict[str, Any], causes: list[str]) -> dict[str, Any]:
+    stated = {
+        "dispatch-count": golden.dispatch_count,
+        "binary-size": golden.binary_size,
+        "transient-memory": golden.transient_memory,
+        "latency": golden.latency,
+    }.get(metric)
+    if stated is None:
+        return {}
+    allowance = golden.latency_tolerance if metric == "latency" else 0
+    if fields["head"] <= stated * (1 + allowance):
+        return {"golden": stated}
+    excess = f"more than {allowance * 100:g}% above" if allowance else "above"
+    found = f"{fields['head']:.4g}" if metric == "latency" else f"{fields['head']:.15g}"
+    return {
+        "golden": stated,
+        "verdict": "regressed" if fields["verdict"] == "regressed" else "failed",
+        "stage": "measure" if metric == "latency" else "compile",
+        "message": f"{metric} {found} is {excess} its golden, {stated:.15g}",
+        "causes": [*causes, "golden"],
+    }

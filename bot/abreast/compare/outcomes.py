@@ -1,0 +1,98 @@
+"""Whether a benchmark works: its `outputs` row."""
+
+from typing import Any, get_args
+
+from abreast.compare.loosening import loosened
+from abreast.compare.shards import Entry
+from abreast.schema.records import Mode, Stage
+from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
+from abreast.schema.results import Metric, Outcome
+
+_STAGES: tuple[Stage, ...] = get_args(Stage)
+_LAST_STAGE: dict[Mode, Stage] = {"compile": "compile", "validate": "check", "measure": "measure"}
+
+
+def row_of(entry: Entry, metric: str, **fields: Any) -> Row:
+    result = entry.result
+    return Row(
+        benchmark=result.id,
+        model=result.model,
+        case=result.case,
+        target=result.target,
+        variant=result.variant,
+        metric=metric,
+        required=entry.required,
+        **fields,
+    )
+
+
+def outputs_row(entry: Entry) -> Row:
+    base, head = entry.result.base, entry.result.head
+    if head is None:
+        if base is None or entry.file.head.error or entry.result.id in entry.file.pending:
+            return row_of(entry, OUTPUTS, verdict="missing", message="it did not finish")
+        return row_of(entry, OUTPUTS, verdict="missing", message="head does not have it", causes=["removed"])
+    fields = _failure(base, head) if head.status == "failed" else _no_failure(head, entry.file.mode)
+    return row_of(
+        entry,
+        OUTPUTS,
+        stage=head.stage,
+        base_problem=base_problem(entry),
+        loosened=loosened(base, head) if base else [],
+        facts=head.facts,
+        **fields,
+    )
+
+
+def usable_metrics(outcome: Outcome | None) -> dict[str, Metric]:
+    """A wrong answer has no figures. One that was expected still shows how it compiles."""
+    if outcome is None or outcome.status == "passed":
+        return outcome.metrics if outcome else {}
+    kept = COMPILE_METRICS if _fails_as_expected(outcome) else ()
+    return {name: metric for name, metric in outcome.metrics.items() if name in kept}
+
+
+def base_problem(entry: Entry) -> str | None:
+    """Why a base that should have run gives nothing to compare with."""
+    base = entry.result.base
+    if entry.file.base and entry.file.base.error:
+        return "base could not run"
+    if base is None or base.status == "passed":
+        return None
+    what = "base skips it" if base.status == "skipped" else f"base fails{_at(base)}"
+    return f"{what}: {base.message}" if base.message else what
+
+
+def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
+    if head.xfail and _fails_as_expected(head):
+        return {"verdict": "xfailed", "message": head.xfail.reason}
+    message = head.message or "it gave no message"
+    if head.xfail:
+        message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
+    # Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing.
+    shared = base and base.status == "failed" and base.stage == head.stage and not _fails_as_expected(base)
+    cause = "shared-failure" if shared else "failure"
+    return {"verdict": "failed", "message": message, "causes": [cause], "commands": head.commands, "log": head.log}
+
+
+def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:
+    if head.status == "skipped":
+        return {"verdict": "skipped", "message": head.message}
+    checked = head.checked
+    outputs = "changed" if checked and checked.changed else "match" if checked and checked.compared else "not-compared"
+    if head.xfail is None:
+        return {"verdict": "passed", "outputs": outputs, "message": (checked and checked.changed) or head.message}
+    reached = min(_STAGES.index(head.stage or "measure"), _STAGES.index(_LAST_STAGE[mode]))
+    expected = f"expected to fail at {head.xfail.stage} ({head.xfail.reason})"
+    if _STAGES.index(head.xfail.stage) > reached:
+        return {"verdict": "skipped", "message": f"{expected}, which this run does not reach"}
+    message = f"{expected}, but passed. Remove the xfail."
+    return {"verdict": "xpassed", "outputs": outputs, "message": message, "causes": ["xpass"]}
+
+
+def _fails_as_expected(outcome: Outcome) -> bool:
+    return outcome.status == "failed" and outcome.xfail is not None and outcome.xfail.stage == outcome.stage
+
+
+def _at(outcome: Outcome) -> str:
+    return f" at {outcome.stage}" if outcome.stage else ""

@@ -1,0 +1,157 @@
+"""Choosing and applying the rule by which two sides' figures for one metric get a verdict."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abreast.compare import paired, series, unpaired
+from abreast.compare.paired import REPORT_RISK, Estimate
+from abreast.compare.spread import mean
+from abreast.schema.report import Rule, Verdict
+from abreast.schema.results import Metric
+from abreast.schema.units import is_time
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both sides' figures for one metric: finite, at least one each, and in the same unit."""
+
+    target: str
+    metric: str
+    base: Metric
+    head: Metric
+
+    @property
+    def rule(self) -> Rule:
+        kinds = {self.base.kind, self.head.kind}
+        if self.head.kind == "exact":
+            return "exact"
+        if min(*self.base.samples, *self.head.samples) <= 0:  # The other rules work on ratios.
+            return "threshold"
+        if self.base.kind == "series":
+            return "history" if len(self.base.samples) >= series.ENOUGH_RUNS else "short-history"
+        if kinds == {"paired"}:
+            return "paired"
+        return "test" if min(unpaired.sample_count(self.base), unpaired.sample_count(self.head)) > 1 else "threshold"
+
+    @property
+    def min_effect(self) -> float:
+        """Base's, so that a pull request cannot loosen its own bar. History keeps none, so there it is head's."""
+        stated = (self.head if self.base.kind == "series" else self.base).min_effect
+        if stated is not None and 0 <= stated < math.inf:
+            return stated
+        least = unpaired.THRESHOLD if self.rule in ("test", "threshold") else 0
+        return max(paired.default_min_effect(self.metric), least)
+
+    @property
+    def figures(self) -> tuple[float, float]:
+        return figure(self.base), figure(self.head)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    base: float
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    min_effect: float | None = None
+    message: str | None = None
+
+
+def figure(metric: Metric) -> float:
+    """The one number that stands for a side."""
+    return metric.samples[-1] if metric.kind == "series" else mean(metric.samples)
+
+
+def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
+    """All of a report's pairs are judged together, because they share one risk of a false alarm."""
+    crowds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for pair in pairs:
+        base, head = pair.figures
+        if pair.rule in ("test", "threshold") and base > 0 and head > 0:
+            crowds[pair.target, pair.metric].append(math.log(head / base))
+    risks = _risks(pairs)
+    share = REPORT_RISK / max(len(pairs), 1)
+    floors = {key: unpaired.crowd_reach(ratios, share) for key, ratios in crowds.items()}
+    return [
+        _ruling(pair, risk, floors.get((pair.target, pair.metric), 0)) for pair, risk in zip(pairs, risks, strict=True)
+    ]
+
+
+def _risks(pairs: Sequence[Pair]) -> list[float]:
+    """Each row's own risk or else an equal share, scaled down if need be to add up to the report's."""
+    at_risk = [_can_raise_a_false_alarm(pair) for pair in pairs]
+    share = REPORT_RISK / max(sum(at_risk), 1)
+    risks = [pair.head.risk if pair.head.risk and 1e-12 < pair.head.risk < 1 else share for pair in pairs]
+    total = math.fsum(risk for risk, counts in zip(risks, at_risk, strict=True) if counts)
+    return [risk * REPORT_RISK / total for risk in risks] if total > REPORT_RISK * (1 + 1e-9) else risks
+
+
+def _can_raise_a_false_alarm(pair: Pair) -> bool:
+    if pair.rule == "paired":
+        return min(len(pair.base.samples), len(pair.head.samples)) > 1
+    return pair.rule in ("history", "test")
+
+
+def _ruling(pair: Pair, risk: float, floor: float) -> Ruling:
+    base, head = pair.figures
+    rule, min_effect, message = pair.rule, pair.min_effect, None
+    if head <= 0 and head != base and is_time(pair.head.unit) and rule != "exact":
+        return Ruling("invalid", base, message=f"a time of {head:g} is not a measurement")
+    if rule == "exact":
+        return _by_threshold(pair, min_effect)
+    if min(*pair.base.samples, *pair.head.samples) <= 0:
+        return _without_ratios(pair)
+    if rule == "short-history":
+        return _short_history(pair)
+
+    if rule == "paired":
+        count = min(len(pair.base.samples), len(pair.head.samples))
+        found = paired.estimate(pair.base.samples[:count], pair.head.samples[:count], risk)
+        message = "one sample a side cannot show a change" if count == 1 else None
+    elif rule == "history":
+        base, found = series.predict(pair.base.samples, head, risk)
+    else:
+        sides = pair.base, pair.head
+        own = unpaired.welch_reach(*sides, risk) if rule == "test" else unpaired.stated_reach(*sides)
+        if rule == "threshold":
+            return _by_threshold(pair, min_effect, max(own, floor))
+        found = unpaired.around(math.log(head / base), max(own, floor))
+    verdict = paired.decide(found, min_effect, pair.head.better)
+    return Ruling(verdict, base, found.change, found.interval, min_effect, message)
+
+
+def _by_threshold(pair: Pair, threshold: float, noise: float = 0) -> Ruling:
+    """A change counts if it is as large as the threshold and, where the noise is known, larger than that."""
+    base, head = pair.figures
+    change = (head - base) / abs(base) if base else None
+    interval = unpaired.around(math.log(head / base), noise).interval if noise else None
+    verdict: Verdict
+    if head == base or (change is not None and abs(change) < threshold * (1 - 1e-9)):
+        verdict, change = "unchanged", change or 0.0
+    elif interval and interval[0] <= 0 <= interval[1]:
+        verdict = "inconclusive"
+    else:
+        verdict = "regressed" if (head > base) == (pair.head.better == "lower") else "improved"
+    return Ruling(verdict, base, change, interval, threshold)
+
+
+def _without_ratios(pair: Pair) -> Ruling:
+    """With a figure at or below zero, a change counts only if the sides' samples do not overlap."""
+    ruling = _by_threshold(pair, pair.min_effect)
+    base, head = pair.base.samples, pair.head.samples
+    lone_pair = pair.head.kind == "paired" and min(len(base), len(head)) == 1
+    if ruling.verdict != "unchanged" and (lone_pair or (min(head) <= max(base) and min(base) <= max(head))):
+        return Ruling("inconclusive", ruling.base, ruling.change, message="the samples do not tell the sides apart")
+    return ruling
+
+
+def _short_history(pair: Pair) -> Ruling:
+    base, head = pair.figures
+    threshold = max(series.SHORT_THRESHOLD, pair.min_effect)
+    # Head must be that far from every one of the runs.
+    low, high = head / max(pair.base.samples) / (1 + threshold), head / min(pair.base.samples) * (1 + threshold)
+    verdict = paired.decide(Estimate(head / base - 1, (low - 1, high - 1)), 0, pair.head.better)
+    message = f"history has only {len(pair.base.samples)} of the {series.ENOUGH_RUNS} runs that show its noise"
+    return Ruling(verdict, base, head / base - 1, None, threshold, message)

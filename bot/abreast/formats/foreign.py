@@ -1,0 +1,93 @@
+"""What the readers of other tools' files share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, model_validator
+
+from abreast.schema.records import Record
+from abreast.schema.results import BenchmarkResult, Machine, Metric, Outcome, Results, SideFacts
+from abreast.schema.units import Better, direction, factor, is_rate, is_time
+
+# JSON has no NaN, so many writers put null for it.
+Figure = Annotated[float, BeforeValidator(lambda value: float("nan") if value is None else value)]
+
+_DISPERSIONS = ("_stddev", "_cv", "_BigO", "_RMS")
+
+
+class Foreign(Record):
+    """Part of another tool's file. Its keys are as that tool spells them, and unknown ones are passed over."""
+
+    model_config = ConfigDict(alias_generator=None, extra="ignore")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        return data
+
+
+def is_dispersion(name: str) -> bool:
+    """Whether a row says how much a benchmark varies or how it scales, and so is not a benchmark."""
+    return name.endswith(_DISPERSIONS)
+
+
+def metric_name(unit: str) -> str:
+    return "latency" if is_time(unit) else "throughput" if is_rate(unit) else "value"
+
+
+def metric(
+    samples: Sequence[float],
+    unit: str,
+    *,
+    stddev: float | None = None,
+    count: int | None = None,
+    better: Better | None = None,
+) -> Metric:
+    """Times become milliseconds, so that a series outlives a change of unit."""
+    scale = factor(unit, "ms")
+    if scale is None:
+        scale = 1
+    else:
+        unit = "ms"
+    return Metric(
+        unit=unit,
+        samples=[sample * scale for sample in samples],
+        kind="unpaired",
+        better=better if better and metric_name(unit) == "value" else direction(unit) or "lower",
+        stddev=None if stddev is None or len(samples) > 1 else abs(stddev) * scale,
+        count=count if count and count > 0 and len(samples) == 1 else None,
+    )
+
+
+def measured(metrics: dict[str, Metric]) -> Outcome:
+    return Outcome(status="passed", stage="measure", metrics=metrics)
+
+
+def direction_notes(units: Sequence[str], better: Better | None) -> list[str]:
+    """A guess at which way is better is never silent."""
+    unknown = [f'"{unit}"' if unit else "no unit" for unit in dict.fromkeys(units) if direction(unit) is None]
+    if better or not unknown:
+        return []
+    return [
+        f"Lower is taken as better for figures with {', '.join(unknown[:5])}. "
+        "If it is not, give abreast compare --better higher."
+    ]
+
+
+def results(
+    tool: str,
+    outcomes: Mapping[str, Outcome],
+    *,
+    machine: Machine | None = None,
+    commit: str | None = None,
+    notes: Sequence[str] = (),
+) -> Results:
+    """A benchmark keeps the name that its tool gave it, and the tool stands for the target."""
+    return Results(
+        tool=tool,
+        target=tool,
+        machine=machine or Machine(),
+        head=SideFacts(commit=commit, origin="file"),
+        notes=list(notes),
+        benchmarks=[BenchmarkResult(id=name, model=name, target=tool, head=head) for name, head in outcomes.items()],
+    )

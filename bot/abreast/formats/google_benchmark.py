@@ -1,0 +1,112 @@
+"""Google Benchmark's JSON, which `iree-benchmark-module` writes too."""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from abreast.formats.foreign import Figure, Foreign, is_dispersion, measured, metric, results
+from abreast.schema.records import parse
+from abreast.schema.results import Machine, Metric, Outcome, Results
+from abreast.schema.units import Better
+
+NAME = "Google Benchmark"
+
+_AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
+
+
+class _Cache(Foreign):
+    level: int = 0
+    size: int = 0
+
+
+class _Context(Foreign):
+    num_cpus: int = 0
+    caches: list[_Cache] = []
+
+
+class _Run(Foreign):
+    name: str
+    run_name: str | None = None
+    run_type: str | None = None
+    aggregate_name: str | None = None
+    repetitions: int | None = None
+    real_time: Figure = float("nan")
+    time_unit: Literal["ns", "us", "ms", "s"] = "ns"
+    items_per_second: float | None = None
+    bytes_per_second: float | None = None
+    error_occurred: bool = False
+    error_message: str | None = None
+    skipped: bool = False
+    skip_message: str | None = None
+
+
+class _File(Foreign):
+    context: _Context = _Context()
+    benchmarks: list[_Run]
+
+
+def recognises(data: Any) -> bool:
+    if not isinstance(data, dict) or not isinstance(rows := data.get("benchmarks"), list):
+        return False
+    return "context" in data or any(isinstance(row, dict) and "real_time" in row for row in rows[:1])
+
+
+def read(data: Any, origin: object, better: Better | None) -> Results:
+    file = parse(_File, data, origin)
+    names = {run.name for run in file.benchmarks}
+    runs: dict[str, dict[str | None, list[_Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in file.benchmarks:
+        name, aggregate = _identity(run, names)
+        if aggregate in (None, "mean", "median", "stddev"):
+            runs[name][aggregate].append(run)
+    outcomes = {name: _outcome(own) for name, own in runs.items() if own.keys() != {"stddev"}}
+    return results("google-benchmark", outcomes, machine=_machine(file.context))
+
+
+def _identity(run: _Run, names: set[str]) -> tuple[str, str | None]:
+    """The benchmark's name, and which of its aggregates the row is, if any. Old files say so only in the name."""
+    stem, _, suffix = run.name.rpartition("_")
+    if run.aggregate_name:
+        return run.run_name or stem, run.aggregate_name
+    by_name = run.run_type == "aggregate" or is_dispersion(run.name) or f"{stem}_stddev" in names
+    if run.run_type != "iteration" and suffix in _AGGREGATES and by_name:
+        return stem, suffix
+    return run.name, None
+
+
+def _outcome(runs: dict[str | None, list[_Run]]) -> Outcome:
+    for run in (run for own in runs.values() for run in own):
+        if run.error_occurred:
+            return Outcome(status="failed", stage="run", message=run.error_message)
+        if run.skipped:
+            return Outcome(status="skipped", message=run.skip_message)
+    samples = runs.get(None) or runs.get("mean") or runs["median"]
+    deviation = runs["stddev"][0] if None not in runs and runs.get("stddev") else None
+    metrics = {
+        "latency": metric(
+            [_milliseconds(run) for run in samples],
+            "ms",
+            stddev=deviation and _milliseconds(deviation),
+            count=deviation and deviation.repetitions,
+        )
+    }
+    return measured(metrics | _throughput(samples))
+
+
+def _throughput(runs: list[_Run]) -> dict[str, Metric]:
+    for unit, rates in (
+        ("items/s", [run.items_per_second for run in runs if run.items_per_second]),
+        ("B/s", [run.bytes_per_second for run in runs if run.bytes_per_second]),
+    ):
+        if rates:
+            return {"throughput": metric(rates, unit).model_copy(update={"follows": "latency"})}
+    return {}
+
+
+def _milliseconds(run: _Run) -> float:
+    return metric([run.real_time], run.time_unit).samples[0]
+
+
+def _machine(context: _Context) -> Machine:
+    """The file does not name the CPU, and its clock rate changes from run to run. Its caches tell models apart."""
+    sizes = "/".join(f"{cache.size >> 10}" for cache in context.caches)
+    return Machine(cpu=f"a CPU with caches of {sizes} KiB" if sizes else "", cores=context.num_cpus)

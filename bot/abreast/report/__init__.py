@@ -1,0 +1,1 @@
+"""Verdicts → Markdown, HTML, JSON, CSV and JUnit XML. Pure."""

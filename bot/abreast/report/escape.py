@@ -1,0 +1,65 @@
+"""Keeping users' text as text in each kind of output."""
+
+import re
+from itertools import groupby
+
+from abreast.terminal import inert
+
+# Markup, a mention, a reference to an issue, mathematics, a link or an emoji's name. An underscore between two
+# letters is none of these.
+_ACTIVE = re.compile(r"[\\`*~\[\]<>&|@#$]|(?<![^\W_])(?<!_)_|_(?!\w)|://|www\.|:[\w+-]*:|\bgh-\d", re.IGNORECASE)
+_STARTS_A_BLOCK = re.compile(r"[-+=:]+|\d+[.)]")
+_BACKTICKS = re.compile(r"`+")
+
+
+def visible(text: str) -> str:
+    """One line, with control and invisible characters spelt out."""
+    text = " ".join(text.split())
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return inert(text)
+
+
+def lines(text: str) -> str:
+    """Like `visible`, but with the lines and spaces kept."""
+    text = "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+    return inert(text)
+
+
+def markdown(text: str, *, in_table: bool = True) -> str:
+    """One line that GitHub shows as it is.
+
+    Words that GitHub would act on go into code spans, since a backslash does not stop a mention.
+    """
+    text = visible(text)
+    words = text.split(" ")
+    starts_a_block = bool(_STARTS_A_BLOCK.fullmatch(words[0]))
+    if not starts_a_block and not _ACTIVE.search(text):
+        return text
+    active = [bool(_ACTIVE.search(word)) for word in words]
+    active[0] |= starts_a_block
+    parts = []
+    for is_active, run in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
+        part = " ".join(word for _, word in run)
+        parts.append(_code_span(part) if is_active else part)
+    return " ".join(parts).replace("|", "\\|") if in_table else " ".join(parts)
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{lines(text.rstrip())}\n{fence}"
+
+
+def csv_cell(text: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    text = visible(text)
+    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
+
+
+def _code_span(text: str) -> str:
+    fence = "`" * (_longest_backticks(text) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, _BACKTICKS.findall(text)), default=0)

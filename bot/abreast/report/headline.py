@@ -1,0 +1,96 @@
+"""The one line that gives the verdict."""
+
+from dataclasses import dataclass
+
+from abreast.report.numbers import count
+from abreast.report.selection import TIMINGS, Family, Rows
+from abreast.schema.report import Report
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    strong: bool = False
+
+
+def commits(report: Report) -> str:
+    """What follows the "@"."""
+    base = f" (vs. base {short(report.base)})" if report.base else ""
+    return f"commit {short(report.head)}{base}" if report.head else ""
+
+
+def short(commit: str) -> str:
+    return commit[:7] if len(commit) in (40, 64) else commit[:40]
+
+
+def headline(report: Report, rows: Rows) -> list[list[Phrase]]:
+    """Groups of phrases."""
+    groups = [_trouble(report, rows) + _changes(rows), _nothing_to_compare(report, rows), _outputs(report, rows)]
+    return [*filter(None, groups), [_gate(report)]]
+
+
+def _trouble(report: Report, rows: Rows) -> list[Phrase]:
+    lost = sum(shard.state not in ("complete", "pending") for shard in report.shards)
+    kernels = sum(kernel.status == "failed" for kernel in report.kernels)
+    failed, xpassed, golden = len(rows.failures(shared=False)), len(rows.of("outputs", "xpassed")), rows.over_golden()
+    found = [
+        (report.plan_error, "planning failed"),
+        (lost, f"{count(lost, 'job')} without full results"),
+        (report.failed_jobs, f"{count(len(report.failed_jobs), 'CI job')} failed"),
+        (failed, f"{failed:,} failed"),
+        (kernels, f"{count(kernels, 'kernel')} failed"),
+        (xpassed, f"{xpassed:,} passed unexpectedly"),
+        (golden, f"{count(len(golden), 'golden')} broken"),
+    ]
+    return [Phrase(text, strong=True) for present, text in found if present]
+
+
+def _changes(rows: Rows) -> list[Phrase]:
+    phrases = _regressed(rows, TIMINGS, None)
+    for verdict in ("improved", "unchanged", "identical", "inconclusive", "incomparable", "invalid"):
+        if found := rows.of(TIMINGS, verdict):
+            phrases.append(Phrase(f"{len(found):,} {'not compared' if verdict == 'incomparable' else verdict}"))
+    if phrases and (new := rows.of(TIMINGS, "new")):
+        phrases.append(Phrase(f"{len(new):,} new"))
+    if removed := rows.removed():
+        phrases.append(Phrase(f"{len(removed):,} missing"))
+    return phrases + _regressed(rows, "compile", "compilation metric") + _regressed(rows, "memory", "memory peak")
+
+
+def _regressed(rows: Rows, families: Family | tuple[Family, ...], noun: str | None) -> list[Phrase]:
+    found = rows.of(families, "regressed")
+    accepted = sum(row.accepted for row in found)
+    text = f"{count(len(found), noun) if noun else format(len(found), ',')} regressed"
+    if accepted:
+        text += " (accepted)" if accepted == len(found) else f" ({accepted:,} accepted)"
+    return [Phrase(text, strong=accepted < len(found))] if found else []
+
+
+def _nothing_to_compare(report: Report, rows: Rows) -> list[Phrase]:
+    outputs = rows.of("outputs")
+    if not outputs:
+        return [] if report.shards or report.plan_error else [Phrase("no benchmarks were asked for")]
+    bases = [shard.base for shard in report.shards if shard.base]
+    if bases and all(base.error for base in bases):
+        return [Phrase("base could not run, so there is nothing to compare")]
+    only_new = rows.of(TIMINGS, "new") and len(rows.of(TIMINGS, "new")) == len(rows.of(TIMINGS))
+    return [Phrase("no previous results to compare")] if only_new or not bases else []
+
+
+def _outputs(report: Report, rows: Rows) -> list[Phrase]:
+    modes = {shard.target: shard.mode for shard in report.shards if shard.mode != "compile"}
+    tried = rows.of("outputs", "passed", "failed", "xfailed", "xpassed")
+    ran = [row for row in tried if row.target in modes and not (row.verdict == "passed" and row.stage == "compile")]
+    compiled = sum(row.verdict in ("passed", "xpassed") for row in tried) - sum(bool(row.outputs) for row in ran)
+    phrases = []
+    if any(row.outputs in ("match", "changed") or row.stage == "check" for row in ran):
+        phrases.append(Phrase(f"outputs match on {sum(row.outputs == 'match' for row in ran):,} of {len(ran):,}"))
+    elif any(row.outputs for row in ran):
+        phrases.append(Phrase("outputs were not compared"))
+    return phrases + [Phrase(f"{compiled:,} compiled only")] * bool(compiled)
+
+
+def _gate(report: Report) -> Phrase:
+    if report.waiting:
+        return Phrase(f"⏳ waiting for {count(sum(shard.state == 'pending' for shard in report.shards), 'job')}")
+    return Phrase("✅ check passes") if report.passed else Phrase("❌ check fails", strong=True)

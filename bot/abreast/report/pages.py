@@ -1,0 +1,140 @@
+"""The formats that people read: the comment, the full report and the HTML page."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from markupsafe import Markup
+
+from abreast.report import escape, numbers, remarks, tables
+from abreast.report.charts import plotly_script
+from abreast.report.headline import commits, headline
+from abreast.report.links import Links
+from abreast.report.selection import FIGURES, Rows, worst_first
+from abreast.report.side_by_side import side_by_side
+from abreast.report.table import COMMENT_ROWS, Layout, clip
+from abreast.schema.report import Report
+
+COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
+SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
+
+_LOG_LENGTH = 4000
+_SUMMARY_ROWS = 4000
+
+
+def comment(report: Report, links: Links) -> str:
+    rows = Rows(report)
+    context = _summary(report, rows, Layout(links, COMMENT_ROWS, name_length=80, text_length=160))
+    text = _markdown().get_template("comment.md.j2").render(context)
+    if len(text.encode()) > COMMENT_LIMIT:  # It takes text that swells when escaped, such as control characters.
+        context = _summary(report, rows, Layout(Links(links.full_report, links.run), 1, 20, 40))
+        text = _markdown().get_template("comment.md.j2").render(context | {"remarks": [], "reproduction": ""})
+    return text
+
+
+def full(report: Report, links: Links, against: str | None) -> str:
+    """Every row, unless GitHub would refuse that as a job summary. Then every table is cut alike."""
+    rows, limit = Rows(report), _SUMMARY_ROWS
+    while True:
+        text = _markdown().get_template("full.md.j2").render(_whole(report, rows, Layout(links, limit), against))
+        size = len(text.encode())
+        if size <= SUMMARY_LIMIT or limit == 1:
+            return text
+        limit = max(1, min(limit * 3 // 4, limit * SUMMARY_LIMIT // size))
+
+
+def html(report: Report, links: Links, against: str | None) -> str:
+    rows = Rows(report)
+    points = [
+        {
+            "benchmark": escape.visible(row.benchmark),
+            "metric": escape.visible(row.metric),
+            "verdict": row.verdict,
+            "change": row.change,
+            "interval": None if row.rule == "threshold" else row.interval,
+            "least": row.min_effect,
+            "text": numbers.change(row),
+        }
+        for row in worst_first(rows.of(FIGURES))
+        if row.change is not None and row.verdict != "identical"
+    ]
+    library = Markup(plotly_script().read_text(encoding="utf-8")) if points else ""
+    context = _whole(report, rows, Layout(links), against) | {"points": points, "library": library}
+    return _html().get_template("report.html.j2").render(context)
+
+
+def _summary(report: Report, rows: Rows, layout: Layout) -> dict[str, Any]:
+    compiled = rows.of("compile", "unchanged", "identical")
+    notes = [clip(note, 2 * layout.text_length) for note in report.notes[: layout.rows]]
+    if len(report.notes) > len(notes):
+        notes.append(f"And {numbers.count(len(report.notes) - len(notes), 'more note')}.")
+    return {
+        "commits": commits(report),
+        "headline": headline(report, rows),
+        "plan_error": clip(report.plan_error or "", 10 * layout.text_length),
+        "tables": tables.summary(report, rows, layout),
+        "compilation_is_quiet": bool(compiled) and not rows.of("compile", "regressed", "improved", "failed"),
+        "remarks": remarks.remarks(report, rows) + notes,
+        "acceptance": remarks.acceptance(report, rows),
+        "reproduction": "\n".join(remarks.reproduction(report, rows)),
+        "links": layout.links,
+    }
+
+
+def _whole(report: Report, rows: Rows, layout: Layout, against: str | None) -> dict[str, Any]:
+    failures = worst_first(row for row in rows.of("outputs", "failed") if row.commands or row.log or row.message)
+    return _summary(report, rows, layout) | {
+        "reasons": [clip(reason.text, layout.text_length) for reason in report.reasons],
+        "geometric_mean": remarks.geometric_mean(rows),
+        "failures": [
+            {
+                "name": layout.name(row).text,
+                "commands": "\n".join(row.commands)[: 4 * _LOG_LENGTH],
+                "log": "\n\n".join(
+                    filter(None, [clip(row.message or "", _LOG_LENGTH), (row.log or "")[-_LOG_LENGTH:]])
+                ),
+            }
+            for row in failures[: layout.rows and max(1, layout.rows // 40)]
+        ],
+        "failure_count": len(failures),
+        "details": [
+            *side_by_side(report, layout, against),
+            *tables.details(rows, layout),
+            *tables.environments(report, layout),
+        ],
+        "plan_notes": [clip(note, layout.text_length) for note in report.plan_notes[: layout.rows]],
+    }
+
+
+def _environment(**options: Any) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("abreast.report"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **options,
+    )
+
+
+@cache
+def _markdown() -> jinja2.Environment:
+    """Whatever a template prints is escaped, unless a filter has done so already."""
+
+    def finalize(value: object) -> str:
+        return value if isinstance(value, Markup) else escape.markdown(str(value), in_table=False)
+
+    environment = _environment(finalize=finalize)
+    environment.filters["cell"] = lambda text: Markup(escape.markdown(text))
+    environment.filters["code"] = lambda text, language="": Markup(escape.code_block(text, language))
+    environment.filters["url"] = lambda url: Markup(quote(url, safe=":/?#@!$&*+,;=%"))
+    return environment
+
+
+@cache
+def _html() -> jinja2.Environment:
+    def finalize(value: object) -> object:
+        return escape.lines(value) if type(value) is str and not value.isprintable() else value
+
+    return _environment(autoescape=True, finalize=finalize)

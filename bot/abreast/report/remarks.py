@@ -1,0 +1,161 @@
+"""The sentences under the tables: all that a reader must know and that has no table in the comment."""
+
+import math
+import shlex
+import statistics
+from collections.abc import Iterator, Sequence
+
+from abreast.compare import series
+from abreast.report.headline import short
+from abreast.report.numbers import count, percent
+from abreast.report.selection import FIGURES, TIMINGS, Rows, worst_first
+from abreast.report.table import COMMENT_ROWS, clip, clip_name
+from abreast.schema.report import OUTPUTS, Report, Row
+
+_NAMED = 2
+_COMMAND_LENGTH = 4000
+
+
+def remarks(report: Report, rows: Rows) -> list[str]:
+    return [*_gate(report), *_loosened(rows), *_base(report, rows), *_outcomes(rows), *_doubts(rows), *_rules(rows)]
+
+
+def acceptance(report: Report, rows: Rows) -> str | None:
+    """The directive that would accept the regressions, if it is short and there is a description to put it in."""
+    blocking = [row for row in rows.of(FIGURES, "regressed") if row.required and not row.accepted]
+    models = list(dict.fromkeys(row.model for row in worst_first(blocking)))
+    from_files = any(shard.base and shard.base.origin == "file" for shard in report.shards)
+    if from_files or not any(reason.cause == "regression" for reason in report.reasons):
+        return None
+    plain = all(len(model) < 60 and shlex.quote(model) == model and "," not in model for model in models)
+    return f"accept-regression: {', '.join(models) if plain and len(models) <= COMMENT_ROWS else 'MODEL, …'}"
+
+
+def geometric_mean(rows: Rows) -> str | None:
+    """Over the benchmarks that both sides have."""
+    judged = rows.of("latency", "regressed", "improved", "unchanged", "inconclusive", "identical")
+    changes = [0 if row.verdict == "identical" else row.change for row in judged]
+    logs = [math.log1p(change) for change in changes if change is not None and change > -1]
+    if len(logs) < 2:
+        return None
+    change = math.expm1(statistics.fmean(logs))
+    size = f"{'−' if change < 0 else '+'}{percent(change)}"
+    return f"The geometric mean of the {len(logs):,} latencies that both sides have changed by {size}."
+
+
+def reproduction(report: Report, rows: Rows, limit: int = COMMENT_ROWS) -> list[str]:
+    """Shell lines that repeat the worst findings."""
+    ours = {shard.target for shard in report.shards if (shard.tool or "").startswith("abreast")}
+    failures = worst_first(rows.failures(shared=False) + rows.of("outputs", "xpassed") + rows.over_golden())
+    findings = failures + worst_first(rows.of(FIGURES, "regressed")) or worst_first(rows.of(FIGURES, "improved"))
+    start = ["abreast", "try", *(["--base", short(report.base)] if report.base else [])]
+    lines = [
+        shlex.join([*start, "--target", target, "--model", model])
+        for target, model in dict.fromkeys((row.target, row.model) for row in findings)
+        if target in ours
+    ][:limit]
+    if not lines and ours and report.rows:
+        lines = [shlex.join(start + [word for target in sorted(ours) for word in ("--target", target)])]
+    if failed := next((row for row in failures if row.commands), None):
+        name = " ".join(clip_name(failed.benchmark, 80).split())
+        lines += ["", f"# The {failed.stage or 'failed'} stage of {name}, without abreast:", *failed.commands[:limit]]
+    # Half a command is worse than none.
+    return [line if len(line) <= _COMMAND_LENGTH else "# A command is too long: see the JSON report." for line in lines]
+
+
+def _some(rows: Sequence[Row], details: Sequence[str | None] | None = None) -> str:
+    """Such as "a (why), b (why) and 3 more"."""
+    named = []
+    for index, row in enumerate(rows[:_NAMED]):
+        name = clip_name(row.benchmark, 60) + ("" if row.metric in (OUTPUTS, "latency") else f" {clip(row.metric, 30)}")
+        detail = details[index] if details else None
+        named.append(f"{name} ({clip(detail, 100)})" if detail else name)
+    return ", ".join(named) + (f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else "")
+
+
+def _listed(lead: str, rows: Sequence[Row], why: bool = True) -> Iterator[str]:
+    if rows:
+        yield f"{lead}: {_some(rows, [row.message for row in rows[:_NAMED]] if why else None)}."
+
+
+def _gate(report: Report) -> Iterator[str]:
+    """The reasons that no table shows."""
+    if report.failed_jobs:
+        jobs = ", ".join(f"{name} ({conclusion})" for name, conclusion in report.failed_jobs.items())
+        yield f"❌ CI jobs that did not succeed: {clip(jobs, 300)}."
+    if report.unmatched:
+        globs = clip(", ".join(f'"{glob}"' for glob in report.unmatched), 300)
+        yield f"❌ No benchmark matches {globs}. Correct the description: abreast list shows the names."
+    elif report.shards and not report.rows and all(shard.state == "complete" for shard in report.shards):
+        yield "No benchmark ran. Check the suites, and the models that the targets select."
+    for reason in report.reasons:
+        if reason.cause in ("shared-failure", "inconclusive", "removed"):
+            yield f"❌ {clip(reason.text, 300)}. This fails the check."
+
+
+def _loosened(rows: Rows) -> Iterator[str]:
+    if found := [row for row in rows.of("outputs") if row.loosened]:
+        yield f"⚠️ Loosened expectations: {_some(found, ['; '.join(row.loosened) for row in found[:_NAMED]])}."
+
+
+def _base(report: Report, rows: Rows) -> Iterator[str]:
+    if broken := [(shard.name, shard.base.error) for shard in report.shards if shard.base and shard.base.error]:
+        others = f" and {count(len(broken) - 1, 'other job')}" if len(broken) > 1 else ""
+        yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {clip(broken[0][1], 300)}"
+    lost = {shard.target for shard in report.shards if shard.base and shard.base.error}
+    baseless = [row for row in rows.of("outputs", "passed", "xpassed") if row.base_problem and row.target not in lost]
+    if baseless:
+        yield f"No comparison for {_some(baseless, [row.base_problem for row in baseless[:_NAMED]])}."
+    explained = {row.benchmark for row in rows.of("outputs") if row.base_problem}
+    unlike = {row.benchmark: row for row in rows.of(FIGURES, "incomparable")[::-1] if row.benchmark not in explained}
+    if len(whys := {row.message for row in unlike.values()}) == 1 and len(unlike) > 1:
+        yield f"{len(unlike):,} benchmarks are not comparable: {clip(whys.pop() or '', 300)}."
+    else:
+        yield from _listed("Not comparable", list(unlike.values())[::-1])
+
+
+def _outcomes(rows: Rows) -> Iterator[str]:
+    shared = rows.failures(shared=True)
+    if shared:
+        yield f"Failing on base too: {_some(shared, [f'{row.stage}: {row.message}' for row in shared[:_NAMED]])}."
+    changed = [row for row in rows.of("outputs") if row.outputs == "changed"]
+    yield from _listed("Outputs changed, as did the model's files", changed)
+    yield from _listed("Missing from head", rows.removed(), why=False)
+    yield from _listed("Skipped", rows.of("outputs", "skipped"))
+    yield from _listed("Failed as expected", rows.of("outputs", "xfailed"), why=False)
+    if any(row.outputs == "match" for row in rows.of("outputs")):
+        ran = [row for row in rows.of("outputs", "passed") if row.outputs == "not-compared" and row.stage != "compile"]
+        yield from _listed("Ran with no outputs compared", ran, why=False)
+
+
+def _doubts(rows: Rows) -> Iterator[str]:
+    yield from _listed("Invalid figures", rows.of(FIGURES, "invalid"))
+    doubtful = rows.of(TIMINGS, "inconclusive")
+    if bounded := [row for row in doubtful if row.interval]:
+        widest = max(bounded, key=_could_hide)
+        where = _some([widest]) + (", the widest" if len(bounded) > 1 else "")
+        yield f"{len(bounded):,} inconclusive: a change of up to {percent(_could_hide(widest))} could hide in {where}."
+    yield from _listed("Inconclusive, with no bound", [row for row in doubtful if not row.interval])
+
+
+def _could_hide(row: Row) -> float:
+    return max(map(abs, row.interval or (0,)))
+
+
+def _rules(rows: Rows) -> Iterator[str]:
+    """Every rule but abreast's own is named, since each is weaker."""
+    figures = rows.of(FIGURES)
+    if commits := list(dict.fromkeys(short(row.base_commit) for row in figures if row.base_commit)):
+        more = f" and {len(commits) - 3} more" if len(commits) > 3 else ""
+        rule = "against each series' own run-to-run noise"
+        if any(row.rule == "short-history" for row in figures):
+            rule += f", or a threshold of {series.SHORT_THRESHOLD:.0%} under {series.ENOUGH_RUNS} runs"
+        yield f"The base comes from history ({', '.join(commits[:3])}{more}). Head is judged {rule}."
+    used = []
+    for rule, words in (("test", "Welch's t-test and a least change of"), ("threshold", "a threshold of")):
+        if found := [row for row in figures if row.rule == rule and row.min_effect is not None]:
+            sizes = sorted({row.min_effect or 0 for row in found})
+            size = " to ".join(f"{size * 100:g}%" for size in dict.fromkeys([sizes[0], sizes[-1]]))
+            used.append(f"{count(len(found), 'row')} by {words} {size}")
+    if used:
+        yield f"Not paired, so a drift of the machine looks like a change. Judged {', and '.join(used)}."

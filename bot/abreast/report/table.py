@@ -1,0 +1,72 @@
+"""A table, before it is Markdown or HTML."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from abreast.report.links import Links
+from abreast.schema.history_settings import dashboard_link
+from abreast.schema.report import OUTPUTS, Row
+
+COMMENT_ROWS = 3
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    link: str | None = None
+    tag: str | None = None  # A word or two that qualifies the text.
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[str]
+    figures: range  # The columns that are aligned to the right.
+    rows: list[list[Cell]]
+    total: int
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How much of each table there is room for."""
+
+    links: Links
+    rows: int | None = None
+    name_length: int = 300
+    text_length: int = 1000
+
+    def table(
+        self,
+        title: str,
+        columns: list[str],
+        items: Sequence[T],
+        cells: Callable[[T], Sequence[Cell | str]],
+        figures: range = range(0),
+        caption: str = "",
+    ) -> list[Table]:
+        """The table, or none if it would be empty."""
+        rows = [
+            [cell if isinstance(cell, Cell) else Cell(clip(cell, self.text_length)) for cell in cells(item)]
+            for item in items[: self.rows]
+        ]
+        return [Table(title, columns, figures, rows, len(items), caption)] if items else []
+
+    def name(self, row: Row) -> Cell:
+        dashboard = self.links.dashboard
+        linked = dashboard and row.metric != OUTPUTS and len(row.benchmark + row.metric) <= 300
+        link = dashboard_link(dashboard, row.benchmark, row.metric) if dashboard and linked else None
+        tag = "accepted" if row.accepted else None if row.required else "optional"
+        return Cell(clip_name(row.benchmark, self.name_length), link if link and len(link) < 600 else None, tag)
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def clip_name(name: str, length: int) -> str:
+    """A name's end tells variants apart, so its middle goes."""
+    return name if len(name) <= length else f"{name[: length // 2]}…{name[1 - length // 2 :]}"

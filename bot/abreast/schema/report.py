@@ -1,0 +1,135 @@
+"""`abreast report --format json`: the verdicts on one run. Every other format is drawn from this."""
+
+from typing import Literal
+
+from abreast.schema.gate import Cause
+from abreast.schema.records import Mode, Record, Stage
+from abreast.schema.results import KernelFinding, Machine, SideFacts
+from abreast.schema.units import Better
+
+Verdict = Literal[
+    "regressed",
+    "improved",
+    "unchanged",
+    "identical",
+    "inconclusive",
+    "incomparable",
+    "invalid",
+    "new",
+    "missing",
+    "passed",
+    "failed",
+    "xfailed",
+    "xpassed",
+    "skipped",
+]
+Rule = Literal["paired", "exact", "history", "short-history", "test", "threshold"]
+
+OUTPUTS = "outputs"
+COMPILE_METRICS = ("dispatch-count", "binary-size", "transient-memory", "compile-time")
+
+
+class Spread(Record):
+    """How one side's figures vary."""
+
+    samples: int
+    median: float | None = None
+    stddev: float | None = None
+    interval: tuple[float, float] | None = None  # 99% for this side's mean, in the row's unit.
+
+
+class Row(Record):
+    """One metric of one benchmark. The metric `outputs` says whether the benchmark works at all."""
+
+    benchmark: str
+    model: str
+    case: str
+    target: str
+    variant: dict[str, str]
+    metric: str
+    verdict: Verdict
+    unit: str = ""
+    base: float | None = None
+    head: float | None = None
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    stage: Stage | None = None
+    message: str | None = None
+    accepted: bool = False
+    required: bool = True
+    causes: list[Cause] = []  # What the gate's policy may hold against this row.
+
+    better: Better = "lower"
+    rule: Rule | None = None
+    min_effect: float | None = None
+    follows: str | None = None
+    golden: float | None = None
+    base_commit: str | None = None  # Only where the base comes from history.
+    base_spread: Spread | None = None
+    head_spread: Spread | None = None
+
+    # Only on `outputs` rows.
+    outputs: Literal["match", "changed", "not-compared"] | None = None
+    base_problem: str | None = None  # Why base gives nothing to compare with.
+    loosened: list[str] = []  # What head asks less of itself than base did.
+    commands: list[str] = []
+    log: str | None = None
+    facts: dict[str, str] = {}
+
+
+class Shard(Record):
+    """One matrix job, and what came of it."""
+
+    target: str
+    mode: Mode
+    shard: str
+    state: Literal["complete", "pending", "missing", "unfinished", "duplicate", "failed"]
+    message: str | None = None
+    required: bool = True
+    tool: str | None = None
+    machine: Machine | None = None
+    base: SideFacts | None = None
+    head: SideFacts | None = None
+
+    @property
+    def name(self) -> str:
+        details = [self.mode] * (self.mode != "measure") + [f"shard {self.shard}"] * (self.shard != "1/1")
+        return f"{self.target} ({', '.join(details)})" if details else self.target
+
+
+class Kernel(KernelFinding):
+    target: str
+    required: bool = True
+    causes: list[Cause] = []
+
+
+class KernelScore(Record):
+    passed: int
+    tested: int
+    pass_rate: float | None
+    speedup: float | None  # The geometric mean over the kernels that passed.
+
+
+class Reason(Record):
+    """Why the gate fails."""
+
+    cause: Cause
+    text: str
+
+
+class Report(Record):
+    format: Literal[1] = 1
+    passed: bool
+    waiting: bool = False  # Only jobs that have yet to finish keep the gate from passing.
+    reasons: list[Reason] = []
+    head: str | None = None
+    base: str | None = None
+    plan_error: str | None = None
+    plan_notes: list[str] = []
+    notes: list[str] = []
+    failed_jobs: dict[str, str] = {}  # The repository's own jobs that did not succeed → what became of them.
+    unmatched: list[str] = []  # Globs that were asked for and that select no benchmark.
+    shards: list[Shard] = []
+    kernel_score: KernelScore | None = None
+    kernels: list[Kernel] = []
+    rows: list[Row] = []
