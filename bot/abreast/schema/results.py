@@ -56,6 +56,8 @@ class Metric(Record):
     risk: float | None = None  # The part of the report's false-alarm rate that the measurement was sized for.
     follows: str | None = None  # The metric that this one restates, as throughput restates latency.
     identical: bool = False  # Both sides' figure comes from the same bytes. Samples may be absent.
+    stddev: float | None = None  # With a lone figure: the spread that its tool stated.
+    count: int | None = None  # With a lone figure: how many samples it is the mean of, if its tool said.
     batches: list[Batches] = []
 
 

@@ -14,3 +14,10 @@ class TorchModelKeys(Settings):
 
     command: list[str] | None = None
     results: str | None = None
+
+
+REFERENCE_KEYS: tuple[str, ...] = ("mode", "batch-size")
+"""The options that change what the right inputs and outputs are."""
+
+ENGINE_KEYS: tuple[str, ...] = (*REFERENCE_KEYS, "precision", "channels-last", "compiler", "kernels")
+"""The options that the engine `torch` is given."""

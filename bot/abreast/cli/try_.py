@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from abreast.cli import _judging, _running
+from abreast.pipeline.local import Trial, try_here
+from abreast.plan.request import Request
+from abreast.report.render import render
+from abreast.schema.files import read_text
+
+
+@click.command("try")
+@click.option("--base", metavar="REF", help="The branch to compare with; by default, the repository's main one.")
+@click.option("--body-file", type=click.Path(path_type=Path), help="A pull request's description.")
+@click.option("--label", "labels", multiple=True, help="A pull request's label.")
+@click.option("--target", "targets", multiple=True, help="A target or preset to time.")
+@_running.models
+@_running.settings
+@_running.time_identical
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results files here.")
+@_judging.options
+def command(body_file: Path | None, format: str, against: str | None, check: bool, **rest: Any) -> None:
+    """Do what a pull request would, here, with the working tree as head."""
+    asked = {key: rest.pop(key) for key in ("labels", "targets", "models")}
+    report = try_here(Path(), Trial(Request(body=read_text(body_file) if body_file else "", **asked), **rest))
+    _judging.finish(report, render(report, format, against=against), check)

@@ -1,0 +1,116 @@
+"""`abreast try`: the whole pipeline in a git repository, on what this machine can run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from abreast import cache, terminal
+from abreast.compare.judge import judge
+from abreast.git import Repository
+from abreast.pipeline.leg import run_leg
+from abreast.plan.directives import read_directives
+from abreast.plan.planner import make_plan
+from abreast.plan.request import Request
+from abreast.run.preparation import MissingDeviceError
+from abreast.run.request import RunRequest
+from abreast.schema.config import CONFIG_NAME, DEFAULT, Config, read_config
+from abreast.schema.errors import InputError
+from abreast.schema.plan import Leg, Matrix, Plan
+from abreast.schema.report import Report
+from abreast.schema.results import Results
+from abreast.sides.checkout import Checkout
+
+_USUAL_BASES = ("origin/HEAD", "main", "master", "HEAD")
+
+
+@dataclass(frozen=True)
+class Trial:
+    request: Request
+    base: str | None = None
+    settings: Sequence[str] = ()
+    time_identical: bool = False
+    out: Path | None = None  # A folder to keep the results files in.
+
+
+def try_here(folder: Path, trial: Trial) -> Report:
+    repository = Repository.around(folder)
+    config = read_config(repository.root / CONFIG_NAME)
+    head, base = repository.snapshot(), _base(repository, trial.base)
+    with cache.scratch() as home:
+        sides = {"head": Checkout(repository.copy_to(home / "head", head).root, head, copy_of=repository.root)}
+        if base:
+            sides["base"] = Checkout(repository.copy_to(home / "base", base).root, base)
+        changed = repository.changed(base, head) if base else None
+        plan = _plan(config, replace(trial.request, head=head, base=base, changed=changed or None), sides.get("base"))
+        legs, results, warnings = [], [], list(plan.warnings)
+        for number, leg in enumerate(plan.legs):
+            own = _with_wheels(sides, config, leg, repository, home / f"wheels-{number}")
+            request = RunRequest(
+                target=leg.target,
+                head=own["head"],
+                base=own.get("base"),
+                out=(trial.out or home) / f"{leg.target}-{leg.mode}.json",
+                mode=leg.mode,
+                shard=leg.shard,
+                settings=trial.settings,
+                time_identical=trial.time_identical,
+            )
+            if found := _run(request, plan, config, repository, warnings):
+                results.append(found)
+                legs.append(leg.model_copy(update={"mode": found.mode}))
+    return judge(results, plan.model_copy(update={"matrix": Matrix(include=legs), "warnings": warnings}))
+
+
+def _base(repository: Repository, ref: str | None) -> str | None:
+    """Where this branch left the base. What the base has done since is not this change's doing."""
+    tip = repository.resolve(ref) if ref else next(filter(None, map(repository.find, _USUAL_BASES)), None)
+    return tip and (repository.ask("merge-base", tip, "HEAD") or tip)
+
+
+def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
+    try:
+        before = read_config(base.path / CONFIG_NAME) if base else None
+    except InputError:
+        before = None  # The run says why base has no usable config.
+    plan = make_plan(config, request, before)
+    held_back = read_directives(request.body, config).of("skip-ci", "ci-exactly")
+    if not held_back and all(leg.mode == "validate" for leg in plan.legs):
+        plan = make_plan(config, replace(request, targets=[DEFAULT]), before)
+    # One machine gains nothing from shards.
+    whole = [leg.model_copy(update={"shard": "1/1"}) for leg in plan.legs if leg.shard.startswith("1/")]
+    return plan.model_copy(update={"matrix": Matrix(include=whole)})
+
+
+def _with_wheels(
+    sides: dict[str, Checkout], config: Config, leg: Leg, repository: Repository, home: Path
+) -> dict[str, Checkout]:
+    target = config.target(leg.target)
+    if (source := target.wheels or config.wheels) is None:
+        return sides
+
+    from abreast.pipeline.wheels import fetch_wheels
+
+    built = ["head"] if leg.mode == "validate" or target.base == "history" else sides
+    notes = {name: fetch_wheels(source, repository, str(sides[name].commit), home / name) for name in built}
+    return sides | {name: replace(sides[name], wheels=home / name, note=note) for name, note in notes.items()}
+
+
+def _run(
+    request: RunRequest, plan: Plan, config: Config, repository: Repository, warnings: list[str]
+) -> Results | None:
+    """Without the target's device, IREE still compiles for it."""
+    target = config.target(request.target)
+    try:
+        return run_leg(request, plan, repository)
+    except MissingDeviceError as error:
+        if target.device == "cpu":
+            raise
+        compiles = target.engine == "iree" and not any(
+            (leg.target, leg.mode) == (request.target, "compile") for leg in plan.legs
+        )
+        warnings.append(f"{error} It is {'only compiled' if compiles else 'left out'}.")
+        terminal.log(warnings[-1])
+    if not compiles:
+        return None
+    models = next(leg.models for leg in plan.legs if (leg.target, leg.mode) == (request.target, request.mode))
+    return run_leg(replace(request, mode="compile", models=models, share=1 / len(plan.legs)), None, repository)

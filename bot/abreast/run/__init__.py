@@ -1,0 +1,1 @@
+"""One matrix job: validate, schedule the workers, and write results."""

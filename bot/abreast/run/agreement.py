@@ -1,0 +1,78 @@
+"""Whether outputs agree with the right ones. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abreast.schema.expectations import Limits, Tolerance
+from abreast.worker.tensors import Tensor
+
+_RTOL = {"f64": 1e-7, "c128": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
+
+
+@dataclass(frozen=True)
+class Agreement:
+    largest_error: float
+    problem: str | None
+
+
+def first_nan(outputs: Sequence[Tensor]) -> str | None:
+    for at, output in enumerate(outputs):
+        if output.dtype in _RTOL and (bad := np.isnan(output.array())).any():
+            return f"{_name(at, output)} has {bad.sum()} NaN of {bad.size}, the first at {_place(bad.argmax(), bad)}."
+    return None
+
+
+def agreement(outputs: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tolerance) -> Agreement:
+    if len(outputs) != len(right):
+        return Agreement(0, f"The model gave {len(outputs)} outputs, not {len(right)}.")
+    if nan := first_nan(outputs):
+        return Agreement(0, nan)
+    found = []
+    for at, (output, wanted) in enumerate(zip(outputs, right, strict=True)):
+        own = tolerance.outputs.get(str(at)) or tolerance.outputs.get(wanted.name or output.name) or Limits()
+        limits = tolerance.model_copy(update=own.model_dump(exclude_none=True, by_alias=False))
+        found.append(_of_one(_name(at, wanted), output, wanted, limits))
+    wrong = [one for one in found if one.problem]
+    return max(wrong or found, key=lambda one: one.largest_error, default=Agreement(0, None))
+
+
+def _of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreement:
+    if output.signature != right.signature:
+        return Agreement(0, f"{name} is {output.signature}, not {right.signature}.")
+    got, wanted = output.array(), right.array()
+    if got.size == 0:
+        return Agreement(0, None)
+    differs = got != wanted
+    wide = np.result_type(got.dtype, np.float64)
+    with np.errstate(invalid="ignore"):
+        errors = np.nan_to_num(np.where(differs, np.abs(got.astype(wide) - wanted.astype(wide)), 0), nan=np.inf)
+    size = np.where(np.isfinite(wanted), np.abs(wanted.astype(wide)), 0)
+    rtol = _RTOL.get(right.dtype, 0) if limits.rtol is None else limits.rtol
+    atol = _RTOL.get(right.dtype, 0) * _scale(size) if limits.atol is None else limits.atol
+    beyond = errors > atol + rtol * size if atol or rtol else differs
+    if not beyond.any():
+        return Agreement(float(errors.max()), None)
+    worst = np.where(beyond, errors, -1).argmax()
+    return Agreement(
+        float(errors.flat[worst]),
+        f"{name}: largest error {errors.flat[worst]:.3g} at {_place(worst, got)} "
+        f"(got {got.flat[worst]:.6g}, expected {wanted.flat[worst]:.6g}). "
+        f"{beyond.sum()} of {beyond.size} values are beyond atol {atol:.2g} + rtol {rtol:.2g}.",
+    )
+
+
+def _scale(size: NDArray[Any]) -> float:
+    """A large but ordinary value. A fixed atol would pass any answer where all values are small."""
+    return float(np.quantile(size, 0.9) or size.max())
+
+
+def _name(at: int, tensor: Tensor) -> str:
+    return f"Output {at} ({tensor.name})" if tensor.name else f"Output {at}"
+
+
+def _place(flat: Any, array: NDArray[Any]) -> list[int]:
+    return [int(index) for index in np.unravel_index(flat, array.shape)]

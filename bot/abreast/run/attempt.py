@@ -1,0 +1,172 @@
+"""One benchmark on one side: what is known of it so far, and its dealings with that side's workers."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from abreast import shipped
+from abreast.cache import places, store
+from abreast.cache.digests import Content
+from abreast.run import machine, process_options, tasks
+from abreast.run.side import Python, Side
+from abreast.run.tasks import Task
+from abreast.run.workers import Server, Worker, WorkerError
+from abreast.schema.errors import AbreastError
+from abreast.schema.expectations import Golden
+from abreast.schema.records import Stage
+from abreast.schema.results import Checked, Metric, Outcome
+from abreast.suite.benchmark import Benchmark
+from abreast.suite.fetch import Fetched
+from abreast.worker.protocol import Message
+
+_MESSAGE_LENGTH = 2000
+
+
+@dataclass
+class Attempt:
+    benchmark: Benchmark
+    side: Side
+    fetched: Fetched = field(init=False)
+    products: dict[str, Content] = field(default_factory=dict)  # "inputs", "expected", "program", "module", "outputs"
+    stage: Stage | None = None
+    failure: WorkerError | None = None
+    compiled: store.Entry | None = None
+    checked: Checked | None = None
+    fingerprint: str | None = None  # Of all that a call depends on, where that is known.
+    footprint: int = 0  # The memory that one worker takes.
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.failure is None and not self.benchmark.options.skip
+
+    @contextmanager
+    def at(self, stage: Stage) -> Iterator[None]:
+        """A failure in the block becomes this benchmark's, at this stage, and no other's."""
+        self.stage = stage
+        try:
+            yield
+        except WorkerError as error:
+            self.failure = error
+        except AbreastError as error:
+            self.failure = WorkerError(str(error))
+
+    def make(self, product: str, given: Sequence[str] = ()) -> store.Entry:
+        """A worker's product, from the cache if it is there. `given` names the earlier products that it reads."""
+        task = tasks.making(product, self.benchmark, self.fetched.options)
+        python, job = self._python(task), self.job(task, given)
+
+        def make(out: Path) -> store.Made:
+            reply = self.make_afresh(task, job, out)
+            return store.Made(reply["data"], reply["depends"])
+
+        # A package or module that appears may change what an import finds.
+        importable = sorted(path.name for root in self.side.import_roots for path in _modules_in(root))
+        surroundings = [python.version, sorted(python.packages), task.reads_model and importable, machine.cpu_facts()]
+        key = [product, job, self.benchmark.options.env, self.side.worker_digest, surroundings]
+        entry = store.obtain(key, make, self.side.home, self.roots(python))
+        self._refuse_foreign(entry.depends)
+        self.facts |= entry.data["facts"]
+        if python is not self.side.python:
+            self.facts[f"{product} made with"] = "abreast's packages"
+        return entry
+
+    def make_afresh(self, task: Task, job: Message, out: Path) -> Message:
+        with self.fork(task) as worker:
+            reply = worker.ask("make", product=task.name, job=wire({**job, "paths": {**job["paths"], "out": out}}))
+        self._refuse_foreign(reply["imported"])
+        return reply
+
+    @property
+    def running(self) -> Task:
+        return tasks.running(self.benchmark, self.fetched.options)
+
+    @property
+    def running_job(self) -> Message:
+        loaded = "module" if "module" in self.products else "program"
+        return self.job(self.running, [name for name in ("inputs", loaded, "weights") if name in self.products])
+
+    def load(self, worker: Worker) -> Message:
+        reply = worker.ask("load", job=wire(self.running_job))
+        self._refuse_foreign(reply["imported"])
+        self.facts |= reply["data"]["facts"]
+        return reply
+
+    def job(self, task: Task, given: Sequence[str]) -> Message:
+        paths = {name: self.products[name] for name in given}
+        return {
+            "source": self.benchmark.source,
+            # Whatever the target is, an import or a reference is the same, and is made once.
+            "engine": self.benchmark.engine if task.under_test else "",
+            "device": self.benchmark.device if task.under_test else "cpu",
+            "options": {key: self.fetched.options[key] for key in task.keys},
+            "paths": paths | ({"model": self.fetched.folder} if task.reads_model else {}),
+        }
+
+    def fork(self, task: Task, cores: Sequence[int] = ()) -> Worker:
+        return self.server(task).fork(self.benchmark.options.timeout, cores)
+
+    def server(self, task: Task) -> Server:
+        python = self._python(task)
+        variables = process_options.variables(self.benchmark, python) if task.name == "load" else None
+        return self.side.server(python.environment, variables or self.benchmark.options.env, task.preload)
+
+    def roots(self, python: Python) -> store.Roots:
+        return {
+            "model": self.benchmark.folder,
+            "checkout": self.side.checkout.path,
+            "prefix": python.prefix,
+            "scratch": self.side.home,
+        }
+
+    def _python(self, task: Task) -> Python:
+        return self.side.python_with(task.modules, may_borrow=not task.under_test)
+
+    def _refuse_foreign(self, files: Sequence[str]) -> None:
+        forbidden = tuple(f"{root}/" for root in self.side.forbidden)
+        # Any of these may lie inside head's checkout and still be no part of the change.
+        homes = [self.side.checkout.path, places.root(), Path(sys.prefix), shipped.folder("suites")]
+        allowed = tuple(
+            f"{home}/" for home in homes if not any(root.is_relative_to(home) for root in self.side.forbidden)
+        )
+        for file in files:
+            if file.startswith(forbidden) and not file.startswith(allowed) and file.endswith((".py", ".so")):
+                raise WorkerError(
+                    f"Base imported {file} from head's checkout, so it would not be base that ran. "
+                    "Name that package's root in `python-path`, or install it in `setup`."
+                )
+
+    def outcome(self) -> Outcome:
+        options, failure = self.benchmark.options, self.failure
+        return Outcome(
+            status="skipped" if options.skip else "failed" if failure else "passed",
+            stage=self.stage,
+            message=options.skip or (str(failure)[:_MESSAGE_LENGTH] if failure else None),
+            log=(failure and failure.log) or None,
+            commands=failure.commands if failure else [],
+            checked=self.checked,
+            metrics=self.metrics,
+            xfail=options.xfail or None,
+            golden=None if options.golden == Golden() else options.golden,
+            tolerance=options.tolerance,
+            options=options.written() | self.benchmark.variant.written(),
+            files=self.fetched.files if hasattr(self, "fetched") else {},
+            facts=self.facts,
+        )
+
+
+def wire(value: Any) -> Any:
+    """The value as a worker gets it: with paths in place of contents."""
+    if isinstance(value, dict):
+        return {key: wire(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [wire(item) for item in value]
+    return str(value.path) if isinstance(value, Content) else str(value) if isinstance(value, Path) else value
+
+
+def _modules_in(root: Path) -> list[Path]:
+    return [*root.glob("*.py"), *root.glob("*.so"), *(file.parent for file in root.glob("*/__init__.py"))]

@@ -1,0 +1,48 @@
+"""Compile time, which may alert only once it has been sampled like any other noisy figure."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from abreast.compare import paired
+from abreast.run import locks, machine, schedule, tasks
+from abreast.run.attempt import Attempt
+from abreast.run.build import compiler_inputs
+
+_METRIC = "compile-time"
+_BUDGETS = 6  # The fewest pairs may take this many times the benchmark's budget.
+
+
+def looks_changed(head: Attempt, base: Attempt) -> bool:
+    """Whether the first samples, which may be from the cache, are far enough apart to be worth more."""
+    if head.compiled is None or base.compiled is None or head.metrics[_METRIC].identical:
+        return False
+    before, after = base.metrics[_METRIC].samples[0], head.metrics[_METRIC].samples[0]
+    min_effect = base.benchmark.min_effect(_METRIC)
+    far = abs(after / before - 1) >= (paired.default_min_effect(_METRIC) if min_effect is None else min_effect)
+    return far and (before + after) * schedule.FEWEST_PAIRS <= head.benchmark.options.budget * _BUDGETS
+
+
+def sample_again(head: Attempt, base: Attempt, risk: float) -> None:
+    """The first samples chose this row, so they are no evidence for it. Fresh pairs replace them."""
+    samples: dict[str, list[float]] = {"base": [], "head": []}
+    with locks.reserve(len(machine.cores())):
+        for pair in range(schedule.FEWEST_PAIRS):
+            for attempt in (base, head)[:: -1 if pair % 2 else 1]:
+                stage = attempt.stage
+                with attempt.at("compile"):
+                    samples[attempt.side.name].append(_compile(attempt))
+                if not attempt.ok:
+                    return
+                attempt.stage = stage
+    for attempt in (base, head):
+        update = {"samples": samples[attempt.side.name], "risk": risk}
+        attempt.metrics[_METRIC] = attempt.metrics[_METRIC].model_copy(update=update)
+
+
+def _compile(attempt: Attempt) -> float:
+    task = tasks.making("module", attempt.benchmark, attempt.fetched.options)
+    out = Path(tempfile.mkdtemp(dir=attempt.side.home))
+    reply = attempt.make_afresh(task, attempt.job(task, compiler_inputs(attempt)), out)
+    shutil.rmtree(out)
+    return float(reply["data"]["metrics"][_METRIC])

@@ -1,0 +1,121 @@
+"""One matrix job, from two checkouts to a results file."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from abreast import cache, terminal
+from abreast.compare.paired import REPORT_RISK
+from abreast.run import compile_time, locks, machine, preparation, schedule
+from abreast.run.attempt import Attempt
+from abreast.run.build import build
+from abreast.run.comparison import Comparison
+from abreast.run.journal import Journal
+from abreast.run.measure import Measurement
+from abreast.run.request import RunRequest
+from abreast.run.selection import choose
+from abreast.run.validate import validate
+from abreast.schema.results import Results
+from abreast.suite.select import parse_shard
+
+
+def run_target(request: RunRequest) -> Results:
+    """Also writes the results to `request.out`, as it goes."""
+    selection = choose(request)
+    journal = Journal(request, selection)
+    with ExitStack() as stack:
+        home: Path = stack.enter_context(cache.scratch())
+        head, base = preparation.prepare(request, selection, journal, home, stack)
+        if head is None:
+            return journal.results
+        comparisons = [
+            Comparison(
+                Attempt(one, head), Attempt(selection.base[one.id], base) if base and one.id in selection.base else None
+            )
+            for one in selection.head
+        ]
+        risk = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
+        name = request.target + ("" if request.shard == "1/1" else f" {request.shard}")
+        with terminal.group(f"{name}: {'compiling' if request.mode == 'compile' else 'validating'}"):
+            to_time = _validate_all(comparisons, request, journal)
+        if request.mode != "validate":
+            _time_compiles(comparisons, to_time, risk, journal)
+        if to_time:
+            with terminal.group(f"{name}: timing"):
+                _time_all(to_time, risk, journal)
+    return journal.results
+
+
+def _validate_all(comparisons: Sequence[Comparison], request: RunRequest, journal: Journal) -> list[Comparison]:
+    """Records those that need no timing, and gives the rest."""
+    wanted = set()
+    with terminal.activity(f"Building {len(comparisons)} benchmarks", len(comparisons)) as show:
+        for done, one in enumerate(_built(comparisons), 1):
+            one.note_one_compile()
+            benchmark = one.head.benchmark
+            if request.mode != "compile":
+                with locks.reserve(0, locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})):
+                    one.incomparable = validate(one.head, one.base)
+            if request.mode == "measure" and one.head.ok and benchmark.options.measure:
+                if one.identical and not request.time_identical and benchmark.options.golden.latency is None:
+                    one.skip_timing()
+                else:
+                    wanted.add(benchmark.id)
+            if benchmark.id not in wanted:
+                _record(one, journal)
+            show(done)
+    return [one for one in comparisons if one.head.benchmark.id in wanted]
+
+
+def _built(comparisons: Sequence[Comparison]) -> Iterator[Comparison]:
+    """Each comparison, as soon as both its sides are built."""
+    work = [(at, attempt) for at, one in enumerate(comparisons) for attempt in one.attempts]
+    # Heads first: a base that is the same then comes from the cache, and does not wait for it on a core.
+    work.sort(key=lambda item: item[1].side.name == "base")
+    left = Counter(at for at, _ in work)
+
+    def build_one(item: tuple[int, Attempt]) -> int:
+        build(item[1])
+        return item[0]
+
+    # A large model takes most of a machine's memory to export.
+    large = any("large" in attempt.benchmark.options.tags for _, attempt in work)
+    with ThreadPool(1 if large else min(len(machine.cores()), 8)) as pool:
+        for at in pool.imap_unordered(build_one, work):
+            left[at] -= 1
+            if not left[at]:
+                yield comparisons[at]
+
+
+def _time_compiles(every: Sequence[Comparison], to_time: list[Comparison], risk: float, journal: Journal) -> None:
+    for one in every:
+        base = one.working_base
+        if base and one.head.ok and compile_time.looks_changed(one.head, base):
+            with terminal.activity(f"Timing the compile of {one.head.benchmark.id}"):
+                compile_time.sample_again(one.head, base, risk * schedule.RISK_SHARES["compile-time"] / len(every))
+            if not any(one is other for other in to_time):
+                _record(one, journal)
+
+
+def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) -> None:
+    """Each benchmark gets its own budget first. What the clear ones leave then goes to the doubtful."""
+    work = [(one, Measurement(one.head, one.working_base, risk / len(comparisons))) for one in comparisons]
+    with terminal.activity(f"Timing {len(work)} benchmarks", len(work)) as show:
+        for done, (one, measurement) in enumerate(work, 1):
+            measurement.take(one.head.benchmark.options.budget)
+            _record(one, journal)
+            show(done)
+    doubtful = [(one, measurement) for one, measurement in work if measurement.doubtful and not one.incomparable]
+    for at, (one, measurement) in enumerate(doubtful):
+        left = sum(other.head.benchmark.options.budget - spent.seconds for other, spent in work)
+        if left > 0:
+            with terminal.activity(f"Timing {one.head.benchmark.id} further"):
+                measurement.take(left / (len(doubtful) - at))
+            _record(one, journal)
+
+
+def _record(one: Comparison, journal: Journal) -> None:
+    journal.record(one.head.benchmark, one.head.outcome(), one.base.outcome() if one.base else None, one.incomparable)

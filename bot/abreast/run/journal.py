@@ -1,0 +1,73 @@
+"""The results file, which is rewritten whole after each benchmark, so that a run cut short keeps what it finished."""
+
+from datetime import UTC, datetime
+
+from abreast import __version__, terminal
+from abreast.run import machine
+from abreast.run.request import RunRequest
+from abreast.run.selection import Selection
+from abreast.schema.files import write_record
+from abreast.schema.results import BenchmarkResult, Outcome, Results, SideFacts
+from abreast.suite.benchmark import Benchmark
+
+
+class Journal:
+    def __init__(self, request: RunRequest, selection: Selection) -> None:
+        self._out = request.out
+        self._order = [one.id for one in (*selection.head, *selection.gone)]
+        self._done: dict[str, BenchmarkResult] = {}
+        base = request.base if request.mode != "validate" else None
+        self.results = Results(
+            tool=f"abreast {__version__}",
+            target=request.target,
+            mode=request.mode,
+            shard=request.shard,
+            required=selection.config.target(request.target).required,
+            started=datetime.now(UTC),
+            machine=machine.describe(),
+            head=SideFacts(commit=request.head.commit),
+            base=SideFacts(commit=base.commit, error=selection.base_error) if base else None,
+            notes=[*selection.notes, *(side.note for side in (request.head, base) if side and side.note)],
+            benchmarks=[],
+        )
+        for one in selection.gone:
+            self._done[one.id] = _result(one, None, Outcome(status="skipped", message="Head no longer has it."), None)
+        self.update()
+
+    def update(self, **fields: object) -> None:
+        fields["benchmarks"] = [self._done[name] for name in self._order if name in self._done]
+        fields["pending"] = [name for name in self._order if name not in self._done]
+        self.results = self.results.model_copy(update=fields)
+        write_record(self._out, self.results)
+
+    def record(self, benchmark: Benchmark, head: Outcome, base: Outcome | None, incomparable: str | None) -> None:
+        self._done[benchmark.id] = _result(benchmark, head, base, incomparable)
+        self.update()
+        terminal.log(f"{benchmark.id}: {_in_brief(head)}" + (f" (base: {_in_brief(base)})" if base else ""))
+        for outcome in (head, base):
+            if outcome and outcome.status == "failed" and not outcome.xfail:
+                terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
+
+
+def _result(one: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None) -> BenchmarkResult:
+    return BenchmarkResult(
+        id=one.id,
+        model=one.model,
+        case=one.case,
+        target=one.target,
+        variant=one.labels,
+        base=base,
+        head=head,
+        incomparable=incomparable,
+    )
+
+
+def _in_brief(outcome: Outcome) -> str:
+    if outcome.status == "failed":
+        return f"failed at {outcome.stage}" + ", as expected" * bool(
+            outcome.xfail and outcome.xfail.stage == outcome.stage
+        )
+    latency = outcome.metrics.get("latency")
+    if latency and latency.samples:
+        return f"{sum(latency.samples) / len(latency.samples):.4g} ms"
+    return "identical" if latency else outcome.status

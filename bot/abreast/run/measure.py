@@ -1,0 +1,114 @@
+"""The stage `measure`: fresh pairs of processes until the answer is clear or the time is spent."""
+
+import os
+import time
+from random import Random
+
+import psutil
+
+from abreast.compare import paired
+from abreast.run import locks, schedule
+from abreast.run.attempt import Attempt
+from abreast.run.pair import Sample, SideError, time_together
+from abreast.schema.results import Metric
+
+_PROCESSES_WITH_NO_BASE = 8
+_USABLE_MEMORY = 0.8
+
+
+class Measurement:
+    """One benchmark's timing. It can be taken up again when other benchmarks leave time over."""
+
+    def __init__(self, head: Attempt, base: Attempt | None, risk: float) -> None:
+        self.head, self._base, self._risk = head, base, risk
+        self.seconds = 0.0
+        self._samples: dict[str, list[Sample]] = {"head": [], "base": []}
+        self._random = Random(head.benchmark.id)
+        needed = sum(one.footprint * one.benchmark.variant.instances for one in self._sides)
+        self._in_turn = needed > psutil.virtual_memory().available * _USABLE_MEMORY
+
+    @property
+    def _sides(self) -> list[Attempt]:
+        return [self._base, self.head] if self._base and self._base.ok else [self.head]
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether more time could still change the answer."""
+        return self.head.ok and len(self._sides) == 2 and self._count < schedule.MOST_PAIRS and not self._settled
+
+    @property
+    def _count(self) -> int:
+        return len(self._samples["head"])
+
+    @property
+    def _settled(self) -> bool:
+        if len(self._sides) == 1:
+            return self._count >= _PROCESSES_WITH_NO_BASE
+        base, head = ([sample.milliseconds for sample in self._samples[side]] for side in ("base", "head"))
+        min_effect = self._sides[0].benchmark.min_effect("latency")
+        min_effect = paired.default_min_effect("latency") if min_effect is None else min_effect
+        return schedule.is_settled(base, head, self._risk * schedule.RISK_SHARES["latency"], min_effect)
+
+    def take(self, seconds: float) -> None:
+        benchmark = self.head.benchmark
+        wanted = max(one.benchmark.variant.threads * one.benchmark.variant.instances for one in self._sides)
+        devices = locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})
+        with locks.reserve(wanted, devices) as cores:
+            if len(cores) < wanted:
+                self.head.facts["cores"] = f"{wanted} threads shared {len(cores)} cores"
+            began = time.monotonic()
+            while self.head.ok and not self._settled:
+                if schedule.is_spent(self._count, began + seconds - time.monotonic()):
+                    break
+                self._one_more(cores)
+            self.seconds += time.monotonic() - began
+        for attempt in self._sides if self.head.ok else []:
+            attempt.stage = "measure"
+            attempt.metrics |= self._metrics(attempt)
+        self.head.facts["measured for"] = f"{self.seconds:.2f} s" + ", one side at a time" * self._in_turn
+
+    def _one_more(self, cores: list[int]) -> None:
+        # The side that is loaded first runs a little slower, so they take turns at that too.
+        order = self._sides[:: -1 if self._count % 2 else 1]
+        groups = [[one] for one in order] if self._in_turn else [order]
+        try:
+            samples = [sample for group in groups for sample in time_together(group, cores, self._random)]
+        except SideError as failed:
+            if self._count == 0 and len(groups[0]) == 2:
+                self._in_turn = True  # Each ran alone, so perhaps a GPU or a container cannot hold both.
+            else:
+                failed.attempt.stage, failed.attempt.failure = "measure", failed.error
+                failed.attempt.metrics.pop("latency", None)
+            return
+        for attempt, sample in zip(order, samples, strict=True):
+            self._samples[attempt.side.name].append(sample)
+
+    def _metrics(self, attempt: Attempt) -> dict[str, Metric]:
+        benchmark, samples = attempt.benchmark, self._samples[attempt.side.name]
+        latency = Metric(
+            unit="ms",
+            samples=[sample.milliseconds for sample in samples],
+            kind="paired",
+            min_effect=benchmark.min_effect("latency"),
+            risk=self._risk * schedule.RISK_SHARES["latency"],
+            batches=[sample.batches for sample in samples],
+        )
+        at_once = benchmark.variant.instances * (benchmark.variant.batch_size or 1)
+        rates: dict[str, tuple[float, str]] = {"throughput": (at_once, "samples")}
+        if rate := benchmark.options.rate:
+            rates["rate"] = (at_once * rate.per_sample, rate.unit)
+        metrics = {"latency": latency}
+        for name, (amount, unit) in rates.items():
+            per_second = [amount * 1000 / milliseconds for milliseconds in latency.samples]
+            metrics[name] = Metric(
+                unit=f"{unit}/s", samples=per_second, kind="paired", better="higher", follows="latency"
+            )
+        for name, (_, unit) in samples[0].usage.items():
+            metrics[name] = Metric(
+                unit=unit,
+                samples=[sample.usage[name][0] for sample in samples],
+                kind="paired",
+                min_effect=benchmark.min_effect(name),
+                risk=self._risk * schedule.RISK_SHARES["peak-memory"] / len(samples[0].usage),
+            )
+        return metrics

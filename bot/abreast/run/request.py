@@ -1,0 +1,22 @@
+"""What one run is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from abreast.schema.records import Mode
+from abreast.sides.checkout import Checkout
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    target: str
+    head: Checkout
+    out: Path
+    base: Checkout | None = None
+    mode: Mode = "measure"
+    models: Sequence[str] = ()  # Globs.
+    shard: str = "1/1"
+    settings: Sequence[str] = ()  # As given to --set.
+    time_identical: bool = False
+    share: float | None = None  # Of the report's false-alarm rate. If unset, the shards share it equally.

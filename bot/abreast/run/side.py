@@ -1,0 +1,104 @@
+"""A side that is ready for work: its checkout, its Pythons, and the servers that fork its workers."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
+
+from abreast import worker
+from abreast.cache import digests
+from abreast.run.workers import PACKAGE, Server, WorkerError
+from abreast.sides import environment
+from abreast.sides.checkout import Checkout
+from abreast.sides.environment import Environment, SideName
+
+DISTRIBUTIONS = {
+    "numpy": "numpy",
+    "torch": "torch",
+    "iree.compiler": "iree-base-compiler",
+    "iree.runtime": "iree-base-runtime",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
+    "onnxscript": "onnxscript",
+    "transformers": "transformers",
+    "diffusers": "diffusers",
+}
+"""The modules that tasks need → the packages that hold them."""
+
+_EXTRAS = {"iree": "iree", "onnx": "onnx", "torch": "torch", "transformers": "models", "diffusers": "models"}
+_DESCRIBE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Python:
+    environment: Environment
+    version: str
+    prefix: Path
+    packages: dict[str, str]
+    modules: frozenset[str]
+
+
+class Side:
+    def __init__(
+        self, name: SideName, checkout: Checkout, setup: str | None, python_path: Sequence[str], home: Path
+    ) -> None:
+        self.name, self.checkout, self.home = name, checkout, home
+        self.import_roots = [(checkout.path / root).resolve() for root in python_path]
+        self.forbidden: list[Path] = []  # Folders that this side must not import from.
+        self._servers: dict[str, Server] = {}
+        self._lock, self._closed = Lock(), False
+        shutil.copytree(Path(worker.__file__).parent, home / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
+        self.worker_digest = digests.Content.of(home / PACKAGE).digest
+        self._own = environment.make(name, checkout, setup, python_path, home)
+        self._fallback = environment.current(checkout, python_path)
+
+    @cached_property
+    def python(self) -> Python:
+        return self._describe(self._own)
+
+    @cached_property
+    def _python_of_abreast(self) -> Python:
+        return self.python if self._fallback == self._own else self._describe(self._fallback)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return {"python": self.python.version, **dict(sorted(self.python.packages.items()))}
+
+    def python_with(self, modules: Sequence[str], may_borrow: bool) -> Python:
+        """The side's Python if it has these. What is not under test may borrow abreast's packages instead."""
+        missing = [name for name in modules if name not in self.python.modules]
+        if not missing:
+            return self.python
+        if may_borrow and self._python_of_abreast.modules.issuperset(modules):
+            return self._python_of_abreast
+        packages = " ".join(DISTRIBUTIONS[name] for name in missing)
+        if self._own != self._fallback and not may_borrow:
+            raise WorkerError(
+                f"The environment of {self.name} lacks {packages}. Have `setup` run `pip install {packages}`."
+            )
+        extras = dict.fromkeys(extra for name in missing for start, extra in _EXTRAS.items() if name.startswith(start))
+        raise WorkerError(f"This needs {packages}. Install abreast with that extra: abreast[{','.join(extras)}].")
+
+    def server(self, python: Environment, variables: Mapping[str, str], preload: Sequence[str]) -> Server:
+        key = digests.of_value([str(python.python), variables, preload])
+        with self._lock:
+            if self._closed:
+                raise WorkerError("The run was interrupted.")
+            if key not in self._servers or not self._servers[key].alive:
+                # numpy's pool of threads would make forking unsafe, and no engine computes through it.
+                merged = {"OPENBLAS_NUM_THREADS": "1", **python.variables, **variables}
+                self._servers[key] = Server(python.python, merged, preload, self.checkout.path, self.home)
+            return self._servers[key]
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for server in self._servers.values():
+            server.close()
+
+    def _describe(self, python: Environment) -> Python:
+        with self.server(python, {}, []).fork(_DESCRIBE_SECONDS) as process:
+            facts = process.ask("describe", modules=list(DISTRIBUTIONS))
+        return Python(python, facts["python"], Path(facts["prefix"]), facts["packages"], frozenset(facts["modules"]))

@@ -1,0 +1,1 @@
+"""A side is base or head: a checkout and its environment."""

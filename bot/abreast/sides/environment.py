@@ -1,0 +1,71 @@
+"""A side's Python: a fresh virtual environment from wheels and `setup`, or else the current one."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from abreast import terminal
+from abreast.sides.checkout import Checkout
+from abreast.sides.commands import run_logged, tail
+from abreast.sides.variables import without_secrets
+
+SideName = Literal["base", "head"]
+
+
+class SetupError(Exception):
+    """The side's environment could not be made."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: Path
+    variables: dict[str, str]
+    origin: str  # How it was made, for the results.
+
+
+def current(checkout: Checkout, python_path: Sequence[str]) -> Environment:
+    """abreast's own Python, importing from the checkout first."""
+    variables = without_secrets(os.environ)
+    roots = [str((checkout.path / root).resolve()) for root in python_path]
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, variables.get("PYTHONPATH")]))
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    return _using(Path(sys.executable), variables, "current Python")
+
+
+def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Sequence[str], home: Path) -> Environment:
+    """What `setup` reads is unknown, so its product is never cached. Wheels are the way to build a base only once."""
+    own = current(checkout, python_path)
+    if setup is None and checkout.wheels is None:
+        return own
+    venv = home / "venv"
+    origin = " and ".join(filter(None, ["wheels" if checkout.wheels else None, setup and f"setup: {setup}"]))
+    made = _using(venv / "bin" / "python", {**own.variables, "VIRTUAL_ENV": str(venv)}, origin)
+    steps = {"making the virtual environment": [sys.executable, "-m", "venv", str(venv)]}
+    if checkout.wheels:
+        wheels = sorted(map(str, checkout.wheels.rglob("*.whl")))
+        if not wheels:
+            raise SetupError(f"{checkout.wheels} holds no wheel. Upload the .whl files in that artifact.")
+        steps["installing the wheels"] = [str(made.python), "-m", "pip", "install", *wheels]
+    if setup:
+        steps["`setup`"] = ["sh", "-ec", setup]
+    variables = {**made.variables, "ABREAST_SIDE": name, "ABREAST_COMMIT": checkout.commit or ""}
+    # pip must not take the checkout for an installed package, and should compile what it installs.
+    del variables["PYTHONPATH"], variables["PYTHONDONTWRITEBYTECODE"]
+    log = home / "setup.log"
+    with terminal.group(f"Setting up {name}"), terminal.activity(f"Setting up {name}"):
+        for step, command in steps.items():
+            log.write_bytes(b"")
+            status = run_logged(command, checkout.path, variables, log, timeout=None)
+            if status or os.environ.get("GITHUB_ACTIONS") == "true":
+                terminal.log(log.read_text(errors="replace"))
+            if status:
+                raise SetupError(f"{step} ended with status {status}:\n{tail(log)}")
+    return made
+
+
+def _using(python: Path, variables: dict[str, str], origin: str) -> Environment:
+    path = os.pathsep.join([str(python.parent), variables.get("PATH", os.defpath)])
+    return Environment(python, {**variables, "PATH": path}, origin)

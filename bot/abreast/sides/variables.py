@@ -1,0 +1,12 @@
+"""The environment variables that a side's code may see."""
+
+import re
+from collections.abc import Mapping
+
+_SECRET = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY)(_|$)", re.IGNORECASE)
+# Through these, code could speak for the job: set its outputs, change later steps, or write its summary.
+_RUNNER = re.compile(r"ACTIONS_.*|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)")
+
+
+def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not (_SECRET.search(name) or _RUNNER.fullmatch(name))}

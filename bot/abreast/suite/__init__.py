@@ -1,0 +1,1 @@
+"""Find models, layer their options, expand them into benchmarks, and fetch their files."""

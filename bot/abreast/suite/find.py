@@ -1,0 +1,46 @@
+"""The models in a config's suites."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from abreast import shipped
+from abreast.schema.config import CONFIG_NAME, Config, GitSuite
+from abreast.schema.errors import InputError, suggestion
+from abreast.schema.model import Model, read_model
+
+MODEL_NAME = "model.toml"
+
+
+@dataclass(frozen=True)
+class FoundModel:
+    name: str
+    folder: Path
+    model: Model
+
+
+def find_models(config: Config, root: Path) -> list[FoundModel]:
+    found: dict[str, FoundModel] = {}
+    for suite in config.suites:
+        for model in _models_in(_folder(suite, root)):
+            if (other := found.setdefault(model.name, model)).folder != model.folder:
+                raise InputError(f'{model.folder} and {other.folder} are both named "{model.name}". Rename one.')
+    return [found[name] for name in sorted(found)]
+
+
+def _models_in(folder: Path) -> list[FoundModel]:
+    return [FoundModel(file.parent.name, file.parent, read_model(file)) for file in sorted(folder.rglob(MODEL_NAME))]
+
+
+def _folder(suite: str | GitSuite, root: Path) -> Path:
+    if isinstance(suite, GitSuite):
+        raise InputError(f"{CONFIG_NAME}: suites: a suite in another repository cannot be read. Copy it here.")
+    if suite.startswith("abreast:"):
+        names = {f"abreast:{folder.name}": folder for folder in shipped.folder("suites").glob("[!_]*/")}
+        if suite not in names:
+            raise InputError(f'{CONFIG_NAME}: suites: abreast ships no "{suite}". {suggestion(suite, names)}')
+        return names[suite]
+    if not (root / suite).is_dir():
+        raise InputError(
+            f'{CONFIG_NAME}: suites: there is no folder "{suite}". Give a path from the repository\'s root.'
+        )
+    return (root / suite).resolve()

@@ -1,0 +1,89 @@
+"""Layering options: tables merge, flags append, and anything else replaces."""
+
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from abreast.schema.config import Target
+from abreast.schema.errors import InputError
+from abreast.schema.model import Layer, Model, Options, Tuning
+from abreast.schema.records import Record, parse
+
+ROOT = "//"
+"""A path that starts so is relative to the checkout's root, not to the model's folder."""
+
+Table = dict[str, Any]
+
+_FLAGS = ("compile-flags", "run-flags")
+_PATHS_OF_THE_CONFIG = ("tuning-spec", "kernels")
+
+
+def merge(layers: Iterable[Mapping[str, Any]]) -> Table:
+    merged: Table = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if key in _FLAGS and isinstance(value, list):
+                merged[key] = [*merged.get(key, []), *value]
+            elif isinstance(value, dict) and isinstance(merged.get(key), dict):
+                merged[key] = merge([merged[key], value])
+            else:
+                merged[key] = value
+    return merged
+
+
+def only(kind: type[Record], record: Record) -> Table:
+    """What the record sets, of the keys that `kind` has."""
+    table = record.model_dump(mode="json", exclude_unset=True, include=set(kind.model_fields))
+    if isinstance(table.get("min-effect"), float | int):
+        table["min-effect"] = {"latency": table["min-effect"]}
+    return table
+
+
+def from_config(table: Table) -> Table:
+    """Paths in abreast.toml start at the checkout's root."""
+    paths = {key: table[key] for key in _PATHS_OF_THE_CONFIG if isinstance(table.get(key), str)}
+    return table | {key: ROOT + path for key, path in paths.items() if "//" not in path and not path.startswith("/")}
+
+
+def of_target(target: Target, named_variant: str | None) -> Table:
+    parts = [target] if named_variant is None else [target, target.variants[named_variant]]
+    return merge(from_config(only(Tuning, part)) for part in parts)
+
+
+def applying(model: Model, name: str, target: Target) -> list[Layer]:
+    """The parts of a model's file that apply to a target, weakest first."""
+    engine = model.on.engine.get(target.engine)
+    layers = [
+        model,
+        engine,
+        model.on.device.get(target.device),
+        engine and engine.device.get(target.device),
+        model.on.target.get(name),
+    ]
+    return [layer for layer in layers if layer is not None]
+
+
+def of_case(layers: Sequence[Layer], case: str) -> list[Table]:
+    return [only(Options, part) for layer in layers for part in (layer, layer.cases.get(case)) if part is not None]
+
+
+def of_settings(settings: Sequence[str]) -> Table:
+    """`--set KEY=VALUE`, where a value is TOML or else plain text."""
+    return merge(from_config(only(Options, parse(Options, _setting(text), f"--set {text}"))) for text in settings)
+
+
+def _setting(text: str) -> Table:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text}: it has no value. Write KEY=VALUE, as in --set threads=2.")
+    try:
+        parsed = tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        parsed = value
+    *tables, last = key.strip().split(".")
+    if tables == ["env"]:
+        parsed = parsed if isinstance(parsed, str) else value
+    table = {last: [parsed] if last in _FLAGS and isinstance(parsed, str) else parsed}
+    for name in reversed(tables):
+        table = {name: table}
+    return table

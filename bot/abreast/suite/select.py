@@ -1,0 +1,34 @@
+"""Narrowing a target's benchmarks to those that were asked for, and to one shard."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from abreast.schema.errors import InputError
+from abreast.schema.names import matches
+from abreast.suite.benchmark import Benchmark
+
+_WEIGHT_OF_LARGE = 20
+
+
+def narrowed(benchmarks: Sequence[Benchmark], globs: Sequence[str]) -> list[Benchmark]:
+    return [one for one in benchmarks if not globs or matches(globs, one.id, one.model, one.options.tags)]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f'--shard cannot be "{text}". Write I/N with I from 1 to N, as in 1/2.')
+    return int(found[1]), int(found[2])
+
+
+def shard(benchmarks: Sequence[Benchmark], index: int, count: int) -> list[Benchmark]:
+    """Each case goes whole to the lightest shard so far, heaviest first, since its variants share a compile."""
+    weights: Counter[tuple[str, str]] = Counter()
+    for one in benchmarks:
+        weights[one.model, one.case] += _WEIGHT_OF_LARGE if "large" in one.options.tags else 1
+    loads, places = [0] * count, {}
+    for case in sorted(weights, key=lambda case: (-weights[case], case)):
+        places[case] = loads.index(min(loads))
+        loads[places[case]] += weights[case]
+    return [one for one in benchmarks if places[one.model, one.case] == index - 1]
