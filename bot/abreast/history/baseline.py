@@ -115,11 +115,11 @@ def _with_base(benchmark: BenchmarkResult, past: list[_Sighting], hardware: str)
     head = benchmark.head
     if head is None or not past:
         return benchmark
-    # A failing head is excused only by the nearest run. A passing one is compared with the nearest that passed.
+    # A failing head is excused only by the nearest run. A passing one is compared with the nearest that has figures.
     if head.status == "passed":
         passed = [seen for seen in past if not seen.entry.failure]
-        timed = [seen for seen in passed if any(not figure.exact for figure in seen.entry.figures.values())]
-        past = timed or passed or past
+        needed = head.metrics.keys() & {"latency"} or head.metrics.keys()
+        past = [seen for seen in passed if needed & seen.entry.figures.keys()] or passed or past
     nearest, inputs = past[0], head.facts.get("inputs")
     incomparable = benchmark.incomparable
     if nearest.hardware != hardware:

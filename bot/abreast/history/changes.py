@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import combinations, groupby, pairwise
 from typing import Literal
 
 import numpy as np
@@ -14,12 +14,14 @@ Values = NDArray[np.float64]
 THRESHOLD = 5.0
 """How many standard errors two levels must be apart."""
 
-RUNS_TO_CONFIRM = 4
+RUNS_TO_CONFIRM = 5
 """A noisy level counts once this many runs have kept to it."""
 
 _RUNS_TO_KNOW_NOISE = 12
 _OUTLIER = 2.5
-_RAMP_EVIDENCE = 8.0
+_MOST_CARRIED = 0.5  # Noise that carried over wholly could pass for any drift.
+_RAMP_KNOTS = 16
+_RAMP_COST, _CUT_COST = 6.0, 12.0  # In variances of the noise: what fitting one more of each gains by chance.
 _DRIFT_EFFECTS = 1.5
 _QUIETEST = 1e-6
 
@@ -39,6 +41,10 @@ class Change:
         """After ÷ before − 1. A change from zero has no percentage."""
         return (self.after - self.before) / abs(self.before) if self.before else None
 
+    @property
+    def magnitude(self) -> float:
+        return math.inf if self.size is None else abs(self.size)
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -47,50 +53,34 @@ class Trend:
     changes: list[Change]
 
 
-@dataclass(frozen=True)
-class _Move:
-    """A change of level that may be too small or too slow to be a step."""
-
-    change: Change
-    abrupt: bool
-
-
 def trend_of(values: Values, min_effect: float, exact: bool = False) -> Trend:
     if exact:
         starts = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist()]
         levels = [(start, float(values[start])) for start in starts]
-        moves = [_Move(Change("step", at - 1, at, old, new), True) for (_, old), (at, new) in pairwise(levels)]
-        return Trend(levels, 0.0, _changes(moves, min_effect))
+        steps = [Change("step", at - 1, at, old, new) for (_, old), (at, new) in pairwise(levels)]
+        return Trend(levels, 0.0, _that_matter(steps, min_effect))
 
     # Noise is proportional to the level, so a log evens it out. A series that reaches zero has no log.
     scaled = np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1)
     noise = _noise(scaled)
     calm = _without_outliers(scaled, noise)
-    cuts = _cuts(calm, noise) if len(values) >= _RUNS_TO_KNOW_NOISE else []
-    edges = [0, *cuts, len(values)]
+    edges = _edges(calm, noise) if len(values) >= _RUNS_TO_KNOW_NOISE else [0, len(values)]
     levels = [(start, float(np.median(values[start:end]))) for start, end in pairwise(edges)]
     moves = []
-    for index, cut in enumerate(cuts):
-        first, last = edges[index], edges[index + 2]
-        reach = _ramp_reach(calm[first:last], cut - first, noise)
-        start, end = max(first, cut - 1 - reach), min(last - 1, cut + reach)
-        moves.append(_Move(Change("step", start, end, levels[index][1], levels[index + 1][1]), reach == 0))
-    return Trend(levels, noise, _changes(moves, min_effect))
+    for _, stairs in groupby(range(1, len(levels)), lambda index: levels[index][1] > levels[index - 1][1]):
+        indexes = list(stairs)
+        moves += _moves(values, calm, noise, edges[indexes[0] - 1 : indexes[-1] + 2])
+    return Trend(levels, noise, _that_matter(moves, min_effect))
 
 
-def _changes(moves: list[_Move], min_effect: float) -> list[Change]:
-    """An abrupt move of the minimum effect is a step. Other moves that keep one direction add up to a drift."""
-
-    def is_step(move: _Move) -> bool:
-        return move.abrupt and _reaches(move.change, min_effect)
-
+def _that_matter(moves: list[Change], min_effect: float) -> list[Change]:
+    """A step of the minimum effect stands alone. Other moves that keep one direction add up to a drift."""
     changes: list[Change] = []
-    for steps, run in groupby(moves, is_step):
-        parts = [move.change for move in run]
-        if steps:
-            changes += parts
+    for alone, run in groupby(moves, lambda move: move.kind == "step" and _reaches(move, min_effect)):
+        if alone:
+            changes += run
             continue
-        for _, alike in groupby(parts, lambda part: part.after > part.before):
+        for _, alike in groupby(run, lambda move: move.after > move.before):
             chain = list(alike)
             drift = Change("drift", chain[0].start, chain[-1].end, chain[0].before, chain[-1].after)
             if _reaches(drift, _DRIFT_EFFECTS * min_effect):
@@ -99,7 +89,7 @@ def _changes(moves: list[_Move], min_effect: float) -> list[Change]:
 
 
 def _reaches(change: Change, effect: float) -> bool:
-    return change.after != change.before and (change.size is None or abs(change.size) >= effect)
+    return change.after != change.before and change.magnitude >= effect
 
 
 def _noise(series: Values) -> float:
@@ -120,27 +110,47 @@ def _without_outliers(series: Values, noise: float) -> Values:
     return np.clip(series, middle - _OUTLIER * noise, middle + _OUTLIER * noise)
 
 
-def _cuts(series: Values, noise: float) -> list[int]:
-    """Split where the means differ most, then settle each cut between its neighbours and drop those that fade."""
+def _edges(series: Values, noise: float) -> list[int]:
+    """Where the levels begin and end: split wherever the means differ, keep the cuts that pay, and settle them."""
     sums = np.concatenate([[0.0], np.cumsum(series - series.mean())])
-    bar = THRESHOLD * noise
     cuts, spans = [], [(0, len(series))]
     while spans:
         first, last = spans.pop()
         score, cut = _best_cut_in_any_window(sums, first, last)
-        if score > bar:
+        if score > (THRESHOLD - 1) * noise:
             cuts.append(cut)
             spans += [(first, cut), (cut, last)]
-    edges = [0, *sorted(cuts), len(series)]
-    index = 1
-    while index < len(edges) - 1:
-        score, edges[index] = _best_cut(sums, edges[index - 1], edges[index + 1])
-        if score > bar:
-            index += 1
-        else:
-            del edges[index]
-            index = max(1, index - 1)
-    return edges[1:-1]
+    edges = _settled(sums, [0, *sorted(cuts), len(series)])
+    return _settled(sums, _pruned(series, sums, edges))
+
+
+def _settled(sums: Values, edges: list[int]) -> list[int]:
+    for index in range(1, len(edges) - 1):
+        edges[index] = _best_cut(sums, edges[index - 1], edges[index + 1])[1]
+    return edges
+
+
+def _pruned(series: Values, sums: Values, edges: list[int]) -> list[int]:
+    """Drop the weakest cut until none is left, and keep the set that is likeliest after a charge for each cut.
+
+    The likelihood lets each run's noise carry over to the next (AR(1)), so a machine that wanders shows no steps.
+    """
+    jumps, squares = np.diff(series), float(series.var()) * len(series)
+    roughness, kept = float(jumps @ jumps), np.array(edges)
+    best = (math.inf, kept)
+    while True:
+        counts = np.diff(kept)
+        means = np.diff(sums[kept]) / counts
+        steps = np.diff(means)
+        residual = max(squares - float(counts @ means**2), len(series) * _QUIETEST**2)
+        rough = roughness - float(steps @ (2 * jumps[kept[1:-1] - 1] - steps))
+        carried = min(max(1 - rough / (2 * residual), 0), _MOST_CARRIED)
+        fresh = residual * (1 - carried) ** 2 + carried * max(rough, 0)
+        cost = len(series) * math.log(fresh) + THRESHOLD**2 * len(steps)
+        best = min(best, (cost, kept), key=lambda choice: choice[0])
+        if not len(steps):
+            return list(best[1].tolist())
+        kept = np.delete(kept, 1 + np.argmin(steps**2 / (1 / counts[1:] + 1 / counts[:-1])))
 
 
 def _best_cut(sums: Values, first: int, last: int) -> tuple[float, int]:
@@ -166,16 +176,37 @@ def _best_cut_in_any_window(sums: Values, first: int, last: int) -> tuple[float,
     return best
 
 
-def _ramp_reach(series: Values, cut: int, noise: float) -> int:
-    """How far a ramp reaches on each side of the cut, if one fits clearly better than a step; else 0."""
-    offsets = np.arange(len(series)) - cut + 0.5
-    centred = series - series.mean()
+def _moves(values: Values, calm: Values, noise: float, edges: list[int]) -> list[Change]:
+    """Levels that keep one direction are one drift if a ramp fits them as well. If not, the largest cut is apart."""
+    first, *cuts, last = edges
+    if not cuts:
+        return []
 
-    def explained(reach: int) -> float:
-        shape = np.clip(offsets, -reach - 0.5, reach + 0.5)
+    def level(start: int, end: int) -> float:
+        return float(np.median(values[start:end]))
+
+    parts = [calm[start:end] for start, end in pairwise(edges)]
+    stairs = sum(float(part.var()) * len(part) for part in parts)
+    misfit, start, end = _best_ramp(calm[first:last])
+    if misfit + _RAMP_COST * noise**2 < stairs + _CUT_COST * noise**2 * (len(cuts) - 1):
+        start, end, least = first + start, first + end, 2 * RUNS_TO_CONFIRM
+        before, after = level(first, max(start + 1, first + least)), level(min(end, last - least), last)
+        return [Change("drift", start, end, before, after)]
+    if len(cuts) == 1:
+        return [Change("step", cuts[0] - 1, cuts[0], level(first, cuts[0]), level(cuts[0], last))]
+    at = 1 + int(np.abs(np.diff([part.mean() for part in parts])).argmax())
+    pieces = edges[: at + 1], edges[at - 1 : at + 2], edges[at:]
+    return [move for piece in pieces for move in _moves(values, calm, noise, piece)]
+
+
+def _best_ramp(series: Values) -> tuple[float, int, int]:
+    """The squared error of the best fit of flat, slope, flat; and where its slope starts and ends."""
+    points, centred = np.arange(len(series), dtype=float), series - series.mean()
+
+    def fit(start: int, end: int) -> tuple[float, int, int]:
+        shape = np.clip(points, start, end)
         shape -= shape.mean()
-        return float((shape @ centred) ** 2 / (shape @ shape))
+        return float(centred @ centred - (shape @ centred) ** 2 / (shape @ shape)), start, end
 
-    reaches = [RUNS_TO_CONFIRM << power for power in range(max(1, (len(series) // RUNS_TO_CONFIRM).bit_length()))]
-    best = max(reaches, key=explained)
-    return best if explained(best) - explained(0) > _RAMP_EVIDENCE * noise**2 else 0
+    knots = np.linspace(0, len(series) - 1, _RAMP_KNOTS).astype(int).tolist()
+    return min(fit(start, end) for start, end in combinations(knots, 2) if end - start > RUNS_TO_CONFIRM)

@@ -13,10 +13,10 @@ class Commit(NamedTuple):
     subject: str
 
 
-def line_to(repository: Repository, ref: str) -> list[Commit]:
-    """The first-parent ancestors of `ref`, oldest first. Their dates are shown, and order nothing."""
+def line_to(repository: Repository, ref: str, *limits: str) -> list[Commit]:
+    """The first-parent ancestors of `ref`, oldest first, within git's `limits`. Their dates order nothing."""
     shape = ["--first-parent", "--reverse", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%H %cs %s"]
-    log = repository.raw("log", *shape, repository.resolve(ref), "--").decode(errors="replace")
+    log = repository.raw("log", *shape, *limits, repository.resolve(ref), "--").decode(errors="replace")
     return [Commit(*entry.split(" ", 2)) for entry in log.split("\0") if entry]
 
 

@@ -47,10 +47,11 @@ def _file(series: Series) -> str:
 
 
 def _overview(history: History) -> dict[str, Any]:
-    changes = [(row, series, change) for row, series in enumerate(history.series) for change in series.trend.changes]
-    changes = [(row, series, change) for row, series, change in changes if not series.follows]
-    changes.sort(key=lambda found: (-found[1].positions[found[2].end], -abs(found[2].size or math.inf)))
-    recent = [_change(series, change) | {"series": row} for row, series, change in changes[:_CHANGES_ON_FIRST_PAGE]]
+    rows = {id(series): row for row, series in enumerate(history.series)}
+    recent = [
+        _change(series, change) | {"series": rows[id(series)]}
+        for series, change in history.changes()[:_CHANGES_ON_FIRST_PAGE]
+    ]
     failures = [
         {"benchmark": one.benchmark, "target": one.target, "since": one.since} | one.failure.model_dump()
         for one in history.failing

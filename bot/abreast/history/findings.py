@@ -11,6 +11,7 @@ from abreast.schema.history import Claim
 RECENT_RUNS = 100
 """Older changes get no issue, so that a long history does not open years of them at once."""
 
+_SERIES_IN_A_CLAIM = 2000  # An issue holds 65,536 characters.
 _SLACK = 2
 _SLACK_IN_ONE_SERIES = 8
 
@@ -22,7 +23,7 @@ class Regression:
 
     @property
     def key(self) -> str:
-        return series_key(self.series.benchmark, self.series)
+        return _key(self.series.benchmark, self.series.metric)
 
     def span(self, slack: int = 0) -> tuple[int, int]:
         """The last commit before the change and the first after it, as positions, moved apart by `slack` runs."""
@@ -42,29 +43,26 @@ class Finding:
 
     regressions: list[Regression]
 
-    def claim(self, history: History) -> Claim:
+    def claim(self, history: History, earlier: Claim | None = None) -> Claim:
         worst = self.regressions[0]
         good, bad = (history.commits[position].id for position in worst.span())
-        keys = sorted({regression.key for regression in self.regressions})
-        return Claim(kind=worst.change.kind, good=good, bad=bad, series=keys)
+        keys = [*(earlier.series if earlier else []), *(regression.key for regression in self.regressions)]
+        kept = sorted(list(dict.fromkeys(keys))[:_SERIES_IN_A_CLAIM])
+        return Claim(kind=worst.change.kind, good=good, bad=bad, series=kept)
 
 
-def series_key(benchmark: str, series: Series) -> str:
-    return hashlib.sha256(f"{benchmark}\0{series.metric}".encode()).hexdigest()[:8]
+def _key(benchmark: str, metric: str) -> str:
+    return hashlib.sha256(f"{benchmark}\0{metric}".encode()).hexdigest()[:8]
 
 
 def standing_regressions(history: History) -> list[Regression]:
     """Recent changes for the worse that the series has not since made good, worst first."""
     found = []
-    for series in history.series:
-        if series.follows:
-            continue
-        now = series.trend.levels[-1][1]
-        for change in series.trend.changes:
-            stands = (now - change.before) / (change.after - change.before) > 0.5
-            if series.is_worse(change) and stands and len(series.positions) - change.end <= RECENT_RUNS:
-                found.append(Regression(series, change))
-    return sorted(found, key=lambda regression: -abs(regression.change.size or float("inf")))
+    for series, change in history.changes():
+        stands = (series.trend.levels[-1][1] - change.before) / (change.after - change.before) > 0.5
+        if series.is_worse(change) and stands and len(series.positions) - change.end <= RECENT_RUNS:
+            found.append(Regression(series, change))
+    return sorted(found, key=lambda regression: -regression.change.magnitude)
 
 
 def sort_out(
@@ -94,7 +92,6 @@ def _covers(claim: Claim, regression: Regression, positions: Mapping[str, int]) 
 
     # As runs arrive, a noisy change may be placed a little elsewhere, or turn out to be the start of a drift.
     series, kind = regression.series, regression.change.kind
-    if any(series_key(name, series) in claim.series for name in (series.benchmark, *series.former_names)):
-        fresh_step_in_drift = (claim.kind, kind) == ("drift", "step") and series.exact
-        return not fresh_step_in_drift and overlaps(0 if series.exact else _SLACK_IN_ONE_SERIES)
+    if any(_key(name, series.metric) in claim.series for name in (series.benchmark, *series.former_names)):
+        return overlaps(0 if series.exact else _SLACK_IN_ONE_SERIES)
     return claim.kind == kind and overlaps(regression.slack)

@@ -72,6 +72,11 @@ class History:
     failing: list[Failing]
     problems: list[str]
 
+    def changes(self) -> list[tuple[Series, Change]]:
+        """Newest first, then largest. A metric that only restates another adds none."""
+        found = [(series, change) for series in self.series if not series.follows for change in series.trend.changes]
+        return sorted(found, key=lambda pair: (-pair[0].positions[pair[1].end], -pair[1].magnitude))
+
 
 @dataclass
 class Reader:

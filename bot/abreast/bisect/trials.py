@@ -1,0 +1,80 @@
+"""Running two commits abreast, in copies of the repository. Each finished run is kept until the bisection ends."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from abreast import __version__, cache, terminal
+from abreast.cache import digests, places
+from abreast.git import Repository
+from abreast.run import machine
+from abreast.run.job import run_target
+from abreast.run.request import RunRequest
+from abreast.schema.config import CONFIG_NAME, Config, read_config
+from abreast.schema.errors import InputError
+from abreast.schema.files import write_record
+from abreast.schema.records import Mode
+from abreast.schema.results import Results, SideFacts, read_results
+from abreast.sides.checkout import Checkout
+
+
+@dataclass(frozen=True)
+class Trials:
+    repository: Repository
+    target: str
+    settings: Sequence[str]
+    folder: Path
+
+    @classmethod
+    def resume(
+        cls, repository: Repository, target: str, settings: Sequence[str], question: Sequence[object]
+    ) -> "Trials":
+        """With the runs that an interrupted bisection of the same question left on this machine, if any."""
+        config = repository.root / CONFIG_NAME
+        stand_in = read_config(config).written() if config.exists() else None
+        key = [__version__, machine.describe().hardware, stand_in, target, list(settings), list(question)]
+        return cls(repository, target, settings, places.scopes()[0] / "bisections" / digests.of_value(key))
+
+    def run(self, base: str | None, head: str, models: Sequence[str], mode: Mode, attempt: int) -> Results:
+        kept = self.folder / f"{digests.of_value([base, head, list(models), mode, attempt])}.json"
+        if kept.exists():
+            try:
+                return read_results(kept)
+            except InputError as error:
+                terminal.log(f"Measuring again, because a kept run is damaged: {error}")
+        title = f"{head[:7]} against {base[:7]}" if base else head[:7]
+        terminal.log(f"Running {title}")
+        with cache.scratch() as home:
+            results = self._measure(base, head, models, mode, home)
+        write_record(kept, results)
+        return results
+
+    def forget(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _measure(self, base: str | None, head: str, models: Sequence[str], mode: Mode, home: Path) -> Results:
+        side = "base"
+        try:
+            before = self._checkout(base, home / side) if base else None
+            side = "head"
+            after = self._checkout(head, home / side)
+            out = home / "results.json"
+            return run_target(RunRequest(self.target, after, out, before, mode, models, settings=self.settings))
+        except InputError as error:
+            # An old commit's config or model may be wrong in a way that only stops that commit.
+            facts = {side: SideFacts(error=str(error).replace(f"{home / side}/", ""))}
+            return Results(tool="abreast", target=self.target, benchmarks=[]).model_copy(update=facts)
+
+    def _checkout(self, commit: str, folder: Path) -> Checkout:
+        self.repository.copy_to(folder, commit)
+        config = self._config_of(folder)
+        return Checkout(folder, commit)
+
+    def _config_of(self, folder: Path) -> Config:
+        """A commit from before the target existed runs with the working tree's config."""
+        own, current = folder / CONFIG_NAME, self.repository.root / CONFIG_NAME
+        if current.exists() and not (own.exists() and self.target in read_config(own).targets):
+            own.unlink(missing_ok=True)
+            shutil.copyfile(current, own)
+        return read_config(own)

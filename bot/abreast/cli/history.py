@@ -1,0 +1,125 @@
+"""`abreast history`."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from abreast.history import listing
+from abreast.history.project import Project
+from abreast.history.series import Selection
+from abreast.history.store import FOLDER_VARIABLE
+from abreast.schema.units import Better
+
+_folder = click.option(
+    "--folder",
+    type=click.Path(path_type=Path, file_okay=False),
+    envvar=FOLDER_VARIABLE,
+    show_envvar=True,
+    help="History is in this folder, not on the data branch.",
+)
+
+
+def _reads_history(function: Callable[..., None]) -> Callable[..., None]:
+    """The options that choose a history and a part of it. The function gets the project in their place."""
+
+    @click.option("--model", "models", multiple=True, metavar="GLOB", help="Only these models or benchmarks.")
+    @click.option("--target", "targets", multiple=True, metavar="NAME", help="Only this target.")
+    @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Only this metric, such as latency.")
+    @click.option("--ref", default="HEAD", show_default=True, metavar="REF", help="Follow this commit's first parents.")
+    @_folder
+    @wraps(function)
+    def with_project(folder: Path | None, **options: Any) -> None:
+        selection = Selection(**{name: options.pop(name) for name in ("ref", "models", "targets", "metrics")})
+        function(Project.around(Path.cwd(), folder, selection), **options)
+
+    return with_project
+
+
+@click.group()
+def command() -> None:
+    """Store results, and see what main has done over time."""
+
+
+@command.command()
+@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
+@_folder
+@click.option("--push", is_flag=True, help="Store on the data branch of the remote origin.")
+@click.option("--commit", metavar="REF", help="The commit that was measured, if the files do not say.")
+@click.option("--hardware", metavar="NAME", help="What they ran on, in place of what the files say.")
+@click.option("--better", type=click.Choice(["lower", "higher"]), help="For figures whose unit does not tell.")
+def add(
+    results: tuple[Path, ...],
+    folder: Path | None,
+    push: bool,
+    commit: str | None,
+    hardware: str | None,
+    better: Better | None,
+) -> None:
+    """Store result files, or folders of them: abreast's or another tool's."""
+    from abreast.pipeline.remember import remember
+
+    if push == bool(folder):
+        raise click.UsageError(f"Give either --push for the data branch, or --folder (or {FOLDER_VARIABLE}).")
+    click.echo(remember(Project.around(Path.cwd(), folder), results, commit, hardware, better))
+
+
+@command.command("list")
+@_reads_history
+def list_(project: Project) -> None:
+    """List every series with its latest figure and its noise."""
+    click.echo(listing.series_table(project.some_history()))
+
+
+@command.command()
+@_reads_history
+@click.option("--last", default=20, show_default=True, type=click.IntRange(min=1), help="How many commits to show.")
+def show(project: Project, last: int) -> None:
+    """Show series commit by commit."""
+    history = project.some_history()
+    click.echo("\n\n".join(listing.points_table(history, series, last) for series in history.series))
+
+
+@command.command()
+@_reads_history
+@click.option("--format", "form", type=click.Choice(["csv", "json"]), default="csv", show_default=True)
+def export(project: Project, form: str) -> None:
+    """Print every stored figure."""
+    write = listing.write_csv if form == "csv" else listing.write_json
+    write(listing.figure_rows(project.reader()), sys.stdout)
+
+
+@command.command()
+@_reads_history
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def changes(project: Project, form: str) -> None:
+    """Find steps and slow drift, newest first."""
+    history = project.some_history()
+    if form == "json":
+        listing.write_json(listing.change_rows(history), sys.stdout)
+    else:
+        click.echo(listing.changes_table(history))
+
+
+@command.command()
+@_reads_history
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the site.")
+def dashboard(project: Project, out: Path) -> None:
+    """Build the static site. It opens from disk, or from any web server."""
+    from abreast.history.dashboard import write_site
+
+    write_site(project.reader().history(), out, project.name, project.web_address)
+    click.echo(out / "index.html")
+
+
+@command.command()
+@_reads_history
+def issues(project: Project) -> None:
+    """Keep one GitHub issue for each recent regression."""
+    from abreast.pipeline.findings import keep_issues
+
+    for line in keep_issues(project):
+        click.echo(line)

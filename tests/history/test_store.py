@@ -1,0 +1,192 @@
+import codecs
+import json
+import multiprocessing
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from abreast.git import Repository
+from abreast.history.shelves import Branch, Folder
+from abreast.history.store import Store, file_of
+from abreast.schema.errors import InputError, MachineError
+from tests.history.making import extend, run
+from tests.support import write
+
+COMMIT = "ab" * 20
+fork = multiprocessing.get_context("fork")
+
+
+def on_branch(root):
+    return Store(Branch(Repository(root), "abreast-data"))
+
+
+def everything(store):
+    return list(store.runs(label for labels in store.labels().values() for label in labels))
+
+
+def clone(remote, folder):
+    remote.run("clone", "--quiet", ".", str(folder))
+    return folder
+
+
+@pytest.fixture(params=["folder", "branch"])
+def opened(request, repo, remote, tmp_path):
+    return lambda: Store(Folder(tmp_path / "data")) if request.param == "folder" else on_branch(repo.root)
+
+
+def test_a_repeated_run_is_stored_once_and_a_new_run_of_the_same_commit_beside_it(opened):
+    first, second = run(COMMIT, {"a": 1.0}), run(COMMIT, {"a": 1.0})
+    assert everything(opened()) == []
+    assert [opened().add(runs) for runs in ([first, first], [first], [first, second])] == [1, 0, 1]
+    assert sorted(everything(opened()), key=lambda one: one.started) == [first, second]
+
+
+@pytest.mark.parametrize("target", ["../../up", "Google Benchmark", ".hidden", "é" * 200, "a.b\n"])
+def test_any_targets_name_stays_inside_the_store(opened, target):
+    stored = run(COMMIT, {"a": 1.0}, target=target)
+    opened().add([stored])
+    assert everything(opened()) == [stored]
+
+
+@pytest.mark.parametrize("own_clones", [True, False])
+def test_eight_processes_pushing_at_once_lose_nothing(repo, remote, tmp_path, own_clones):
+    roots = [clone(remote, tmp_path / f"job {job}") if own_clones else repo.root for job in range(8)]
+    shared, own = run(COMMIT, {"all": 1.0}), [run(COMMIT, {f"job{job}": 1.0}) for job in range(8)]
+    barrier = fork.Barrier(8)
+
+    def push(root, mine):
+        barrier.wait()
+        on_branch(root).add([mine, shared])
+
+    jobs = [fork.Process(target=push, args=pair) for pair in zip(roots, own, strict=True)]
+    for job in jobs:
+        job.start()
+    for job in jobs:
+        job.join()
+    assert [job.exitcode for job in jobs] == [0] * 8
+    assert sorted(everything(on_branch(repo.root)), key=lambda one: one.started) == [shared, *own]
+    assert set(remote.run("log", "--format=", "--name-status", "abreast-data").split()[::2]) == {"A"}
+
+
+def test_a_kill_at_any_moment_loses_nothing_already_stored(opened, tmp_path, monkeypatch):
+    # Only the client is killed: a real server outlives it, and so must the local stand-in.
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", "remote.origin.receivepack")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", "setsid git-receive-pack")
+    safe = []
+    for turn in range(8):
+        doomed = [run(COMMIT, {f"doomed{turn}-{n}": 1.0}) for n in range(20)]
+
+        def add(runs=doomed):
+            os.setpgid(0, 0)
+            for one in runs:
+                opened().add([one])
+            time.sleep(60)
+
+        process = fork.Process(target=add)
+        process.start()
+        os.setpgid(process.pid, process.pid)
+        time.sleep(0.002 * 1.9**turn)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+        safe.append(run(COMMIT, {f"safe{turn}": 1.0}))
+        assert opened().add(safe[-1:]) == 1
+    store = opened()
+    found = everything(store)
+    assert [one for one in safe if one not in found] == []
+    assert store.damaged == []
+
+
+def test_a_stale_lock_on_the_tracking_ref_stops_nothing(repo, remote):
+    on_branch(repo.root).add([run(COMMIT, {"a": 1.0})])
+    write(repo.root, {".git/refs/remotes/origin/abreast-data.lock": ""})
+    for name in "bc":
+        on_branch(repo.root).add([run(COMMIT, {name: 1.0})])
+    assert len(everything(on_branch(repo.root))) == 3
+
+
+def test_storing_leaves_the_checkout_its_index_and_its_branches_alone(repo, remote):
+    repo.commit({"a.txt": "a"})
+    write(repo.root, {"a.txt": "edited", "staged.txt": "new", ".git/hooks/pre-push": "#!/bin/sh\nexit 1\n"})
+    (repo.root / ".git/hooks/pre-push").chmod(0o755)
+    repo.git("add", "staged.txt")
+    before = repo.git("status", "--porcelain"), repo.git("show-ref", "--heads", "--head")
+    on_branch(repo.root).add([run(COMMIT, {"a": 1.0})])
+    assert (repo.git("status", "--porcelain"), repo.git("show-ref", "--heads", "--head")) == before
+    assert remote.run("branch", "--format=%(refname:short)") == "abreast-data"
+
+
+def test_a_shallow_blobless_clone_can_add_and_read(repo, remote, tmp_path):
+    extend(repo.root, 3)
+    repo.git("push", "--quiet", "origin", "main")
+    remote.run("config", "uploadpack.allowFilter", "true")
+    on_branch(repo.root).add([run(COMMIT, {"a": 1.0})])
+    remote.run("clone", "--quiet", "--depth=1", "--filter=blob:none", remote.root.as_uri(), str(tmp_path / "job"))
+    on_branch(tmp_path / "job").add([run(COMMIT, {"b": 1.0})])
+    assert len(everything(on_branch(tmp_path / "job"))) == 2
+
+
+def test_a_refused_push_says_what_permission_it_needs(repo, remote, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    write(remote.root, {"hooks/pre-receive": "#!/bin/sh\necho denied >&2\nexit 1\n"})
+    (remote.root / "hooks/pre-receive").chmod(0o755)
+    with pytest.raises(MachineError, match=r"(?s)contents: write.*denied"):
+        on_branch(repo.root).add([run(COMMIT, {"a": 1.0})])
+
+
+def test_a_branch_of_code_is_never_written_to(repo, remote):
+    tip = repo.commit({"code.py": ""})
+    repo.git("push", "--quiet", "origin", "main")
+    with pytest.raises(InputError, match="something other than history"):
+        Store(Branch(Repository(repo.root), "main")).add([run(COMMIT, {"a": 1.0})])
+    assert remote.resolve("main") == tip
+
+
+def test_without_access_to_the_remote_the_fetched_branch_is_read(repo, remote, tmp_path):
+    stored = run(COMMIT, {"a": 1.0})
+    on_branch(repo.root).add([stored])
+    job = clone(remote, tmp_path / "job")
+    remote.root.rename(tmp_path / "gone")
+    assert everything(on_branch(job)) == [stored]
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (lambda content: content[:40], "not valid JSON"),
+        (lambda content: b"", "not valid JSON"),
+        (lambda content: b"\xff\x00\x80", "not valid UTF-8"),
+        (lambda content: b"[]", "cannot be"),
+        (lambda content: content.replace(b"2.5", b"7.5"), "changed or moved"),
+        (lambda content: content.replace(b'"format":1', b'"format":2'), "Upgrade abreast"),
+    ],
+)
+def test_one_damaged_file_is_named_and_passed_over(opened, damage, said, capsys):
+    good, bad = run(COMMIT, {"a": 1.5}), run(COMMIT, {"b": 2.5})
+    name, content = file_of(bad)
+    opened().shelf.put({name: damage(content)}, "Damage")
+    opened().add([good])
+    assert everything(opened()) == [good]
+    complaint = capsys.readouterr().err
+    assert name in complaint and said in complaint
+    assert opened().add([bad]) == 1, "adding the run again mends it"
+    assert len(everything(opened())) == 2
+
+
+def test_a_file_that_windows_gave_a_mark_and_crlf_still_opens(store):
+    stored = run(COMMIT, {"é": 1.0})
+    name, content = file_of(stored)
+    write(store.shelf.path, {name: codecs.BOM_UTF8 + content.replace(b"\n", b"\r\n")})
+    assert everything(store) == [stored]
+
+
+def test_the_frozen_sample_of_format_1_opens_and_would_be_stored_under_the_same_name():
+    store = Store(Folder(Path(__file__).with_name("format-1")))
+    (stored,) = everything(store)
+    assert stored.benchmarks["lstm/default/cpu/threads=1"].figures["latency"].value == 4.25
+    assert stored.benchmarks["mlp/default/cpu"].failure.expected
+    name, content = file_of(stored)
+    assert json.loads(content) == json.loads((store.shelf.path / name).read_text())
