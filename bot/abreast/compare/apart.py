@@ -22,7 +22,7 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
     def joined(name: str, result: BenchmarkResult) -> BenchmarkResult:
         old = _unpaired(olds[name].head, min_effect) if name in olds else None
         new = _unpaired(result.head, min_effect) if name in news else None
-        if old and new and len(old.metrics) == len(new.metrics) == 1:
+        if old and new and head.head.origin == "file" and len(old.metrics) == len(new.metrics) == 1:
             # Some formats have one figure a benchmark, and only its unit to name it by.
             old = old.model_copy(update={"metrics": dict(zip(new.metrics, old.metrics.values(), strict=True))})
         return result.model_copy(update={"base": old, "head": new, "incomparable": elsewhere if old else None})
@@ -65,11 +65,10 @@ def _unpaired(outcome: Outcome | None, min_effect: float | None = None) -> Outco
     metrics = {}
     for name, metric in outcome.metrics.items():
         changes: dict[str, object] = {"identical": False, "risk": None}
-        if metric.kind == "paired":
+        if metric.kind == "paired":  # One process's figure stays so, and can then raise no alarm.
             own = default_min_effect(name) if metric.min_effect is None else metric.min_effect
             changes |= {"kind": "unpaired" if len(metric.samples) > 1 else "paired", "min_effect": max(own, THRESHOLD)}
         if min_effect is not None and metric.kind != "exact":
             changes["min_effect"] = min_effect
-        if metric.samples or not metric.identical:
-            metrics[name] = metric.model_copy(update=changes)
+        metrics[name] = metric.model_copy(update=changes)
     return outcome.model_copy(update={"metrics": metrics})

@@ -10,7 +10,7 @@ from abreast.schema.report import OUTPUTS, Reason, Report
 _NAMED = 3
 _LEAD_INS: dict[Cause, str] = {
     "plan": "Planning failed",
-    "missing": "Results are missing",
+    "missing": "Incomplete results",
     "failure": "Failed",
     "xpass": "Passed unexpectedly",
     "golden": "Above its golden",
@@ -47,7 +47,8 @@ def _findings(report: Report) -> Iterator[tuple[Cause, str]]:
         yield "failure", f"the job {name} ({conclusion})"
     for shard in report.shards:
         if shard.required and shard.state != "complete":
-            yield "failure" if shard.state == "failed" else "missing", f"{shard.name} ({shard.state})"
+            why = shard.message or {"pending": "still queued or running"}.get(shard.state, "it sent none")
+            yield "failure" if shard.state == "failed" else "missing", f"{shard.name}: {why}"
     all_complete = all(shard.state == "complete" for shard in report.shards)
     yield from (("missing", f'no benchmark matches "{glob}"') for glob in report.unmatched)
     nothing = not (report.rows or report.kernels or report.unmatched)
@@ -64,4 +65,4 @@ def _findings(report: Report) -> Iterator[tuple[Cause, str]]:
 
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    return "; ".join(names[:_NAMED]) + more

@@ -16,13 +16,11 @@ def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[Kernel]
     found: dict[tuple[str, str], Kernel] = {}
     for file in results:
         for finding in file.kernels:
-            usable = finding.speedup is not None and 0 < finding.speedup < math.inf
-            kernel = Kernel(
-                **dict(finding) | {"speedup": finding.speedup if usable else None},
-                target=file.target,
-                required=required[file.target],
-                causes=["failure"] if finding.status == "failed" else [],
-            )
+            kernel = Kernel(**dict(finding), target=file.target, required=required[file.target])
+            if finding.status == "failed":
+                kernel = kernel.model_copy(update={"causes": ["failure"]})
+            if not 0 < (finding.speedup or 0) < math.inf:
+                kernel = kernel.model_copy(update={"speedup": None})
             if other := found.get((file.target, kernel.name)):
                 worst = min(other, kernel, key=lambda seen: _WORST_FIRST.index(seen.status))
                 kernel = worst.model_copy(update={"models": sorted({*other.models, *kernel.models})})

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from abreast.compare.outcomes import base_problem, row_of, usable_metrics
-from abreast.compare.rules import Pair, Ruling, figure, rule_on
+from abreast.compare.rules import Pair, figure, rule_on
 from abreast.compare.shards import Entry
 from abreast.compare.spread import spread
 from abreast.schema.expectations import Golden
-from abreast.schema.report import COMPILE_METRICS, Row
+from abreast.schema.report import COMPILE_METRICS, TIMINGS, Row, family
 from abreast.schema.results import Metric
 from abreast.schema.units import factor
 
@@ -30,7 +30,7 @@ def metric_rows(entries: Sequence[Entry], accepted: Sequence[str]) -> list[list[
     drafts = [list(_drafts(entry)) for entry in entries]
     waiting = [(draft, draft.pair) for own in drafts for draft in own if draft.pair]
     for (draft, pair), ruling in zip(waiting, rule_on([pair for _, pair in waiting]), strict=True):
-        draft.fields |= _ruled(pair, ruling)
+        draft.fields |= vars(ruling) | {"rule": pair.rule}
     return [[_finish(entry, draft, own, accepted) for draft in own] for entry, own in zip(entries, drafts, strict=True)]
 
 
@@ -61,6 +61,8 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     if head.identical and not entry.result.incomparable:
         fields["change"] = 0.0 if head.samples else None
         return settled("identical")
+    if not head.samples:
+        return settled("incomparable", "head was not measured")
     if not _valid(head):
         return settled("invalid", "head's figure is not a finite number")
     if base is None:
@@ -95,10 +97,6 @@ def _converted(metric: Metric, unit: str, scale: float) -> Metric:
     )
 
 
-def _ruled(pair: Pair, ruling: Ruling) -> dict[str, Any]:
-    return vars(ruling) | {"rule": pair.rule}
-
-
 def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: Sequence[str]) -> Row:
     fields, result = draft.fields, entry.result
     if "verdict" not in fields:
@@ -109,15 +107,11 @@ def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: S
     if not fields["follows"]:
         if fields["verdict"] == "regressed" and not is_accepted:
             causes.append("regression")
-        if fields["verdict"] == "invalid" or (fields["verdict"] == "inconclusive" and _is_timing(draft.metric)):
+        if fields["verdict"] in ("invalid", "inconclusive") and family(draft.metric, None) in TIMINGS:
             causes.append("inconclusive")
     if result.head and result.head.golden and fields.get("head") is not None:
         fields = fields | _against_golden(result.head.golden, draft.metric, fields, causes)
     return row_of(entry, draft.metric, **{"causes": causes, **fields, "accepted": is_accepted})
-
-
-def _is_timing(metric: str) -> bool:
-    return metric not in COMPILE_METRICS and metric != "peak-memory"
 
 
 def _following(own: dict[str, Any], leader: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +135,7 @@ def _against_golden(golden: Golden, metric: str, fields: dict[str, Any], causes:
         "transient-memory": golden.transient_memory,
         "latency": golden.latency,
     }.get(metric)
-    if stated is None:
+    if stated is None or abs(stated) > _LARGEST:
         return {}
     allowance = golden.latency_tolerance if metric == "latency" else 0
     if fields["head"] <= stated * (1 + allowance):

@@ -33,6 +33,8 @@ def outputs_row(entry: Entry) -> Row:
             return row_of(entry, OUTPUTS, verdict="missing", message="it did not finish")
         return row_of(entry, OUTPUTS, verdict="missing", message="head does not have it", causes=["removed"])
     fields = _failure(base, head) if head.status == "failed" else _no_failure(head, entry.file.mode)
+    if entry.file.mode == "compile" or (head.status == "passed" and head.stage in ("fetch", "import", "compile")):
+        fields["outputs"] = "not-run"
     return row_of(
         entry,
         OUTPUTS,

@@ -24,14 +24,13 @@ class Pair:
 
     @property
     def rule(self) -> Rule:
-        kinds = {self.base.kind, self.head.kind}
         if self.head.kind == "exact":
             return "exact"
         if min(*self.base.samples, *self.head.samples) <= 0:  # The other rules work on ratios.
             return "threshold"
         if self.base.kind == "series":
             return "history" if len(self.base.samples) >= series.ENOUGH_RUNS else "short-history"
-        if kinds == {"paired"}:
+        if "paired" in (self.base.kind, self.head.kind) and (self.base.kind == self.head.kind or self.count == 1):
             return "paired"
         return "test" if min(unpaired.sample_count(self.base), unpaired.sample_count(self.head)) > 1 else "threshold"
 
@@ -43,6 +42,16 @@ class Pair:
             return stated
         least = unpaired.THRESHOLD if self.rule in ("test", "threshold") else 0
         return max(paired.default_min_effect(self.metric), least)
+
+    @property
+    def count(self) -> int:
+        """How many samples both sides have."""
+        return min(len(self.base.samples), len(self.head.samples))
+
+    @property
+    def crowd(self) -> tuple[str, str, str]:
+        """Rows with the same crowd saw the same noise."""
+        return self.target, self.metric, self.head.unit
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -66,17 +75,13 @@ def figure(metric: Metric) -> float:
 
 def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
     """All of a report's pairs are judged together, because they share one risk of a false alarm."""
-    crowds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    crowds: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for pair in pairs:
         base, head = pair.figures
         if pair.rule in ("test", "threshold") and base > 0 and head > 0:
-            crowds[pair.target, pair.metric].append(math.log(head / base))
-    risks = _risks(pairs)
-    share = REPORT_RISK / max(len(pairs), 1)
-    floors = {key: unpaired.crowd_reach(ratios, share) for key, ratios in crowds.items()}
-    return [
-        _ruling(pair, risk, floors.get((pair.target, pair.metric), 0)) for pair, risk in zip(pairs, risks, strict=True)
-    ]
+            crowds[pair.crowd].append(math.log(head / base))
+    floors = {crowd: unpaired.crowd_reach(ratios, REPORT_RISK / len(pairs)) for crowd, ratios in crowds.items()}
+    return [_ruling(pair, risk, floors.get(pair.crowd, 0)) for pair, risk in zip(pairs, _risks(pairs), strict=True)]
 
 
 def _risks(pairs: Sequence[Pair]) -> list[float]:
@@ -89,59 +94,51 @@ def _risks(pairs: Sequence[Pair]) -> list[float]:
 
 
 def _can_raise_a_false_alarm(pair: Pair) -> bool:
-    if pair.rule == "paired":
-        return min(len(pair.base.samples), len(pair.head.samples)) > 1
-    return pair.rule in ("history", "test")
+    return pair.count > 1 if pair.rule == "paired" else pair.rule in ("history", "test")
 
 
 def _ruling(pair: Pair, risk: float, floor: float) -> Ruling:
     base, head = pair.figures
-    rule, min_effect, message = pair.rule, pair.min_effect, None
-    if head <= 0 and head != base and is_time(pair.head.unit) and rule != "exact":
+    rule, message = pair.rule, None
+    if rule == "exact" or (rule in ("test", "threshold") and pair.base.samples == pair.head.samples):
+        return _by_threshold(pair)
+    if head <= 0 and head != base and is_time(pair.head.unit):
         return Ruling("invalid", base, message=f"a time of {head:g} is not a measurement")
-    if rule == "exact":
-        return _by_threshold(pair, min_effect)
     if min(*pair.base.samples, *pair.head.samples) <= 0:
         return _without_ratios(pair)
     if rule == "short-history":
         return _short_history(pair)
 
     if rule == "paired":
-        count = min(len(pair.base.samples), len(pair.head.samples))
-        found = paired.estimate(pair.base.samples[:count], pair.head.samples[:count], risk)
-        message = "one sample a side cannot show a change" if count == 1 else None
+        found = paired.estimate(pair.base.samples[: pair.count], pair.head.samples[: pair.count], risk)
+        message = "one sample a side cannot show a change" if pair.count == 1 else None
     elif rule == "history":
         base, found = series.predict(pair.base.samples, head, risk)
     else:
         sides = pair.base, pair.head
-        own = unpaired.welch_reach(*sides, risk) if rule == "test" else unpaired.stated_reach(*sides)
-        if rule == "threshold":
-            return _by_threshold(pair, min_effect, max(own, floor))
-        found = unpaired.around(math.log(head / base), max(own, floor))
-    verdict = paired.decide(found, min_effect, pair.head.better)
-    return Ruling(verdict, base, found.change, found.interval, min_effect, message)
+        reach = max(floor, unpaired.welch_reach(*sides, risk) if rule == "test" else unpaired.stated_reach(*sides))
+        if reach == 0:
+            return _by_threshold(pair)
+        found = unpaired.around(math.log(head / base), reach)
+    verdict = paired.decide(found, pair.min_effect, pair.head.better)
+    return Ruling(verdict, base, found.change, found.interval, pair.min_effect, message)
 
 
-def _by_threshold(pair: Pair, threshold: float, noise: float = 0) -> Ruling:
-    """A change counts if it is as large as the threshold and, where the noise is known, larger than that."""
+def _by_threshold(pair: Pair) -> Ruling:
     base, head = pair.figures
     change = (head - base) / abs(base) if base else None
-    interval = unpaired.around(math.log(head / base), noise).interval if noise else None
-    verdict: Verdict
-    if head == base or (change is not None and abs(change) < threshold * (1 - 1e-9)):
-        verdict, change = "unchanged", change or 0.0
-    elif interval and interval[0] <= 0 <= interval[1]:
-        verdict = "inconclusive"
-    else:
-        verdict = "regressed" if (head > base) == (pair.head.better == "lower") else "improved"
-    return Ruling(verdict, base, change, interval, threshold)
+    # The factor keeps rounding from hiding a change of just the threshold.
+    if head == base or (change is not None and abs(change) < pair.min_effect * (1 - 1e-9)):
+        return Ruling("unchanged", base, change or 0.0, min_effect=pair.min_effect)
+    worse = (head > base) == (pair.head.better == "lower")
+    return Ruling("regressed" if worse else "improved", base, change, min_effect=pair.min_effect)
 
 
 def _without_ratios(pair: Pair) -> Ruling:
     """With a figure at or below zero, a change counts only if the sides' samples do not overlap."""
-    ruling = _by_threshold(pair, pair.min_effect)
+    ruling = _by_threshold(pair)
     base, head = pair.base.samples, pair.head.samples
-    lone_pair = pair.head.kind == "paired" and min(len(base), len(head)) == 1
+    lone_pair = pair.head.kind == "paired" and pair.count == 1
     if ruling.verdict != "unchanged" and (lone_pair or (min(head) <= max(base) and min(base) <= max(head))):
         return Ruling("inconclusive", ruling.base, ruling.change, message="the samples do not tell the sides apart")
     return ruling

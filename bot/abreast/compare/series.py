@@ -29,8 +29,9 @@ def predict(series: Sequence[float], head: float, risk: float) -> tuple[float, E
     squares = math.fsum((run - level) ** 2 for runs, level in zip(plateaus, levels, strict=True) for run in runs)
     reach = student(freedom, risk) * math.sqrt(squares / freedom * (1 + 1 / len(plateaus[-1]))) + BIAS
 
-    # One run at a new level is a step or a fluke. Head must differ from both levels.
-    candidates = levels[-2:] if len(plateaus[-1]) == 1 else levels[-1:]
+    # Head must differ from every level that the series may be at. One run at a new level is a step or a fluke, and a
+    # step too small to be found shows in the latest runs.
+    candidates = levels[-2:] if len(plateaus[-1]) == 1 else [levels[-1], mean(plateaus[-1][-ENOUGH_RUNS:])]
     low, high = math.log(head) - max(candidates) - reach, math.log(head) - min(candidates) + reach
     level = math.exp(levels[-1])
     return level, Estimate(head / level - 1, (math.expm1(low), math.expm1(min(high, 700))))

@@ -17,7 +17,7 @@ CROWD = 20
 
 def sample_count(metric: Metric) -> int:
     stated = metric.count if len(metric.samples) == 1 and metric.stddev is not None else None
-    return stated or len(metric.samples)
+    return min(stated or len(metric.samples), 1 << 40)
 
 
 def welch_reach(base: Metric, head: Metric, risk: float) -> float:
@@ -54,5 +54,5 @@ def around(log_ratio: float, reach: float) -> Estimate:
 
 
 def _noise(metric: Metric) -> float:
-    deviation = stddev(metric.samples) if len(metric.samples) > 1 else metric.stddev or 0
+    deviation = stddev(metric.samples) if len(metric.samples) > 1 else abs(metric.stddev or 0)
     return deviation / mean(metric.samples)

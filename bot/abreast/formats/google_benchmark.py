@@ -85,8 +85,8 @@ def _outcome(runs: dict[str | None, list[_Run]]) -> Outcome:
         "latency": metric(
             [_milliseconds(run) for run in samples],
             "ms",
-            stddev=deviation and _milliseconds(deviation),
-            count=deviation and deviation.repetitions,
+            stddev=_milliseconds(deviation) if deviation else None,
+            count=deviation.repetitions if deviation else None,
         )
     }
     return measured(metrics | _throughput(samples))

@@ -8,6 +8,8 @@ from abreast.terminal import inert
 # Markup, a mention, a reference to an issue, mathematics, a link or an emoji's name. An underscore between two
 # letters is none of these.
 _ACTIVE = re.compile(r"[\\`*~\[\]<>&|@#$]|(?<![^\W_])(?<!_)_|_(?!\w)|://|www\.|:[\w+-]*:|\bgh-\d", re.IGNORECASE)
+# An index or a shape, such as [0, 17, 3], is no link unless an address follows it or it starts a definition.
+_INDEX = re.compile(r"(?<=.)\[(\d[\d, x]*)\](?![(\[])")
 _STARTS_A_BLOCK = re.compile(r"[-+=:]+|\d+[.)]")
 _BACKTICKS = re.compile(r"`+")
 
@@ -34,10 +36,13 @@ def markdown(text: str, *, in_table: bool = True) -> str:
     text = visible(text)
     words = text.split(" ")
     starts_a_block = bool(_STARTS_A_BLOCK.fullmatch(words[0]))
-    if not starts_a_block and not _ACTIVE.search(text):
+    if not starts_a_block and not _ACTIVE.search(_INDEX.sub(r"(\1)", text)):
         return text
     active = [bool(_ACTIVE.search(word)) for word in words]
     active[0] |= starts_a_block
+    # A span that is broken at every plain number reads badly.
+    for index in range(1, len(words) - 1):
+        active[index] |= active[index - 1] and words[index].rstrip(",").isdigit()
     parts = []
     for is_active, run in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
         part = " ".join(word for _, word in run)

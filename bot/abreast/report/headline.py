@@ -1,10 +1,11 @@
 """The one line that gives the verdict."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from abreast.report.numbers import count
-from abreast.report.selection import TIMINGS, Family, Rows
-from abreast.schema.report import Report
+from abreast.report.selection import Rows
+from abreast.schema.report import TIMINGS, Family, Report
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,25 @@ def headline(report: Report, rows: Rows) -> list[list[Phrase]]:
 
 
 def _trouble(report: Report, rows: Rows) -> list[Phrase]:
-    lost = sum(shard.state not in ("complete", "pending") for shard in report.shards)
+    states = Counter(shard.state for shard in report.shards)
+    lost = states["missing"] + states["unfinished"]
     kernels = sum(kernel.status == "failed" for kernel in report.kernels)
     failed, xpassed, golden = len(rows.failures(shared=False)), len(rows.of("outputs", "xpassed")), rows.over_golden()
     found = [
         (report.plan_error, "planning failed"),
-        (lost, f"{count(lost, 'job')} without full results"),
-        (report.failed_jobs, f"{count(len(report.failed_jobs), 'CI job')} failed"),
+        (lost, f"results missing from {count(lost, 'job')}"),
+        (states["duplicate"], f"duplicate results from {count(states['duplicate'], 'job')}"),
+        (states["failed"], f"head could not run in {count(states['failed'], 'job')}"),
+        (report.failed_jobs, f"{count(len(report.failed_jobs), 'CI job')} did not succeed"),
+        (report.unmatched, count(len(report.unmatched), "unknown model")),
         (failed, f"{failed:,} failed"),
         (kernels, f"{count(kernels, 'kernel')} failed"),
         (xpassed, f"{xpassed:,} passed unexpectedly"),
         (golden, f"{count(len(golden), 'golden')} broken"),
     ]
-    return [Phrase(text, strong=True) for present, text in found if present]
+    phrases = [Phrase(text, strong=True) for present, text in found if present]
+    shared = len(rows.failures(shared=True))
+    return phrases + [Phrase(f"{shared:,} failing on base too")] * bool(shared)
 
 
 def _changes(rows: Rows) -> list[Phrase]:
@@ -69,7 +76,7 @@ def _regressed(rows: Rows, families: Family | tuple[Family, ...], noun: str | No
 def _nothing_to_compare(report: Report, rows: Rows) -> list[Phrase]:
     outputs = rows.of("outputs")
     if not outputs:
-        return [] if report.shards or report.plan_error else [Phrase("no benchmarks were asked for")]
+        return [] if report.shards or not report.passed else [Phrase("no benchmarks were asked for")]
     bases = [shard.base for shard in report.shards if shard.base]
     if bases and all(base.error for base in bases):
         return [Phrase("base could not run, so there is nothing to compare")]
@@ -78,12 +85,13 @@ def _nothing_to_compare(report: Report, rows: Rows) -> list[Phrase]:
 
 
 def _outputs(report: Report, rows: Rows) -> list[Phrase]:
-    modes = {shard.target: shard.mode for shard in report.shards if shard.mode != "compile"}
+    if all(shard.head and shard.head.origin == "file" for shard in report.shards):  # Other tools check no outputs.
+        return []
     tried = rows.of("outputs", "passed", "failed", "xfailed", "xpassed")
-    ran = [row for row in tried if row.target in modes and not (row.verdict == "passed" and row.stage == "compile")]
-    compiled = sum(row.verdict in ("passed", "xpassed") for row in tried) - sum(bool(row.outputs) for row in ran)
+    ran = [row for row in tried if row.outputs != "not-run"]
+    compiled = sum(row.outputs == "not-run" for row in rows.of("outputs", "passed", "xpassed"))
     phrases = []
-    if any(row.outputs in ("match", "changed") or row.stage == "check" for row in ran):
+    if any(row.outputs in ("match", "changed") or (row.outputs is None and row.stage == "check") for row in ran):
         phrases.append(Phrase(f"outputs match on {sum(row.outputs == 'match' for row in ran):,} of {len(ran):,}"))
     elif any(row.outputs for row in ran):
         phrases.append(Phrase("outputs were not compared"))

@@ -7,7 +7,7 @@ from abreast.schema.units import factor
 
 NOTHING = "–"
 
-_SCALES = {"s": ("s", "ms", "µs", "ns"), "B": ("GiB", "MiB", "KiB", "B")}
+_SCALES = {"s": ["s", "ms", "µs", "ns"], "B": ["GiB", "MiB", "KiB", "B"]}
 
 
 def number(value: float | None) -> str:
@@ -24,7 +24,7 @@ def quantity(value: float | None, unit: str) -> str:
     """The figure, in the multiple of its unit that suits its size."""
     if value is None:
         return NOTHING
-    multiples = next((names for base, names in _SCALES.items() if factor(unit, base)), ()) if value else ()
+    multiples = next((names for base, names in _SCALES.items() if value and factor(unit, base)), [])
     for multiple in multiples:
         scaled = value * (factor(unit, multiple) or 1)
         if abs(scaled) >= 1 or multiple == multiples[-1]:

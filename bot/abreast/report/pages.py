@@ -1,6 +1,7 @@
 """The formats that people read: the comment, the full report and the HTML page."""
 
 from functools import cache
+from itertools import accumulate
 from typing import Any
 from urllib.parse import quote
 
@@ -19,17 +20,22 @@ from abreast.schema.report import Report
 COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
 SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
 
+_CUT = "The rest does not fit in a comment: see the full report."
 _LOG_LENGTH = 4000
+_SCREEN_ROWS = 14
 _SUMMARY_ROWS = 4000
 
 
 def comment(report: Report, links: Links) -> str:
     rows = Rows(report)
     context = _summary(report, rows, Layout(links, COMMENT_ROWS, name_length=80, text_length=160))
+    # A table's heading and header take the room of two rows.
+    heights = accumulate(2 + len(table.rows) for table in context["tables"])
+    context["unfolded"] = sum(height <= _SCREEN_ROWS for height in heights)
     text = _markdown().get_template("comment.md.j2").render(context)
     if len(text.encode()) > COMMENT_LIMIT:  # It takes text that swells when escaped, such as control characters.
         context = _summary(report, rows, Layout(Links(links.full_report, links.run), 1, 20, 40))
-        text = _markdown().get_template("comment.md.j2").render(context | {"remarks": [], "reproduction": ""})
+        text = _markdown().get_template("comment.md.j2").render(context | {"remarks": [_CUT], "reproduction": ""})
     return text
 
 

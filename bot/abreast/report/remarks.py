@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from abreast.compare import series
 from abreast.report.headline import short
 from abreast.report.numbers import count, percent
-from abreast.report.selection import FIGURES, TIMINGS, Rows, worst_first
+from abreast.report.selection import FIGURES, Rows, worst_first
 from abreast.report.table import COMMENT_ROWS, clip, clip_name
-from abreast.schema.report import OUTPUTS, Report, Row
+from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
 _NAMED = 2
 _COMMAND_LENGTH = 4000
@@ -40,13 +40,13 @@ def geometric_mean(rows: Rows) -> str | None:
         return None
     change = math.expm1(statistics.fmean(logs))
     size = f"{'−' if change < 0 else '+'}{percent(change)}"
-    return f"The geometric mean of the {len(logs):,} latencies that both sides have changed by {size}."
+    return f"Geometric mean change of the {len(logs):,} latencies that are on both sides: {size}."
 
 
 def reproduction(report: Report, rows: Rows, limit: int = COMMENT_ROWS) -> list[str]:
     """Shell lines that repeat the worst findings."""
     ours = {shard.target for shard in report.shards if (shard.tool or "").startswith("abreast")}
-    failures = worst_first(rows.failures(shared=False) + rows.of("outputs", "xpassed") + rows.over_golden())
+    failures = worst_first(rows.broken())
     findings = failures + worst_first(rows.of(FIGURES, "regressed")) or worst_first(rows.of(FIGURES, "improved"))
     start = ["abreast", "try", *(["--base", short(report.base)] if report.base else [])]
     lines = [
@@ -115,16 +115,13 @@ def _base(report: Report, rows: Rows) -> Iterator[str]:
 
 
 def _outcomes(rows: Rows) -> Iterator[str]:
-    shared = rows.failures(shared=True)
-    if shared:
-        yield f"Failing on base too: {_some(shared, [f'{row.stage}: {row.message}' for row in shared[:_NAMED]])}."
     changed = [row for row in rows.of("outputs") if row.outputs == "changed"]
     yield from _listed("Outputs changed, as did the model's files", changed)
     yield from _listed("Missing from head", rows.removed(), why=False)
     yield from _listed("Skipped", rows.of("outputs", "skipped"))
     yield from _listed("Failed as expected", rows.of("outputs", "xfailed"), why=False)
     if any(row.outputs == "match" for row in rows.of("outputs")):
-        ran = [row for row in rows.of("outputs", "passed") if row.outputs == "not-compared" and row.stage != "compile"]
+        ran = [row for row in rows.of("outputs", "passed") if row.outputs == "not-compared"]
         yield from _listed("Ran with no outputs compared", ran, why=False)
 
 
@@ -133,8 +130,8 @@ def _doubts(rows: Rows) -> Iterator[str]:
     doubtful = rows.of(TIMINGS, "inconclusive")
     if bounded := [row for row in doubtful if row.interval]:
         widest = max(bounded, key=_could_hide)
-        where = _some([widest]) + (", the widest" if len(bounded) > 1 else "")
-        yield f"{len(bounded):,} inconclusive: a change of up to {percent(_could_hide(widest))} could hide in {where}."
+        where = _some([widest]) + (f", and less in the other {len(bounded) - 1:,}" if len(bounded) > 1 else "")
+        yield f"Inconclusive: a change of up to {percent(_could_hide(widest))} could hide in {where}."
     yield from _listed("Inconclusive, with no bound", [row for row in doubtful if not row.interval])
 
 

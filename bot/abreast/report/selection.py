@@ -3,26 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal
 
-from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Report, Row, Verdict
+from abreast.schema.report import TIMINGS, Family, Report, Row, Verdict, family
 
-Family = Literal["outputs", "latency", "compile", "memory", "other", "restated"]
-
-TIMINGS: tuple[Family, ...] = ("latency", "other")
 FIGURES: tuple[Family, ...] = (*TIMINGS, "compile", "memory")
-
-_FAMILIES: dict[str, Family] = {OUTPUTS: "outputs", "latency": "latency", "peak-memory": "memory"}
-_FAMILIES |= dict.fromkeys(COMPILE_METRICS, "compile")
-
-
-def family(row: Row) -> Family:
-    return "restated" if row.follows else _FAMILIES.get(row.metric, "other")
 
 
 def worst_first(rows: Iterable[Row]) -> list[Row]:
-    """What can fail the check comes first, then regressions, then the largest change."""
-    return sorted(rows, key=lambda row: (not _blocks(row), row.verdict != "regressed", -_size(row), row.benchmark))
+    """What can fail the check comes first, then new failures, regressions, then the largest change."""
+    return sorted(rows, key=lambda row: (_rank(row), -_size(row), row.benchmark))
 
 
 class Rows:
@@ -31,7 +20,7 @@ class Rows:
     def __init__(self, report: Report) -> None:
         self._groups: dict[tuple[Family, Verdict], list[Row]] = defaultdict(list)
         for row in report.rows:
-            self._groups[family(row), row.verdict].append(row)
+            self._groups[family(row.metric, row.follows), row.verdict].append(row)
 
     def of(self, families: Family | tuple[Family, ...], *verdicts: Verdict) -> list[Row]:
         """With no verdict given, all of the families' rows."""
@@ -49,12 +38,17 @@ class Rows:
     def over_golden(self) -> list[Row]:
         return [row for row in self.of(FIGURES, "failed", "regressed") if "golden" in row.causes]
 
+    def broken(self) -> list[Row]:
+        """All that head does wrong and base did not excuse."""
+        return self.failures(shared=False) + self.of("outputs", "xpassed") + self.over_golden()
+
     def removed(self) -> list[Row]:
         return [row for row in self.of(("outputs", *FIGURES), "missing") if "removed" in row.causes]
 
 
-def _blocks(row: Row) -> bool:
-    return row.required and any(cause in ("failure", "xpass", "golden", "regression") for cause in row.causes)
+def _rank(row: Row) -> tuple[bool, bool, bool, bool]:
+    blocks = row.required and any(cause in ("failure", "xpass", "golden", "regression") for cause in row.causes)
+    return not blocks, "shared-failure" in row.causes, "failure" not in row.causes, row.verdict != "regressed"
 
 
 def _size(row: Row) -> float:

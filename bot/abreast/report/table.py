@@ -10,6 +10,8 @@ from abreast.schema.report import OUTPUTS, Row
 
 COMMENT_ROWS = 3
 
+_LINK_LENGTH = 600
+
 T = TypeVar("T")
 
 
@@ -56,11 +58,12 @@ class Layout:
         return [Table(title, columns, figures, rows, len(items), caption)] if items else []
 
     def name(self, row: Row) -> Cell:
-        dashboard = self.links.dashboard
-        linked = dashboard and row.metric != OUTPUTS and len(row.benchmark + row.metric) <= 300
-        link = dashboard_link(dashboard, row.benchmark, row.metric) if dashboard and linked else None
-        tag = "accepted" if row.accepted else None if row.required else "optional"
-        return Cell(clip_name(row.benchmark, self.name_length), link if link and len(link) < 600 else None, tag)
+        link = None
+        if self.links.dashboard and row.metric != OUTPUTS and row.verdict != "new":
+            link = dashboard_link(self.links.dashboard, row.benchmark, row.metric)
+        tags = {"accepted": row.accepted, "fails on base too": "shared-failure" in row.causes}
+        tag = ", ".join(word for word, applies in (tags | {"optional": not row.required}).items() if applies)
+        return Cell(clip_name(row.benchmark, self.name_length), link if len(link or "") < _LINK_LENGTH else None, tag)
 
 
 def clip(text: str, length: int) -> str:

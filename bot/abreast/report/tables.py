@@ -7,7 +7,7 @@ from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
 from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name
-from abreast.schema.report import Kernel, Report, Row, Shard, Spread
+from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 
 _CHANGE = "Change (99% interval)"
@@ -22,19 +22,19 @@ _STATES = {
 
 def summary(report: Report, rows: Rows, layout: Layout) -> list[Table]:
     """Whatever is broken, then whatever changed."""
-    failures = rows.failures(shared=False) + rows.of("outputs", "xpassed") + rows.over_golden()
+    failures = rows.broken()
     raw = [row for row in rows.of("latency", "new", "incomparable") if row.head is not None]
     raw_others = [row for row in rows.of("other", "new", "incomparable") if row.head is not None]
     changed_others = rows.of(("other", "memory"), "regressed", "improved")
     return [
         *_absent_jobs(report, layout),
-        *_outcomes("Failures ❌", failures, layout),
+        *_outcomes("Failures ❌" if failures else "Known Failures", failures + rows.failures(shared=True), layout),
         *_kernels(report, layout),
         *_latencies("Regressed Latencies 🚩", worst_first(rows.of("latency", "regressed")), layout),
         *_latencies("Improved Latencies 🎉", worst_first(rows.of("latency", "improved")), layout),
-        *_latencies("Raw Latencies", sorted(raw, key=lambda row: -(row.head or 0)), layout),
         *_changed("Compilation Metrics", rows.of("compile", "regressed", "improved"), layout),
         *_changed("Run Metrics", changed_others, layout),
+        *_latencies("Raw Latencies", sorted(raw, key=lambda row: -(row.head or 0)), layout),
         *_metrics("Raw Run Metrics", raw_others, layout),
     ]
 
@@ -42,11 +42,9 @@ def summary(report: Report, rows: Rows, layout: Layout) -> list[Table]:
 def details(rows: Rows, layout: Layout) -> list[Table]:
     """All that the summary leaves out."""
     outputs = rows.of("outputs")
-    quiet = ("unchanged", "identical", "inconclusive", "invalid", "missing", "failed")
-    noted = [row for row in rows.of("outputs", "passed") if row.outputs != "match" and row.stage != "compile"]
+    quiet: tuple[Verdict, ...] = ("unchanged", "identical", "inconclusive", "invalid", "missing", "failed")
     loosened = [(row, change) for row in outputs for change in row.loosened]
     return [
-        *_outcomes("Failing on Base Too", rows.failures(shared=True), layout),
         *layout.table(
             "Loosened Expectations", ["Benchmark Name", "Change"], loosened, lambda it: [layout.name(it[0]), it[1]]
         ),
@@ -61,7 +59,7 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
         *_outcomes("Missing", rows.of("outputs", "missing"), layout),
         *_latencies("Inconclusive Latencies", worst_first(rows.of("latency", "inconclusive")), layout),
         *_latencies("Similar Latencies", worst_first(rows.of("latency", "unchanged")), layout),
-        *_metrics("Latencies Not Judged", rows.of("latency", "identical", "invalid", "missing", "failed"), layout),
+        *_metrics("Other Latencies", rows.of("latency", "identical", "invalid", "missing", "failed"), layout),
         *_metrics("Other Compilation Metrics", _by_name(rows.of("compile", *quiet, "new", "incomparable")), layout),
         *_metrics(
             "Other Run Metrics",
@@ -71,7 +69,7 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
         *layout.table(
             "Outputs",
             ["Benchmark Name", "Outputs"],
-            noted + [row for row in rows.of("outputs", "passed") if row.outputs == "match"],
+            sorted(rows.of("outputs", "passed"), key=lambda row: (row.outputs == "match", row.outputs or "")),
             lambda row: [layout.name(row), _with_message((row.outputs or "").replace("-", " "), row.message)],
         ),
     ]
@@ -159,7 +157,12 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
             return show(head) if base is None or head is None else f"{show(head)} (vs. {show(base)})"
 
         head, base = row.head_spread or Spread(samples=0), row.base_spread or Spread(samples=0)
-        found = [layout.name(row), against(row.head, row.base), against(head.median, base.median), show(head.stddev)]
+        found: list[Cell | str] = [
+            layout.name(row),
+            against(row.head, row.base),
+            against(head.median, base.median),
+            show(head.stddev),
+        ]
         if own_interval:
             found.append(" to ".join(show(max(end, 0)) for end in head.interval) if head.interval else NOTHING)
         return [*found, _change(row)] if compared else found

@@ -25,8 +25,19 @@ Verdict = Literal[
 ]
 Rule = Literal["paired", "exact", "history", "short-history", "test", "threshold"]
 
+Family = Literal["outputs", "latency", "compile", "memory", "other", "restated"]
+
 OUTPUTS = "outputs"
 COMPILE_METRICS = ("dispatch-count", "binary-size", "transient-memory", "compile-time")
+TIMINGS: tuple[Family, ...] = ("latency", "other")  # What the headline counts. Other tools' figures are "other".
+
+_FAMILIES: dict[str, Family] = {OUTPUTS: "outputs", "latency": "latency"}
+_FAMILIES |= {"peak-memory": "memory", "peak-device-memory": "memory"}
+_FAMILIES |= dict.fromkeys(COMPILE_METRICS, "compile")
+
+
+def family(metric: str, follows: str | None) -> Family:
+    return "restated" if follows else _FAMILIES.get(metric, "other")
 
 
 class Spread(Record):
@@ -69,7 +80,7 @@ class Row(Record):
     head_spread: Spread | None = None
 
     # Only on `outputs` rows.
-    outputs: Literal["match", "changed", "not-compared"] | None = None
+    outputs: Literal["match", "changed", "not-compared", "not-run"] | None = None
     base_problem: str | None = None  # Why base gives nothing to compare with.
     loosened: list[str] = []  # What head asks less of itself than base did.
     commands: list[str] = []

@@ -1,5 +1,5 @@
 "use strict";
-const PAGE = 40;
+const PAGE = 25;
 const SYMBOLS = { regressed: "triangle-up", improved: "triangle-down", inconclusive: "circle-open" };
 const byId = (id) => document.getElementById(id);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -47,7 +47,7 @@ function plot() {
     paper_bgcolor: colour("page"),
     plot_bgcolor: colour("page"),
     showlegend: true,
-    legend: { orientation: "h", yref: "container", y: 1, x: 0 },
+    legend: { orientation: "h", yref: "container", yanchor: "top", y: 0.999, x: 0 },
     shapes: bands,
     xaxis: {
       side: "top", tickformat: "+.1~%", range: [low - margin, high + margin],
