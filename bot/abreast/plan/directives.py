@@ -66,8 +66,9 @@ def resolve(word: str, known: Sequence[str], kind: Takes, origin: str) -> str:
     raise InputError(f'{origin}: there is no {_KINDS[kind]} "{word[:80]}". {advice(word, known)}')
 
 
-def read_directives(description: str, config: Config) -> Reading:
-    reading = _Reader(config).read(list(spoken_lines(description)))
+def read_directives(description: str, config: Config, only: str | None = None) -> Reading:
+    """With `only`, other keys are passed over, and so are mistakes in them."""
+    reading = _Reader(config).read(list(spoken_lines(description)), only)
     if sum(len(each.items) or 1 for each in reading.directives) > MAX_ITEMS:
         raise InputError(f"The description's directives name more than {MAX_ITEMS} things. Use presets or globs.")
     return reading
@@ -87,12 +88,14 @@ class _Reader:
         self.is_near: Callable[[str], bool] = cache(lambda word: nearest(word, everything) is not None)
         self.reading = Reading()
 
-    def read(self, lines: list[Line]) -> Reading:
+    def read(self, lines: list[Line], only: str | None) -> Reading:
         for at, line in enumerate(lines):
             text = _unwrapped(line.text)
             entry = _ENTRY.match(text)
             written, value = (entry["key"], text[entry.end() :].strip()) if entry else text.partition(" ")[::2]
             key, place = canonical(written), f"line {line.number} of the description"
+            if only and key != only:
+                continue
             if key in self.keys and line.indented:
                 self.reading.doubtful.append(f"Ignored {written} on {place}: indented by four spaces, it is code.")
             elif key in self.keys and (entry or (self.keys[key] == "nothing" and not value)):

@@ -32,10 +32,11 @@ def make_plan(config: Config, request: Request, base: Config | None = None) -> P
     """`config` is head's, and selects what runs. Base's, if any, holds the gate's policy and a fork's routes."""
     if request.event not in ("pull_request", "workflow_dispatch"):
         request = replace(request, body="", labels=())
-    reading = read_directives(request.body, config)
+    dispatched = request.event == "workflow_dispatch"  # Its inputs say what runs, even on a pull request.
+    reading = read_directives(request.body, config, only=ACCEPT if dispatched else None)
     accepted, refusals = acceptances(reading, request)
-    if request.event == "workflow_dispatch":  # Its inputs say what runs, even on a pull request.
-        request, reading = replace(request, labels=()), Reading()
+    if dispatched:
+        request = replace(request, labels=())
     _refuse_conflicts(reading)
 
     chosen, why_not = _choose(config, request, reading)

@@ -43,6 +43,7 @@ class Router:
                 container=container,
                 timeout_minutes=route.timeout_minutes,
                 extras=_EXTRAS[target.engine] if target.extras is None else target.extras,
+                history=target.base == "history",
             )
             for shard in range(1, route.shards + 1)
         ]

@@ -27,6 +27,7 @@ class Leg(Record):
     container: Container | None = None
     timeout_minutes: int = 120
     extras: list[Extra] = []
+    history: bool = False  # Its base comes from history, so its checkout needs the ancestors and the data branch.
 
 
 class Matrix(Record):
@@ -45,6 +46,7 @@ class Origin(Record):
     base_branch: str | None = None
     cache_scope: str | None = None  # Unset only for trusted code.
     earlier_runs: list[int] = []  # The runs whose artifacts stand for this one's, newest first.
+    starts: list[str] = []  # The plan's jobs that this run starts. The others have run on this commit before.
     job_results: dict[str, JobResult] = {}  # Of the repository's own jobs on this commit, in any of those runs.
 
 
@@ -55,6 +57,7 @@ class Plan(Record):
     matrix: Matrix = Matrix()
     reused: list[Leg] = []  # Legs whose results an earlier run already has.
     blocked: list[Leg] = []  # Legs that do not start, because a job that they need did not succeed.
+    absent: dict[str, str] = {}  # A leg's id → why it has no results, where that is known.
     failed_jobs: dict[str, JobResult] = {}  # The repository's own planned jobs that did not succeed.
     accepted: list[str] = []  # Globs of the regressions that are intended.
     gate: GatePolicy = GatePolicy()

@@ -1,0 +1,20 @@
+# A fork's pull request has no token that can comment, so this posts for it, from the default branch.
+name: CI comment
+
+on: # zizmor: ignore[dangerous-triggers] It runs none of the fork's code.
+  workflow_run:
+    workflows: [CI]
+    types: [completed]
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.workflow_run.id }}
+
+permissions: {}
+
+jobs:
+  abreast:
+    uses: ./.github/workflows/comment.yml
+    permissions:
+      actions: read # The run's report.
+      contents: read
+      pull-requests: write # The comment.

@@ -1,0 +1,43 @@
+# Posts the comment for a fork's finished run. It checks nothing out, and reads the run's artifact as data.
+name: abreast comment (reusable)
+
+on:
+  workflow_call:
+    inputs:
+      runs-on:
+        description: The runner label for the jobs that run none of the repository's code.
+        type: string
+        default: ubuntu-latest
+      source:
+        description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
+        type: string
+        default: ""
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  comment:
+    name: comment
+    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.head_repository.full_name != github.repository
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 30
+    permissions:
+      actions: read # The run's report.
+      contents: read
+      pull-requests: write # The comment.
+    steps:
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.21
+          python-version: "3.12"
+          enable-cache: false
+          ignore-empty-workdir: true
+      - name: Comment
+        run: uvx --from "abreast @ $SOURCE" abreast ci follow-up
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}

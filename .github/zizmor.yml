@@ -1,0 +1,4 @@
+rules:
+  # Neither actionlint nor act reads `uses: $/...` yet.
+  self-repository:
+    disable: true

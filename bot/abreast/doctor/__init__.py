@@ -1,0 +1,1 @@
+"""`abreast doctor`: finding what would go wrong before a pull request does."""

@@ -1,0 +1,36 @@
+"""All the checks, in order."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from abreast.doctor.config import check_config, labels_for
+from abreast.doctor.finding import Finding
+from abreast.doctor.machine import check_machine
+from abreast.doctor.workflows import check_workflows
+from abreast.git import Repository
+from abreast.github import labels
+from abreast.github.client import Client
+from abreast.schema.config import CONFIG_NAME, read_config
+from abreast.schema.errors import InputError, MachineError
+
+
+def examine(folder: Path, targets: Sequence[str], create_labels: bool, show: Callable[[str], None]) -> None:
+    """Show every finding, and then raise if one is an error."""
+    repository = Repository.around(folder)
+    config = read_config(repository.root / CONFIG_NAME)
+    errors = {}
+    for title, findings in {
+        "Config": check_config(config, repository.root),
+        "Workflows": check_workflows(config, repository.root),
+        "Machine": check_machine(config, targets),
+    }.items():
+        found = list(findings)
+        show("\n".join([title, *map(str, found)]))
+        errors[title] = sum(each.level == "error" for each in found)
+    if create_labels:
+        created = labels.create_missing(Client.from_environment(repository), labels_for(config))
+        text = f"Created {', '.join(created)}." if created else "All are there already."
+        show(f"Labels\n{Finding('ok', text)}")
+    if count := sum(errors.values()):
+        kind = MachineError if count == errors["Machine"] else InputError
+        raise kind(f"Found {count} error{'s' * (count > 1)}. Each line above says what to do.")

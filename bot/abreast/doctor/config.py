@@ -1,0 +1,71 @@
+"""Whether the config's targets have models, and whether all that it allows can be planned."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from abreast.doctor.finding import Finding
+from abreast.github.labels import MAX_NAME
+from abreast.plan.asks import LABEL_PREFIX
+from abreast.plan.directives import KEYS, canonical
+from abreast.plan.paths import first_match
+from abreast.plan.planner import ACCEPT, make_plan
+from abreast.plan.request import Request
+from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config
+from abreast.schema.errors import InputError
+from abreast.suite.expand import check_names, expand
+from abreast.suite.find import find_models
+
+
+def check_config(config: Config, root: Path) -> Iterator[Finding]:
+    yield Finding("ok", f"{CONFIG_NAME} is valid.")
+    if not config.targets:
+        yield Finding("warning", "There is no target, so no model will run. Add a [targets.NAME] table.")
+    for check in (_models(config, root), _plans(config)):
+        try:
+            yield from check
+        except InputError as error:
+            yield Finding("error", str(error))
+    for name, rule in config.rules.items():
+        if rule.opt_out and canonical(rule.opt_out) in KEYS:
+            yield Finding("error", f"rules.{name}.opt-out: {rule.opt_out} is a directive already. Choose another.")
+    for name in config.benchmark_names:
+        if len(LABEL_PREFIX + name) > MAX_NAME:
+            yield Finding("warning", f"{LABEL_PREFIX}{name} is too long for a label. Give it a preset, or rename it.")
+
+
+def labels_for(config: Config) -> dict[str, str]:
+    """Their names and descriptions."""
+    labels = {ACCEPT: "The regressions that the description accepts are intended"}
+    for name in config.benchmark_names:
+        members = "every target" if name == ALL else ", ".join(config.targets_in(name))
+        labels[LABEL_PREFIX + name] = "Compare compile statistics" if name == COMP_STATS else f"Benchmark {members}"
+    if not any(target.engine == "iree" for target in config.targets.values()):
+        del labels[LABEL_PREFIX + COMP_STATS]
+    return {name: text for name, text in labels.items() if len(name) <= MAX_NAME}
+
+
+def _models(config: Config, root: Path) -> Iterator[Finding]:
+    models = find_models(config, root)
+    check_names(config, models)
+    for name, target in config.targets.items():
+        benchmarks = expand(config, name, models, root, ())
+        cases = len({(each.model, each.case) for each in benchmarks})
+        if not benchmarks:
+            yield Finding(
+                "error", f"{name} has no model. Add a suite that {target.engine} can load, or widen its models."
+            )
+        elif cases < target.shards:
+            yield Finding("warning", f"{name} has {target.shards} shards for {cases} cases. Lower its shards.")
+        else:
+            yield Finding("ok", f"{name} has {len(benchmarks)} benchmark{'s' * (len(benchmarks) > 1)}.")
+
+
+def _plans(config: Config) -> Iterator[Finding]:
+    for patterns in (config.skip_paths, *(job.paths for job in config.work.values())):
+        first_match(patterns, [CONFIG_NAME])
+    for request in (Request(), Request(event="schedule")):
+        make_plan(config, request)
+    try:
+        make_plan(config, Request(body=f"ci-extra: {ALL}"))
+    except InputError as error:
+        yield Finding("warning", f"No pull request can ask for {ALL}. {error}")

@@ -1,0 +1,121 @@
+"""Whether this machine can run the targets, and how quiet it is."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from abreast.doctor.finding import Finding
+from abreast.run import machine
+from abreast.schema.config import Config
+from abreast.schema.records import Device, Engine
+
+_PACKAGES: dict[Engine, tuple[str, str]] = {
+    "iree": ("iree-base-compiler", "iree"),
+    "onnxruntime": ("onnxruntime", "onnx"),
+    "torch": ("torch", "torch"),
+}
+_BUSY_LOAD_PER_CORE = 0.25
+
+
+class _AbsentError(Exception):
+    """A device or its driver is not here."""
+
+
+def check_machine(config: Config, insisted: Sequence[str], root: Path = Path("/")) -> Iterator[Finding]:
+    """A laptop need not run every target, so a lack is an error only for those that are insisted on."""
+    yield Finding("ok", machine.describe().hardware)
+    yield from _check_clock(root / "sys/devices/system/cpu")
+    load, cores = os.getloadavg()[0], os.cpu_count() or 1
+    if load > cores * _BUSY_LOAD_PER_CORE:
+        yield Finding("warning", f"The load is {load:.1f} on {cores} cores. Verdicts take longer on a busy machine.")
+    else:
+        yield Finding("ok", f"The load is {load:.1f} on {cores} cores.")
+    for name in insisted or config.targets:
+        try:
+            yield Finding("ok", f"{name} can run here{_equipment(config, name, root)}.")
+        except _AbsentError as error:
+            yield Finding("error" if insisted else "warning", f"{name} cannot run here: {error}")
+
+
+def _check_clock(cpus: Path) -> Iterator[Finding]:
+    governors = {_read(file) for file in cpus.glob("cpu[0-9]*/cpufreq/scaling_governor")}
+    if others := sorted(governors - {"performance"}):
+        fix = "Run `cpupower frequency-set -g performance` as root."
+        yield Finding("warning", f"The CPU governor is {', '.join(others)}, so the clock varies. {fix}")
+    else:
+        yield Finding("ok", "The CPU governor is performance." if governors else "There is no CPU governor to set.")
+    if _read(cpus / "intel_pstate/no_turbo") == "0" or _read(cpus / "cpufreq/boost") == "1":
+        yield Finding("warning", "Turbo is on, so the clock follows the temperature. Turn it off on a runner.")
+
+
+def _equipment(config: Config, name: str, root: Path) -> str:
+    target, parts = config.target(name), []
+    own_environment = target.setup or target.wheels or config.setup or config.wheels
+    if target.engine in _PACKAGES and not own_environment:
+        package, extra = _PACKAGES[target.engine]
+        try:
+            parts.append(f"{package} {metadata.version(package)}")
+        except metadata.PackageNotFoundError:
+            raise _AbsentError(f"{package} is not installed. Install abreast[{extra}].") from None
+    threads = max(target.threads) if isinstance(target.threads, list) and target.threads else target.threads
+    if isinstance(threads, int) and threads > len(machine.cores()):
+        raise _AbsentError(f"it has threads = {threads}, and this process may use {len(machine.cores())} cores.")
+    if target.device in _DEVICES:
+        chips = _DEVICES[target.device](root)
+        if target.chip and target.chip.startswith("gfx") and target.device == "rocm" and target.chip not in chips:
+            raise _AbsentError(f"it has chip = {target.chip}, and the GPU is {', '.join(chips)}.")
+        parts += chips
+    return f", with {', '.join(parts)}" if parts else ""
+
+
+def _cuda(_root: Path) -> list[str]:
+    if not shutil.which("nvidia-smi"):
+        raise _AbsentError("there is no nvidia-smi. Install NVIDIA's driver.")
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(query, capture_output=True, text=True, timeout=30, check=False)
+    except subprocess.TimeoutExpired:
+        raise _AbsentError("nvidia-smi does not answer. Check the driver.") from None
+    if done.returncode or not done.stdout.strip():
+        raise _AbsentError(f"nvidia-smi finds no GPU: {' '.join((done.stdout + done.stderr).split())}")
+    return sorted({line.replace(", ", " on driver ") for line in done.stdout.splitlines()})
+
+
+def _rocm(root: Path) -> list[str]:
+    _insist_on_access(root / "dev/kfd", "amdgpu")
+    chips = set()
+    for file in (root / "sys/class/kfd/kfd/topology/nodes").glob("*/properties"):
+        facts = dict(line.partition(" ")[::2] for line in _read(file).splitlines())
+        if version := int(facts.get("gfx_target_version", 0)):  # A CPU's node has 0.
+            chips.add(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
+    if not chips:
+        raise _AbsentError("the amdgpu driver lists no GPU.")
+    return sorted(chips)
+
+
+def _vulkan(root: Path) -> list[str]:
+    drivers = [file.stem for base in ("usr/share", "etc") for file in (root / base / "vulkan/icd.d").glob("*.json")]
+    if not drivers:
+        raise _AbsentError("no Vulkan driver is registered in vulkan/icd.d. Install one.")
+    return sorted(drivers)
+
+
+_DEVICES: dict[Device, Callable[[Path], list[str]]] = {"cuda": _cuda, "rocm": _rocm, "vulkan": _vulkan}
+
+
+def _insist_on_access(node: Path, driver: str) -> None:
+    if not node.exists():
+        raise _AbsentError(f"there is no /dev/{node.name}. Install the {driver} driver, or pass it to the container.")
+    if not os.access(node, os.R_OK | os.W_OK):
+        raise _AbsentError(f"this user may not open /dev/{node.name}. Add it to the groups render and video.")
+
+
+def _read(file: Path) -> str:
+    """A kernel's file can exist and still refuse to be read."""
+    try:
+        return file.read_text().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,154 @@
+"""Whether the caller workflows are wired so that the gate can be believed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from abreast.doctor.finding import Finding
+from abreast.pipeline.scaffold import NO_HOME, WORKFLOWS
+from abreast.schema.config import Config
+from abreast.schema.errors import InputError, suggestion
+from abreast.schema.files import read_text
+
+_TYPES = ("opened", "synchronize", "reopened", "edited", "labeled", "unlabeled")
+_PERMISSIONS = {"actions": "read", "contents": "read", "pull-requests": "write"}
+_OBEYS = re.compile(r"contains\(\s*fromJSON\([^)]*\.outputs\.jobs\s*\)\s*,\s*'([^']*)'", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Workflow:
+    file: str
+    data: Mapping[str, Any]
+
+    @property
+    def jobs(self) -> dict[str, Mapping[str, Any]]:
+        return {name: _table(job) for name, job in _table(self.data.get("jobs")).items()}
+
+    @property
+    def events(self) -> Mapping[str, Any]:
+        on = self.data.get("on")
+        return on if isinstance(on, dict) else dict.fromkeys(_names(on))
+
+    def calling(self, reusable: str) -> dict[str, Mapping[str, Any]]:
+        pattern = re.compile(rf"/\.github/workflows/{re.escape(reusable)}(@|$)")
+        return {name: job for name, job in self.jobs.items() if pattern.search(str(job.get("uses", "")))}
+
+
+def check_workflows(config: Config, root: Path) -> Iterator[Finding]:
+    workflows, findings = [], []
+    for path in sorted([*(root / WORKFLOWS).glob("*.yml"), *(root / WORKFLOWS).glob("*.yaml")]):
+        try:
+            # This loader keeps every scalar as text, so the key `on` stays a word.
+            workflows.append(_Workflow(path.name, _table(yaml.load(read_text(path), yaml.BaseLoader))))
+        except (yaml.YAMLError, InputError, RecursionError) as error:
+            findings.append(Finding("error", f"{path.name} is not valid YAML: {' '.join(str(error).split())}"))
+    callers = [(flow, name) for flow in workflows for name in flow.calling("abreast.yml")]
+    if not callers:
+        findings.append(Finding("error", "No workflow calls abreast. Run `abreast init` to write one."))
+    if sum("pull_request" in flow.events for flow, _ in callers) > 1:
+        findings.append(
+            Finding("error", "Several jobs call abreast on pull requests, and there is one comment. Keep one.")
+        )
+    for flow, name in callers:
+        findings += [*_check_events(flow, workflows), *_check_call(flow, name)]
+    findings += [*_check_pins(workflows), *_check_jobs(config, workflows), *_check_wheels(config, workflows)]
+    yield from findings or [Finding("ok", f"{callers[0][0].file} calls abreast as it should.")]
+
+
+def _check_events(flow: _Workflow, workflows: list[_Workflow]) -> Iterator[Finding]:
+    if "pull_request_target" in flow.events:
+        yield Finding("error", f"{flow.file}: pull_request_target would give a fork a write token. Use pull_request.")
+    if "pull_request" not in flow.events:
+        return
+    trigger = _table(flow.events["pull_request"])
+    if missing := [name for name in _TYPES if name not in (_names(trigger.get("types")) or _TYPES[:3])]:
+        yield Finding("error", f"{flow.file}: the gate can go stale. Add {', '.join(missing)} to pull_request's types.")
+    if trigger.keys() & {"paths", "paths-ignore"}:
+        yield Finding("error", f"{flow.file}: a path filter leaves a required check pending. Use skip-paths instead.")
+    concurrency = flow.data.get("concurrency")
+    if not concurrency or _table(concurrency).get("cancel-in-progress") == "true":
+        yield Finding("error", f"{flow.file}: a label must wait for a run. Use the concurrency that init writes.")
+    title = flow.data.get("name", "")
+    followers = (each for each in workflows if each.calling("comment.yml"))
+    if not any(title in _names(_table(each.events.get("workflow_run")).get("workflows")) for each in followers):
+        yield Finding("warning", f'Forks get no comment: no workflow calls comment.yml on workflow_run of "{title}".')
+
+
+def _check_call(flow: _Workflow, name: str) -> Iterator[Finding]:
+    job, place = flow.jobs[name], f"{flow.file}: jobs.{name}"
+    granted = job.get("permissions", flow.data.get("permissions"))
+    lacking = [
+        f"{key}: {need}" for key, need in _PERMISSIONS.items() if _table(granted).get(key) not in (need, "write")
+    ]
+    if lacking and granted != "write-all":
+        yield Finding("error", f"{place} lacks permissions. Give it {', '.join(lacking)}.")
+    condition = re.sub(r"[\s${}]", "", str(job.get("if", "")))
+    if job.get("needs") and condition != "!cancelled()":
+        yield Finding(
+            "error", f"{place} must run when a job fails, but not when cancelled. Write `if: ${{{{ !cancelled() }}}}`."
+        )
+    elif condition not in ("", "!cancelled()"):
+        yield Finding("warning", f"{place} has a condition. While it is false, the gate does not report.")
+    if job.get("needs") and "needs" not in _table(job.get("with")):
+        yield Finding(
+            "error", f"{place} does not tell the gate of its needs. Give it `needs: ${{{{ toJSON(needs) }}}}`."
+        )
+    for other, each in flow.jobs.items():
+        if _OBEYS.search(str(each.get("if", ""))) and other not in _names(job.get("needs")):
+            yield Finding(
+                "error", f"{place} does not need {other}, so after a label its failure shows as skipped. Add it."
+            )
+
+
+def _check_pins(workflows: list[_Workflow]) -> Iterator[Finding]:
+    for flow in workflows:
+        for uses in (str(job.get("uses", "")) for job in flow.jobs.values()):
+            if uses.startswith(NO_HOME):
+                yield Finding("error", f"{flow.file} still names {NO_HOME}. Name the repository that abreast is in.")
+            elif re.search(r"abreast.*@", uses) and not re.search(r"@[0-9a-f]{40}$", uses):
+                yield Finding("warning", f"{flow.file}: a tag or a branch can move. Pin {uses} by a commit's full SHA.")
+
+
+def _check_jobs(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:
+    obeyed = set()
+    for flow in workflows:
+        for job, each in flow.jobs.items():
+            for name in _OBEYS.findall(str(each.get("if", ""))):
+                obeyed.add(name)
+                if name not in config.jobs:
+                    fix = suggestion(name, config.jobs)
+                    yield Finding("error", f'{flow.file}: jobs.{job} waits for "{name}", which is in no plan. {fix}')
+                elif name != job and flow.calling("abreast.yml"):
+                    yield Finding(
+                        "error", f"{flow.file}: the gate knows jobs by their ids. Rename jobs.{job} to {name}."
+                    )
+    for name in sorted(config.jobs.keys() - obeyed):
+        condition = f"contains(fromJSON(needs.plan.outputs.jobs), '{name}')"
+        yield Finding("warning", f"No job obeys the plan for {name}. Give it `if: {condition}`.")
+
+
+def _check_wheels(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:
+    files = {flow.file: flow for flow in workflows}
+    for name, target in config.targets.items():
+        if wheels := target.wheels or config.wheels:
+            builder = files.get(Path(wheels.workflow).name)
+            if builder is None:
+                yield Finding(
+                    "error", f'{name}: wheels: no workflow is "{wheels.workflow}". {suggestion(wheels.workflow, files)}'
+                )
+            elif not builder.events.keys() & {"push", "schedule"}:
+                yield Finding("error", f"{builder.file} does not run on push, so base has no wheels. Add that event.")
+            if not target.needs:
+                yield Finding("warning", f"{name} uses wheels but needs no job. Name the one that builds them.")
+
+
+def _table(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _names(value: object) -> list[str]:
+    return [str(each) for each in value] if isinstance(value, list) else [value] if isinstance(value, str) else []

@@ -1,0 +1,1 @@
+"""GitHub: events in, comments out. The only user of PyGithub."""

@@ -1,0 +1,85 @@
+"""Commits, files and pull requests, read through the API so that planning checks nothing out."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote
+
+from abreast.github.client import Client, ForbiddenError
+from abreast.github.payloads import ChangedFile, Commit, PullRequest, Run
+from abreast.schema.errors import InputError
+
+_COMPARE_LISTS = 300  # The most files that a comparison lists.
+
+
+def commit(client: Client, ref: str) -> Commit:
+    found = client.find("/commits", sha=ref, per_page=1)
+    if not found:
+        raise InputError(f'"{ref[:100]}" is not a branch, tag or commit of {client.repository}. Check its spelling.')
+    return Commit.of(found[0])
+
+
+def ancestors(client: Client, sha: str) -> Iterator[str]:
+    """The commit and its first-parent ancestors, nearest first."""
+    parents: dict[str, str | None] = {}
+    at: str | None = sha
+    while at:
+        yield at
+        if at not in parents:
+            parents |= {each.sha: each.first_parent for each in map(Commit.of, client.get("/commits", sha=at))}
+        at = parents[at]
+
+
+def merge_base(client: Client, base: str, head: str) -> str:
+    return Commit.of(client.get(_compare(base, head), per_page=1)["merge_base_commit"]).sha
+
+
+def file_at(client: Client, sha: str, path: str) -> bytes | None:
+    found = client.find(f"/contents/{quote(path)}", ref=sha)
+    if found is None:
+        return None
+    if not isinstance(found, dict) or found.get("encoding") != "base64":
+        raise InputError(f"{path}: at {sha[:7]} it is not a plain file of less than 1 MB. Make it one.")
+    return base64.b64decode(found["content"])
+
+
+def pull_request(client: Client, number: int) -> PullRequest:
+    found = client.find(f"/pulls/{number}")
+    if found is None:
+        raise InputError(f"{client.repository} has no pull request {number}. Check the number.")
+    return PullRequest.of(found)
+
+
+def pull_requests_of(client: Client, run: Run) -> list[PullRequest]:
+    """The open pull requests whose head the run ran on. A run's own list of them is empty for a fork."""
+    if not (run.head_repository and run.head_branch):
+        return []
+    head = f"{run.head_repository.full_name.partition('/')[0]}:{run.head_branch}"
+    found = map(PullRequest.of, client.pages("/pulls", state="open", head=head))
+    return [pull for pull in found if pull.head.sha == run.head_sha]
+
+
+def changed_by(client: Client, pull: PullRequest) -> tuple[list[str], bool]:
+    """The changed paths, and whether there are more than GitHub lists."""
+    files = list(client.pages(f"/pulls/{pull.number}/files"))
+    return _paths(files), len(files) < pull.changed_files
+
+
+def changed_between(client: Client, base: str, head: str) -> tuple[list[str], bool]:
+    files = client.get(_compare(base, head), per_page=1).get("files", [])
+    return _paths(files), len(files) >= _COMPARE_LISTS
+
+
+def author_can_write(client: Client, pull: PullRequest) -> bool:
+    try:
+        found = pull.user and client.find(f"/collaborators/{quote(pull.user.login)}/permission")
+    except ForbiddenError:  # A token that may not ask gets the cautious answer.
+        return False
+    return isinstance(found, dict) and found["permission"] in ("admin", "write")
+
+
+def _compare(base: str, head: str) -> str:
+    return f"/compare/{quote(base, safe='')}...{quote(head, safe='')}"
+
+
+def _paths(files: Iterable[object]) -> list[str]:
+    return [path for file in map(ChangedFile.of, files) for path in (file.filename, file.previous_filename) if path]

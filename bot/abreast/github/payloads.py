@@ -1,0 +1,122 @@
+"""The parts of GitHub's events and answers that abreast reads."""
+
+from typing import Any, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+
+from abreast.schema.errors import MachineError
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, [cls.__name__, *first["loc"]]))
+            raise MachineError(f"GitHub sent what abreast cannot read. {place}: {first['msg']}.") from None
+
+
+class User(Payload):
+    login: str
+    type: str = "User"
+
+
+class Repo(Payload):
+    full_name: str
+    default_branch: str = "main"
+
+
+class Label(Payload):
+    name: str
+
+
+class Tip(Payload):
+    ref: str
+    sha: str
+    repo: Repo | None = None  # None once a fork is deleted.
+
+
+class PullRequest(Payload):
+    number: int
+    title: str = ""
+    body: str | None = None
+    labels: list[Label] = []
+    user: User | None = None
+    head: Tip
+    base: Tip
+    merge_commit_sha: str | None = None
+    changed_files: int = 0
+
+    @property
+    def from_fork(self) -> bool:
+        return not (self.head.repo and self.base.repo and self.head.repo.full_name == self.base.repo.full_name)
+
+
+class Parent(Payload):
+    sha: str
+
+
+class Commit(Payload):
+    sha: str
+    parents: list[Parent]
+
+    @property
+    def first_parent(self) -> str | None:
+        return self.parents[0].sha if self.parents else None
+
+
+class ChangedFile(Payload):
+    filename: str
+    previous_filename: str | None = None
+
+
+class Comment(Payload):
+    id: int
+    body: str = ""
+    user: User | None = None
+    html_url: str
+
+
+class Run(Payload):
+    id: int
+    workflow_id: int
+    event: str
+    head_sha: str
+    head_branch: str | None = None
+    head_repository: Repo | None = None
+    run_started_at: AwareDatetime  # Of its latest attempt.
+    html_url: str
+
+
+class Job(Payload):
+    name: str
+    status: str
+    conclusion: str | None = None
+
+
+class Artifact(Payload):
+    id: int
+    name: str
+    size_in_bytes: int
+    expired: bool = False
+
+
+class MergeGroup(Payload):
+    base_sha: str
+
+
+class Event(Payload):
+    """The file that GITHUB_EVENT_PATH names."""
+
+    action: str | None = None
+    repository: Repo | None = None
+    pull_request: PullRequest | None = None
+    merge_group: MergeGroup | None = None
+    workflow_run: Run | None = None
+    before: str | None = None
+    forced: bool = False
+    inputs: dict[str, Any] | None = None

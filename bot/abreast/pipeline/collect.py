@@ -1,0 +1,85 @@
+"""Gathering a run's results from its artifacts: all of them for the gate, or those that have come so far."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+
+from abreast.compare.shards import PENDING
+from abreast.github import runs
+from abreast.github.actions import Trigger
+from abreast.github.client import Client
+from abreast.github.payloads import Artifact, Job
+from abreast.pipeline import bundle
+from abreast.pipeline.bundle import Bundle
+from abreast.pipeline.dispatch import plan_run
+from abreast.plan.reuse import leg_key
+from abreast.schema.errors import InputError
+from abreast.schema.plan import Plan
+from abreast.schema.results import Results
+
+PATIENCE_SECONDS = 60 * 60
+DEADLINE_SECONDS = 330 * 60  # A hosted job may last six hours.
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10.0, 180.0
+
+_Fetch = Callable[[Artifact], Results]
+
+
+def collect(client: Client, trigger: Trigger) -> Bundle:
+    plan = _stored_plan(client, trigger)
+    if plan is None or plan.origin is None or plan.origin.attempt != trigger.attempt:
+        # The plan job broke, or only the failed jobs are being run again, perhaps after an edit.
+        plan = plan_run(client, trigger, resumed=plan)
+    jobs = runs.jobs(client, trigger.run) if plan.matrix.include else {}
+    return _gather(client, plan, jobs, partial(bundle.fetch_results, client), waiting=False)
+
+
+def watch(client: Client, trigger: Trigger, show: Callable[[Bundle], object]) -> Bundle | None:
+    """Show the results as they come, until the gate takes over. If waiting has no point, return what there is."""
+    plan, fetch = _stored_plan(client, trigger), cache(partial(bundle.fetch_results, client))
+    pause, waited, idle, shown = _FIRST_PAUSE_SECONDS, 0.0, 0.0, 0
+    while plan:
+        jobs = runs.jobs(client, trigger.run)
+        states = [jobs[leg.id].status for leg in plan.matrix.include if leg.id in jobs]
+        if all(state == "completed" for state in states):
+            break
+        finished = states.count("completed") + len(plan.reused)
+        idle = 0 if "in_progress" in states or finished > shown else idle
+        hopeless = idle >= PATIENCE_SECONDS or waited >= DEADLINE_SECONDS
+        if finished > shown or hopeless:
+            so_far, shown = _gather(client, plan, jobs, fetch, waiting=True), finished
+            if hopeless:
+                return so_far
+            show(so_far)
+        client.sleep(pause)
+        waited, idle, pause = waited + pause, idle + pause, min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+    return None
+
+
+def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
+    artifact = bundle.current(runs.artifacts(client, trigger.run)).get(bundle.PLAN)
+    return bundle.fetch_plan(client, artifact) if artifact else None
+
+
+def _gather(client: Client, plan: Plan, jobs: Mapping[str, Job], fetch: _Fetch, waiting: bool) -> Bundle:
+    origin = plan.origin
+    assert origin
+    stored: dict[str, Artifact] = {}
+    for number in [origin.run, *origin.earlier_runs] if plan.legs else []:
+        stored = bundle.stored_results(bundle.current(runs.artifacts(client, number))) | stored
+    results, absent = [], dict(plan.absent)
+    for leg in plan.legs:
+        artifact, job = stored.get(leg_key(leg, plan.head, origin)), jobs.get(leg.id)
+        if artifact is None:
+            absent.setdefault(leg.id, PENDING if waiting and job and job.status != "completed" else _fate(job))
+            continue
+        try:
+            found = fetch(artifact)
+        except InputError as error:
+            absent[leg.id] = str(error)
+        else:
+            results.append(found)
+    return Bundle(plan.model_copy(update={"absent": absent}), results)
+
+
+def _fate(job: Job | None) -> str:
+    fates = {"cancelled": "its job was cancelled", "timed_out": "its job ran out of time", "failure": "its job failed"}
+    return fates.get(job.conclusion or "", "its job uploaded none") if job else "no job has sent them"

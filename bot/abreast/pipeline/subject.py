@@ -1,0 +1,103 @@
+"""What an Actions event is about: which commits, which pull request, and how far its code is trusted."""
+
+from dataclasses import dataclass, replace
+
+from abreast.github import code
+from abreast.github.actions import Trigger
+from abreast.github.client import Client
+from abreast.github.payloads import PullRequest
+from abreast.plan.planner import ACCEPT
+from abreast.plan.request import Request
+from abreast.schema.errors import InputError
+
+
+@dataclass(frozen=True)
+class Subject:
+    request: Request
+    checkout: str  # The commit to run as head.
+    pull: PullRequest | None = None
+    cache_scope: str | None = None
+
+
+def find_subject(client: Client, trigger: Trigger, merge_commit: str | None = None) -> Subject:
+    """`merge_commit` is the one that earlier runs on this pull request's head used."""
+    event, commit = trigger.event, trigger.commit
+    if trigger.name == "pull_request" and event.pull_request:
+        # A re-run replays the old event, so only its commits are taken from it.
+        pull = code.pull_request(client, event.pull_request.number)
+        subject = _on_pull_request(client, pull, event.pull_request.head.sha, merge_commit or commit)
+        changed, more = code.changed_by(client, pull)
+        return replace(subject, request=replace(subject.request, changed=changed, changed_more=more))
+    if trigger.name == "merge_group" and event.merge_group:
+        base = event.merge_group.base_sha
+        changed, more = code.changed_between(client, base, commit)
+        request = Request(event="merge_group", head=commit, base=base, changed=changed, changed_more=more)
+        return Subject(request, commit, cache_scope="merge-queue")
+    if trigger.name == "push":
+        continues = event.before and event.before.strip("0") and not event.forced
+        before = event.before if continues else code.commit(client, commit).first_parent
+        return Subject(Request(event="push", head=commit, base=before), commit)
+    if trigger.name == "schedule":
+        return Subject(Request(event="schedule", head=commit), commit)
+    if trigger.name == "workflow_dispatch":
+        subject = _dispatched_on_pull_request(client, trigger) or _dispatched_on_refs(client, trigger)
+        asked = {name: trigger.input(name).replace(",", " ").split() for name in ("targets", "models")}
+        request = replace(subject.request, event="workflow_dispatch", targets=asked["targets"], models=asked["models"])
+        return replace(subject, request=request)
+    raise InputError(
+        f"abreast does not plan for the event {trigger.name}. "
+        "Use pull_request, push, schedule, merge_group or workflow_dispatch."
+    )
+
+
+def described(client: Client, pull: PullRequest) -> Request:
+    """What people have said on the pull request."""
+    body = pull.body or ""
+    accepts = ACCEPT.partition("-")[0] in body.lower()
+    return Request(
+        body=body,
+        labels=[label.name for label in pull.labels],
+        title=pull.title,
+        branch=pull.head.ref,
+        fork=pull.from_fork,
+        author_can_write=accepts and code.author_can_write(client, pull),
+    )
+
+
+def _on_pull_request(client: Client, pull: PullRequest, head: str, merge_commit: str | None) -> Subject:
+    merge = code.commit(client, merge_commit) if merge_commit else None
+    if merge and [parent.sha for parent in merge.parents[1:]] == [head]:
+        checkout, base = merge.sha, merge.parents[0].sha
+    else:  # It conflicts with its base, or GitHub has not merged this head yet.
+        checkout, base = head, code.merge_base(client, pull.base.ref, head)
+    return Subject(replace(described(client, pull), head=head, base=base), checkout, pull, f"pr-{pull.number}")
+
+
+def _dispatched_on_pull_request(client: Client, trigger: Trigger) -> Subject | None:
+    if trigger.pull_request is None:
+        if given := trigger.input("pull-request"):
+            raise InputError(f'The input pull-request is "{given[:40]}". Give a number.')
+        return None
+    if trigger.input("base"):
+        raise InputError("A pull request has a base of its own. Leave the input base empty.")
+    pull = code.pull_request(client, trigger.pull_request)
+    if trigger.input("head").lower() != pull.head.sha:
+        raise InputError(
+            "With a pull request, the input head must be the full SHA of the commit that you have read, so that no "
+            f"later push runs unseen. Pull request {pull.number} is now at {pull.head.sha}."
+        )
+    return _on_pull_request(client, pull, pull.head.sha, pull.merge_commit_sha)
+
+
+def _dispatched_on_refs(client: Client, trigger: Trigger) -> Subject:
+    head = code.commit(client, trigger.input("head") or trigger.commit)
+    default_branch = trigger.event.repository.default_branch if trigger.event.repository else "HEAD"
+    fork_point = code.merge_base(client, default_branch, head.sha)
+    merged = fork_point == head.sha
+    if named := trigger.input("base"):
+        base: str | None = code.commit(client, named).sha
+    else:
+        base = head.first_parent if merged else fork_point
+    # Any commit can be named, a fork's too, so only the default branch's own are trusted.
+    scope = None if merged and not named else f"dispatch-{head.sha[:12]}"
+    return Subject(Request(head=head.sha, base=base), head.sha, cache_scope=scope)
