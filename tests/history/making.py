@@ -47,6 +47,14 @@ def run(commit, models, **more):
     return stored_run(results(commit, models, **more), commit)
 
 
+def abreast_of(commit, base, before, after, name="a"):
+    """A run that timed its base too. `before` and `after` hold a latency for each pair of processes."""
+    made = results(commit, {name: {"latency": Metric(unit="ms", samples=list(after), kind="paired")}})
+    other = Outcome(status="passed", metrics={"latency": Metric(unit="ms", samples=list(before), kind="paired")})
+    benchmarks = [one.model_copy(update={"base": other}) for one in made.benchmarks]
+    return stored_run(made.model_copy(update={"base": SideFacts(commit=base), "benchmarks": benchmarks}), commit)
+
+
 def extend(root, amount, subject="Change {}".format, hours_apart=6):
     """Add empty commits to main, quickly. Returns their ids, oldest first."""
     repository = Repository(root)

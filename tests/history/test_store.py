@@ -119,14 +119,17 @@ def test_storing_leaves_the_checkout_its_index_and_its_branches_alone(repo, remo
     assert remote.run("branch", "--format=%(refname:short)") == "abreast-data"
 
 
-def test_a_shallow_blobless_clone_can_add_and_read(repo, remote, tmp_path):
+@pytest.mark.parametrize("how", [["--depth=1", "--filter=blob:none"], ["--filter=blob:none"], ["--filter=tree:0"]])
+def test_a_partial_clone_adds_and_reads_without_a_request_for_each_file(repo, remote, tmp_path, monkeypatch, how):
     extend(repo.root, 3)
     repo.git("push", "--quiet", "origin", "main")
     remote.run("config", "uploadpack.allowFilter", "true")
-    on_branch(repo.root).add([run(COMMIT, {"a": 1.0})])
-    remote.run("clone", "--quiet", "--depth=1", "--filter=blob:none", remote.root.as_uri(), str(tmp_path / "job"))
+    on_branch(repo.root).add([run(f"{number:02}" * 20, {"a": 1.0}) for number in range(20)])
+    remote.run("clone", "--quiet", *how, remote.root.as_uri(), str(tmp_path / "job"))
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
     on_branch(tmp_path / "job").add([run(COMMIT, {"b": 1.0})])
-    assert len(everything(on_branch(tmp_path / "job"))) == 2
+    assert len(everything(on_branch(tmp_path / "job"))) == 21
+    assert 0 < (tmp_path / "trace").read_text().count("built-in: git upload-pack") < 10
 
 
 def test_a_refused_push_says_what_permission_it_needs(repo, remote, monkeypatch):

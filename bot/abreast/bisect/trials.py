@@ -69,7 +69,17 @@ class Trials:
     def _checkout(self, commit: str, folder: Path) -> Checkout:
         self.repository.copy_to(folder, commit)
         config = self._config_of(folder)
-        return Checkout(folder, commit)
+        source = config.target(self.target).wheels or config.wheels
+        if source is None:
+            return Checkout(folder, commit)
+
+        from abreast.github.client import Client
+        from abreast.pipeline.wheels import fetch_nearest_wheels
+
+        # An ancestor's wheels would put the blame on the wrong commit, so a commit without its own is stepped over.
+        wheels = folder.with_name(f"{folder.name}-wheels")
+        fetch_nearest_wheels(Client.from_environment(self.repository), source, [commit], wheels)
+        return Checkout(folder, commit, wheels)
 
     def _config_of(self, folder: Path) -> Config:
         """A commit from before the target existed runs with the working tree's config."""

@@ -60,11 +60,11 @@ def add(
     better: Better | None,
 ) -> None:
     """Store result files, or folders of them: abreast's or another tool's."""
-    from abreast.pipeline.remember import remember
+    from abreast.pipeline.remember import remember_files
 
     if push == bool(folder):
         raise click.UsageError(f"Give either --push for the data branch, or --folder (or {FOLDER_VARIABLE}).")
-    click.echo(remember(Project.around(Path.cwd(), folder), results, commit, hardware, better))
+    click.echo(remember_files(Project.around(Path.cwd(), folder), results, commit, hardware, better))
 
 
 @command.command("list")

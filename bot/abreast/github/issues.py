@@ -21,7 +21,7 @@ class Issue:
 
 
 def kept_issues(client: Client) -> list[Issue]:
-    """Open and closed, oldest first. The author finds one whose label was removed, and the label one from another token.
+    """Open and closed, oldest first. The author finds one that lost its label, and the label one of another token.
 
     A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
     """

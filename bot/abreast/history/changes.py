@@ -17,7 +17,8 @@ THRESHOLD = 5.0
 RUNS_TO_CONFIRM = 5
 """A noisy level counts once this many runs have kept to it."""
 
-_RUNS_TO_KNOW_NOISE = 12
+RUNS_TO_KNOW_NOISE = 12
+
 _OUTLIER = 2.5
 _MOST_CARRIED = 0.5  # Noise that carried over wholly could pass for any drift.
 _RAMP_KNOTS = 16
@@ -35,6 +36,7 @@ class Change:
     end: int
     before: float
     after: float
+    certain: bool = False  # Whether noise cannot have misplaced it.
 
     @property
     def size(self) -> float | None:
@@ -57,14 +59,14 @@ def trend_of(values: Values, min_effect: float, exact: bool = False) -> Trend:
     if exact:
         starts = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist()]
         levels = [(start, float(values[start])) for start in starts]
-        steps = [Change("step", at - 1, at, old, new) for (_, old), (at, new) in pairwise(levels)]
+        steps = [Change("step", at - 1, at, old, new, certain=True) for (_, old), (at, new) in pairwise(levels)]
         return Trend(levels, 0.0, _that_matter(steps, min_effect))
 
     # Noise is proportional to the level, so a log evens it out. A series that reaches zero has no log.
     scaled = np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1)
     noise = _noise(scaled)
     calm = _without_outliers(scaled, noise)
-    edges = _edges(calm, noise) if len(values) >= _RUNS_TO_KNOW_NOISE else [0, len(values)]
+    edges = _edges(calm, noise) if len(values) >= RUNS_TO_KNOW_NOISE else [0, len(values)]
     levels = [(start, float(np.median(values[start:end]))) for start, end in pairwise(edges)]
     moves = []
     for _, stairs in groupby(range(1, len(levels)), lambda index: levels[index][1] > levels[index - 1][1]):
@@ -96,10 +98,10 @@ def _noise(series: Values) -> float:
     """From differences of neighbours, which a few steps or a drift hardly touch."""
     if len(series) < 3:
         return 0.0
-    return max(_spread(np.diff(series)) / math.sqrt(2), _QUIETEST)
+    return max(spread(np.diff(series)) / math.sqrt(2), _QUIETEST)
 
 
-def _spread(differences: Values) -> float:
+def spread(differences: Values) -> float:
     """A standard deviation that the largest fifth do not move. A median would be zero on a coarse timer."""
     return float(np.quantile(np.abs(differences), 0.8)) / 1.2816
 

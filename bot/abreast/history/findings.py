@@ -34,7 +34,7 @@ class Regression:
     @property
     def slack(self) -> int:
         """By how many runs noise may have misplaced it."""
-        return 0 if self.series.exact else _SLACK
+        return 0 if self.change.certain else _SLACK
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Finding:
         good, bad = (history.commits[position].id for position in worst.span())
         keys = [*(earlier.series if earlier else []), *(regression.key for regression in self.regressions)]
         kept = sorted(list(dict.fromkeys(keys))[:_SERIES_IN_A_CLAIM])
-        return Claim(kind=worst.change.kind, good=good, bad=bad, series=kept)
+        return Claim(kind=worst.change.kind, good=good, bad=bad, certain=worst.change.certain, series=kept)
 
 
 def _key(benchmark: str, metric: str) -> str:
@@ -59,10 +59,18 @@ def standing_regressions(history: History) -> list[Regression]:
     """Recent changes for the worse that the series has not since made good, worst first."""
     found = []
     for series, change in history.changes():
-        stands = (series.trend.levels[-1][1] - change.before) / (change.after - change.before) > 0.5
-        if series.is_worse(change) and stands and len(series.positions) - change.end <= RECENT_RUNS:
+        if series.is_worse(change) and len(series.positions) - change.end <= RECENT_RUNS and _stands(series, change):
             found.append(Regression(series, change))
     return sorted(found, key=lambda regression: -regression.change.magnitude)
+
+
+def _stands(series: Series, change: Change) -> bool:
+    """Whether later changes have left more than half of it. The latest figure would also show the machine's moods."""
+    now = change.after
+    for later in series.trend.changes:
+        if later.end > change.end:
+            now = now * later.after / later.before if later.before else later.after
+    return (now - change.before) / (change.after - change.before) > 0.5
 
 
 def sort_out(
@@ -93,5 +101,5 @@ def _covers(claim: Claim, regression: Regression, positions: Mapping[str, int]) 
     # As runs arrive, a noisy change may be placed a little elsewhere, or turn out to be the start of a drift.
     series, kind = regression.series, regression.change.kind
     if any(_key(name, series.metric) in claim.series for name in (series.benchmark, *series.former_names)):
-        return overlaps(0 if series.exact else _SLACK_IN_ONE_SERIES)
+        return overlaps(0 if regression.change.certain and claim.certain else _SLACK_IN_ONE_SERIES)
     return claim.kind == kind and overlaps(regression.slack)

@@ -15,6 +15,7 @@ from abreast.compare.paired import default_min_effect
 from abreast.git import Repository
 from abreast.history.changes import Change, Trend, Values, trend_of
 from abreast.history.commits import Commit, line_to, shallow_hint
+from abreast.history.pairs import Pairs, trend_with_pairs
 from abreast.history.store import Store
 from abreast.schema.history import Entry, Failure, Figure, StoredRun
 from abreast.schema.names import matches
@@ -45,9 +46,12 @@ class Series:
     follows: str | None
     positions: NDArray[np.intc]  # Of each point's commit in `History.commits`.
     values: Values  # The median of that commit's runs.
+    pairs: Pairs | None
 
     @cached_property
     def trend(self) -> Trend:
+        if self.pairs:
+            return trend_with_pairs(self.values, self.pairs, self.min_effect)
         return trend_of(self.values, self.min_effect, self.exact)
 
     def is_worse(self, change: Change) -> bool:
@@ -118,8 +122,9 @@ class Reader:
         failing: dict[tuple[str, str], Failing] = {}
         last_failed: dict[tuple[str, str], int] = {}
         last_run: dict[tuple[str, str], int] = {}
+        positions = {commit.id: position for position, commit in enumerate(self.commits)}
         for position, run, entries in self.entries():
-            hardware = run.machine.hardware
+            hardware, base = run.machine.hardware, positions.get(run.base or "")
             last_run[run.target, hardware] = position
             for name, stored, entry in entries:
                 if entry.failure and not entry.failure.expected:
@@ -129,7 +134,8 @@ class Reader:
                 elif failing:
                     failing.pop((name, hardware), None)
                 for metric, figure in self.figures(entry).items():
-                    _add(tracks.setdefault((name, metric, hardware), []), position, figure, run.target, stored)
+                    track = _track_for(tracks.setdefault((name, metric, hardware), []), figure)
+                    track.add(position, base, figure, run.target, stored)
         series = [track.series(*key) for key in sorted(tracks) for track in tracks.pop(key)]
         # A benchmark that was failing when it was deleted fails no longer.
         still = [one for key, one in sorted(failing.items()) if last_failed[key] == last_run[one.target, key[1]]]
@@ -154,6 +160,27 @@ class _Track:
         self.names: set[str] = set()
         self.positions = array("i")
         self.values = array("d")
+        self.paired = array("f")  # For each paired run: its position, its base's, the change, its error, the count.
+
+    def add(self, position: int, base: int | None, figure: Figure, target: str, name: str) -> None:
+        self.newest, self.target = figure, target
+        self.names.add(name)
+        self.positions.append(position)
+        self.values.append(figure.value * (factor(figure.unit, self.unit) or 1))
+        if base is not None and base < position and figure.change is not None and figure.error is not None:
+            self.paired.extend((position, base, figure.change, figure.error, figure.count))
+
+    def _pairs(self, positions: NDArray[np.intc]) -> Pairs:
+        at, base, *figures = np.frombuffer(self.paired, np.float32).reshape(-1, 5).T
+        points = np.searchsorted(positions, at)
+        # A pair that reaches back past the point before would show that point's change a second time.
+        previous = positions[points - 1]
+        usable = (points > 0) & (base >= previous)
+        table = np.full((3, len(positions)), np.nan, np.float32)
+        table[:, points[usable]] = np.array(figures)[:, usable]
+        whole = np.zeros(len(positions), bool)
+        whole[points[usable]] = (base == previous)[usable]
+        return Pairs(np.log1p(table[0]), table[1], table[2], whole)
 
     def series(self, benchmark: str, metric: str, hardware: str) -> Series:
         newest = self.newest
@@ -175,18 +202,14 @@ class _Track:
             follows=newest.follows,
             positions=positions,
             values=medians,
+            pairs=self._pairs(positions) if self.paired else None,
         )
 
 
-def _add(tracks: list[_Track], position: int, figure: Figure, target: str, name: str) -> None:
+def _track_for(tracks: list[_Track], figure: Figure) -> _Track:
     """Figures whose units do not convert go to separate tracks, and so are never compared."""
     for track in tracks:
-        if scale := factor(figure.unit, track.unit):
-            break
-    else:
-        track, scale = _Track(figure), 1.0
-        tracks.append(track)
-    track.newest, track.target = figure, target
-    track.names.add(name)
-    track.positions.append(position)
-    track.values.append(figure.value * scale)
+        if factor(figure.unit, track.unit):
+            return track
+    tracks.append(_Track(figure))
+    return tracks[-1]

@@ -18,6 +18,7 @@ ROOT = "runs"
 REMOTE = "origin"
 MAX_FILE_BYTES = 64 << 20
 
+_FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]
 _BYTES_READ_AT_ONCE = 4 << 20
 _RACES_LOST = 100
 _REFUSALS = 3
@@ -124,7 +125,10 @@ class Branch:
             if tip is None:
                 raise
             terminal.log(f"Using {self} as it was last fetched: {error}")
-        listing = self.repository.run("ls-tree", "-r", "-l", "-z", "--full-tree", tip, f"{ROOT}/") if tip else ""
+        if tip is None:
+            return {}
+        self._complete(tip)
+        listing = self.repository.run("ls-tree", "-r", "-l", "-z", "--full-tree", tip, f"{ROOT}/")
         entries = [line.split("\t", 1) for line in listing.split("\0")[:-1]]
         return {name: (facts[2], int(facts[3])) for text, name in entries if (facts := text.split())[1] == "blob"}
 
@@ -139,12 +143,21 @@ class Branch:
             return None
         if tip != git.find(self._tracking):
             # The fetch itself moves no ref, so neither a neighbour's lock on it nor a stale one can fail it.
-            quietly = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]
-            git.run("fetch", *quietly, "--no-filter", "--refmap=", REMOTE, ref)
+            git.run(*_FETCH, "--refmap=", REMOTE, ref)
             git.ask("update-ref", self._tracking, tip)
         if git.ask("cat-file", "-t", f"{tip}:{ROOT}") != "tree":
             raise InputError(f"{self} holds something other than history. Set [history] branch to an unused name.")
         return tip
+
+    def _complete(self, tip: str) -> None:
+        """A partial clone would otherwise fetch the files one request at a time."""
+        git = self.repository
+        if git.ask("config", "--bool", f"remote.{REMOTE}.promisor") != "true":
+            return
+        objects = git.run("rev-list", "--objects", "--missing=print", git.run("rev-parse", f"{tip}:{ROOT}"))
+        if missing := "".join(f"{line[1:]}\n" for line in objects.splitlines() if line.startswith("?")):
+            by_id = ["-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--filter=blob:none", "--stdin", REMOTE]
+            git.run(*by_id, stdin=missing.encode())
 
     def _holds(self, tip: str | None, name: str, blob: str) -> bool:
         return tip is not None and self.repository.ask("rev-parse", "--verify", "--quiet", f"{tip}:{name}") == blob

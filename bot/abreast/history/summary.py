@@ -7,6 +7,8 @@ from abreast.schema.history import Entry, Failure, Figure, StoredRun
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 
 _MESSAGE_KEPT = 500
+_LARGEST = 1e100  # Below it, no square overflows. NaN is not below it.
+_WIDEST_RATIO = 1000
 
 
 def stored_run(results: Results, commit: str) -> StoredRun:
@@ -14,6 +16,7 @@ def stored_run(results: Results, commit: str) -> StoredRun:
     return StoredRun(
         format=1,
         commit=commit,
+        base=results.base.commit if results.base and results.base.origin == "checkout" else None,
         target=results.target,
         tool=results.tool,
         started=results.started,
@@ -41,27 +44,46 @@ def _entry(benchmark: BenchmarkResult, head: Outcome) -> Entry:
     # A failed run's time is often recorded as 0, which must never become a base or an improvement.
     passed = head.status == "passed"
     failure = Failure(stage=head.stage, message=(head.message or "")[:_MESSAGE_KEPT], xfail=head.xfail)
+    base = benchmark.base.metrics if benchmark.base and benchmark.base.status == "passed" else {}
+    base = {} if benchmark.incomparable else base
+    figures = {name: _figure(metric, base.get(name)) for name, metric in head.metrics.items()}
     return Entry(
         model=benchmark.model,
         case=benchmark.case,
         variant=benchmark.variant,
         inputs=head.facts.get("inputs"),
-        figures={name: figure for name, metric in head.metrics.items() if passed and (figure := _figure(metric))},
+        figures={name: figure for name, figure in figures.items() if passed and figure},
         failure=None if passed else failure,
     )
 
 
-def _figure(metric: Metric) -> Figure | None:
+def _figure(metric: Metric, base: Metric | None = None) -> Figure | None:
     samples = metric.samples
-    if not samples or not all(map(math.isfinite, samples)):
+    if not samples or not all(abs(value) < _LARGEST for value in (*samples, metric.stddev or 0)):
         return None
+    ratios = _log_ratios(metric, base) if base else []
     return Figure(
         value=statistics.fmean(samples),
         unit=metric.unit,
-        count=len(samples),
-        deviation=float(f"{statistics.stdev(samples):.3g}") if len(samples) > 1 else None,
+        count=metric.count or len(samples),
+        deviation=_short(statistics.stdev(samples)) if len(samples) > 1 else metric.stddev,
+        change=_short(math.expm1(statistics.fmean(ratios))) if ratios else None,
+        error=_short(statistics.stdev(ratios) / math.sqrt(len(ratios))) if ratios else None,
         exact=metric.kind == "exact",
         better=metric.better,
         min_effect=metric.min_effect,
         follows=metric.follows,
     )
+
+
+def _log_ratios(head: Metric, base: Metric) -> list[float]:
+    """One for each pair of processes, if the sides ran in at least two."""
+    if (head.kind, base.kind, head.unit, len(head.samples)) != ("paired", "paired", base.unit, len(base.samples)):
+        return []
+    pairs = list(zip(base.samples, head.samples, strict=True))
+    usable = len(pairs) > 1 and all(0 < old / _WIDEST_RATIO < new < old * _WIDEST_RATIO for old, new in pairs)
+    return [math.log(new / old) for old, new in pairs] if usable else []
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.4g}")

@@ -18,6 +18,8 @@ class Figure(Record):
     unit: str
     count: int = 1  # How many samples it stands for.
     deviation: FiniteFloat | None = None  # Their standard deviation.
+    change: Annotated[FiniteFloat, Field(gt=-1)] | None = None  # Head ÷ base − 1, where the two ran abreast.
+    error: Annotated[FiniteFloat, Field(ge=0)] | None = None  # The standard error of log(1 + change).
     exact: bool = False
     better: Literal["lower", "higher"] = "lower"
     min_effect: FiniteFloat | None = None
@@ -48,6 +50,7 @@ class Entry(Record):
 class StoredRun(Record):
     format: Literal[1]
     commit: Annotated[str, Field(pattern=f"^{COMMIT_PATTERN}$")]
+    base: str | None = None  # The commit that ran abreast of it.
     target: str
     tool: str
     started: AwareDatetime | None = None
@@ -63,4 +66,5 @@ class Claim(Record):
     kind: Literal["step", "drift"]
     good: str
     bad: str
+    certain: bool = False  # Whether noise cannot have misplaced those commits.
     series: list[str]  # A short hash of each benchmark and metric.

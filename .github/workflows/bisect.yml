@@ -1,0 +1,120 @@
+# Bisects on the target's own runner. docs/history.md describes it.
+name: abreast bisect (reusable)
+
+on:
+  workflow_call:
+    inputs:
+      good:
+        description: A commit from before the change (a SHA, a tag or origin/BRANCH).
+        type: string
+        required: true
+      bad:
+        description: A later commit that is slower or wrong.
+        type: string
+        required: true
+      target:
+        description: The target to run.
+        type: string
+        required: true
+      model:
+        description: A model or benchmark (a glob).
+        type: string
+        required: true
+      metric:
+        description: The metric to trace, such as outputs or binary-size. By default, whatever is worst.
+        type: string
+        default: ""
+      python-version:
+        description: The Python of the job that bisects.
+        type: string
+        default: "3.12"
+      submodules:
+        description: As for actions/checkout (false, true or recursive).
+        type: string
+        default: "false"
+      timeout-minutes:
+        description: For the whole bisection. A re-run on the same self-hosted runner goes on where it stopped.
+        type: number
+        default: 360
+      runs-on:
+        description: The runner label for the jobs that run none of the repository's code.
+        type: string
+        default: ubuntu-latest
+      source:
+        description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
+        type: string
+        default: ""
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  route:
+    name: route
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 10
+    permissions:
+      contents: read
+    outputs:
+      leg: ${{ steps.route.outputs.leg }}
+    steps:
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.21
+          python-version: "3.12"
+          enable-cache: false
+          ignore-empty-workdir: true
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          sparse-checkout: abreast.toml
+          persist-credentials: false
+      - name: Find the target's runner
+        id: route
+        run: uvx --from "abreast @ $SOURCE" abreast ci route -- "$TARGET"
+        env:
+          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          TARGET: ${{ inputs.target }}
+
+  bisect:
+    name: bisect
+    needs: route
+    runs-on: ${{ fromJSON(needs.route.outputs.leg).runs-on }}
+    container: ${{ fromJSON(needs.route.outputs.leg).container }} # zizmor: ignore[unpinned-images] The repository's config names the image.
+    timeout-minutes: ${{ inputs.timeout-minutes }}
+    permissions:
+      actions: read # Each commit's wheels.
+      contents: read
+    steps:
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.21
+          python-version: ${{ inputs.python-version }}
+          enable-cache: false
+          ignore-empty-workdir: true
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          submodules: ${{ inputs.submodules }}
+          persist-credentials: false
+      - name: Bisect
+        run: >-
+          uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" abreast bisect
+          --good="$GOOD" --bad="$BAD" --target="$TARGET" --model="$MODEL" --metric="$METRIC"
+          | tee -a "$GITHUB_STEP_SUMMARY"
+        env:
+          ABREAST_CACHE_SCOPE: bisect # Any branch can be named, so trusted runs do not read what this builds.
+          BAD: ${{ inputs.bad }}
+          EXTRAS: ${{ join(fromJSON(needs.route.outputs.leg).extras, ',') }}
+          GITHUB_TOKEN: ${{ github.token }}
+          # In a container, the checkout belongs to another user.
+          GIT_CONFIG_COUNT: "1"
+          GIT_CONFIG_KEY_0: safe.directory
+          GIT_CONFIG_VALUE_0: "*"
+          GOOD: ${{ inputs.good }}
+          METRIC: ${{ inputs.metric }}
+          MODEL: ${{ inputs.model }}
+          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          TARGET: ${{ inputs.target }}

@@ -1,0 +1,16 @@
+"""Which runner a workflow that works on one target, such as bisection, must ask for."""
+
+from pathlib import Path
+
+from abreast.github import actions
+from abreast.plan.planner import make_plan
+from abreast.plan.request import Request
+from abreast.schema.config import CONFIG_NAME, read_config
+
+
+def announce_route(checkout: Path, target: str) -> None:
+    config = read_config(checkout / CONFIG_NAME)
+    config.target(target)  # A preset would plan, but names no one runner.
+    plan = make_plan(config, Request(event="workflow_dispatch", targets=[target]))
+    leg = next(leg for leg in plan.legs if leg.target == target)
+    actions.write_outputs({"leg": leg.model_dump(mode="json", include={"runs_on", "container", "extras"})})
