@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from abreast.schema.errors import suggestion
 from abreast.schema.expectations import Limits, Tolerance
 from abreast.worker.tensors import Tensor
 
@@ -31,9 +32,12 @@ def agreement(outputs: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tol
         return Agreement(0, f"The model gave {len(outputs)} outputs, not {len(right)}.")
     if nan := first_nan(outputs):
         return Agreement(0, nan)
+    known = {*map(str, range(len(right))), *(tensor.name for tensor in (*outputs, *right) if tensor.name)}
+    for key in sorted(tolerance.outputs.keys() - known):
+        return Agreement(0, f'`tolerance.outputs` names "{key}", which is no output. {suggestion(key, known)}')
     found = []
     for at, (output, wanted) in enumerate(zip(outputs, right, strict=True)):
-        own = tolerance.outputs.get(str(at)) or tolerance.outputs.get(wanted.name or output.name) or Limits()
+        own = next(filter(None, map(tolerance.outputs.get, (str(at), wanted.name, output.name))), Limits())
         limits = tolerance.model_copy(update=own.model_dump(exclude_none=True, by_alias=False))
         found.append(_of_one(_name(at, wanted), output, wanted, limits))
     wrong = [one for one in found if one.problem]
@@ -49,7 +53,13 @@ def _of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreeme
     differs = got != wanted
     wide = np.result_type(got.dtype, np.float64)
     with np.errstate(invalid="ignore"):
-        errors = np.nan_to_num(np.where(differs, np.abs(got.astype(wide) - wanted.astype(wide)), 0), nan=np.inf)
+        errors = np.nan_to_num(
+            np.where(differs, np.abs(got.astype(wide) - wanted.astype(wide)), 0), nan=np.inf, posinf=np.inf
+        )
+    if limits.cosine is not None or limits.top_k:
+        problem = _unlike(got.astype(wide), wanted.astype(wide), errors, limits)
+        if problem or (limits.atol is None and limits.rtol is None):
+            return Agreement(float(errors.max()), problem and f"{name}: {problem}")
     size = np.where(np.isfinite(wanted), np.abs(wanted.astype(wide)), 0)
     rtol = _RTOL.get(right.dtype, 0) if limits.rtol is None else limits.rtol
     atol = _RTOL.get(right.dtype, 0) * _scale(size) if limits.atol is None else limits.atol
@@ -63,6 +73,37 @@ def _of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreeme
         f"(got {got.flat[worst]:.6g}, expected {wanted.flat[worst]:.6g}). "
         f"{beyond.sum()} of {beyond.size} values are beyond atol {atol:.2g} + rtol {rtol:.2g}.",
     )
+
+
+def _unlike(got: NDArray[Any], wanted: NDArray[Any], errors: NDArray[Any], limits: Limits) -> str | None:
+    """By the measures that suit a quantised model, whose single values may be far off."""
+    finite = np.isfinite(got) & np.isfinite(wanted)
+    if (wrong := ~finite & (errors > 0)).any():
+        at = wrong.argmax()
+        return f"got {got.flat[at]:.6g} at {_place(at, got)}, expected {wanted.flat[at]:.6g}."
+    if limits.cosine is not None and (cosine := _cosine(got[finite], wanted[finite])) < limits.cosine:
+        return f"cosine similarity {cosine:.6f} is below {limits.cosine:g}."
+    if limits.top_k is None:
+        return None
+    width, least = got.shape[-1] if got.ndim else 1, 1 if limits.agreement is None else limits.agreement
+    if limits.top_k >= width:
+        return f"top-k {limits.top_k} takes all of its last dimension, so it would pass anything. Lower it."
+    share = _top_share(got.real, wanted.real, limits.top_k)
+    return f"{share:.1%} of the top {limits.top_k} agree, below {least:.1%}." if share < least else None
+
+
+def _cosine(got: NDArray[Any], wanted: NDArray[Any]) -> float:
+    if np.array_equal(got, wanted):
+        return 1.0
+    lengths = np.linalg.norm(got) * np.linalg.norm(wanted)
+    return float(np.vdot(got, wanted).real / lengths) if 0 < lengths < np.inf else 0.0
+
+
+def _top_share(got: NDArray[Any], wanted: NDArray[Any], count: int) -> float:
+    """How many of the largest along the last dimension belong there. A tie in the right answer counts for both."""
+    chosen = np.argsort(-got, axis=-1, kind="stable")[..., :count]
+    bar = np.sort(wanted, axis=-1)[..., -count, np.newaxis]
+    return float((np.take_along_axis(wanted, chosen, axis=-1) >= bar).mean())
 
 
 def _scale(size: NDArray[Any]) -> float:

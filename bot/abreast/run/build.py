@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from abreast.cache import digests
 from abreast.cache.digests import Content
 from abreast.run.attempt import Attempt
 from abreast.schema.records import Stage
@@ -11,37 +12,53 @@ from abreast.schema.results import Metric
 from abreast.suite import values
 from abreast.suite.fetch import fetch
 from abreast.worker import tensors
+from abreast.worker.sources import MLIR_FILE
 
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B", "dispatch-count": ""}
 _FORMATS = {"iree": "mlir", "onnxruntime": "onnx"}
+_ALREADY_MLIR = ("mlir", "modules")
 
 
-def build(attempt: Attempt) -> None:
-    steps: dict[Stage, Callable[[Attempt], None]] = {"fetch": _fetch, "import": _import, "compile": _compile}
-    for stage, step in steps.items():
-        if attempt.ok:
-            with attempt.at(stage):
-                step(attempt)
+def build(attempt: Attempt, to_run: bool = True) -> None:
+    """If it is not to run, a model gets only what its compile needs."""
+    for stage in STEPS:
+        take_step(attempt, stage, to_run)
 
 
-def _fetch(attempt: Attempt) -> None:
-    benchmark, home = attempt.benchmark, attempt.side.home
-    attempt.fetched = fetch(benchmark, home)
-    for key, given in (("inputs", benchmark.options.inputs), ("expected", benchmark.options.expected)):
-        if given is not None:
-            attempt.products[key] = _stored(values.tensors(given, key, benchmark, home), home)
+def take_step(attempt: Attempt, stage: Stage, to_run: bool = True) -> None:
+    if attempt.ok:
+        with attempt.at(stage):
+            STEPS[stage](attempt, to_run)
 
 
-def _import(attempt: Attempt) -> None:
+def _fetch(attempt: Attempt, to_run: bool) -> None:
+    benchmark = attempt.benchmark
+    attempt.fetched = fetch(benchmark, to_run)
+    for key, needed in (("inputs", to_run or benchmark.source not in _ALREADY_MLIR), ("expected", to_run)):
+        if needed and getattr(benchmark.options, key) is not None:
+            attempt.products[key] = _stored(values.tensors(key, benchmark), attempt.side.home)
+
+
+def _import(attempt: Attempt, to_run: bool) -> None:
+    source, wanted = attempt.benchmark.source, _FORMATS.get(attempt.benchmark.engine)
+    if source in _ALREADY_MLIR and not to_run:
+        return
     if "inputs" not in attempt.products:
         attempt.products["inputs"] = Content.of(attempt.make("inputs").folder.path / tensors.FILE)
-    attempt.facts["inputs"] = " ".join(tensor.signature for tensor in tensors.load(attempt.products["inputs"].path))
-    wanted = _FORMATS.get(attempt.benchmark.engine)
-    if wanted and attempt.benchmark.source not in (wanted, "modules"):
+    attempt.facts["inputs"] = " ".join(tensors.signatures(attempt.products["inputs"].path))
+    if source in _ALREADY_MLIR:
+        attempt.products["weights"] = attempt.make("weights").folder
+    elif wanted == "mlir":
+        # One folder under two digests, so that new weights cost no new compile.
+        folder = attempt.make(wanted, ["inputs"]).folder.path
+        files = dict(digests.of_folder(folder))
+        attempt.products["program"] = Content(folder, files.pop(MLIR_FILE))
+        attempt.products["weights"] = Content(folder, digests.of_value(files))
+    elif wanted and source != wanted:
         attempt.products["program"] = attempt.make(wanted, ["inputs"]).folder
 
 
-def _compile(attempt: Attempt) -> None:
+def _compile(attempt: Attempt, _to_run: bool) -> None:
     if attempt.benchmark.engine != "iree":
         return
     attempt.compiled = attempt.make("module", compiler_inputs(attempt))
@@ -55,11 +72,17 @@ def _compile(attempt: Attempt) -> None:
         )
 
 
+STEPS: dict[Stage, Callable[[Attempt, bool], None]] = {"fetch": _fetch, "import": _import, "compile": _compile}
+
+
 def compiler_inputs(attempt: Attempt) -> list[str]:
     return ["program"] if "program" in attempt.products else []
 
 
 def _stored(made: Sequence[tensors.Tensor], home: Path) -> Content:
-    path = Path(tempfile.mkdtemp(dir=home), tensors.FILE)
-    tensors.save(made, path)
-    return Content.of(path)
+    """The file is named by its digest, because the cache remembers which files a task read."""
+    with tempfile.TemporaryDirectory(dir=home) as folder:
+        draft = Path(folder, tensors.FILE)
+        tensors.save(made, draft)
+        digest = digests.of_file(draft)
+        return Content(draft.replace(home / f"{digest}.tensors"), digest)

@@ -10,9 +10,11 @@ from typing import Any
 from abreast.schema.torch_options import ENGINE_KEYS, REFERENCE_KEYS
 from abreast.suite.benchmark import Benchmark
 
-_MODEL_KEYS = ("torch", "huggingface", "onnx", "args", "seed")
+_MODEL_KEYS = ("torch", "huggingface", "onnx", "args", "weights", "seed")
+_MLIR_KEYS = ("mlir", "modules")
 _SOURCE_MODULES = {"torch": ["torch"], "huggingface": ["torch", "transformers"], "onnx": ["onnx"]}
 _ENGINE_MODULES = {"iree": ["iree.runtime"], "onnxruntime": ["onnxruntime"], "torch": ["torch"]}
+_IMPORTERS = {"mlir": ["iree.compiler", "iree.runtime"], "onnx": ["onnx", "onnxscript"]}
 # Importing these takes seconds, so the server does it once if a model's code mentions them.
 _LIBRARIES = {"transformers": "transformers.modeling_utils", "diffusers": "diffusers.models.modeling_utils"}
 
@@ -28,17 +30,19 @@ class Task:
 
 
 def making(product: str, benchmark: Benchmark, options: dict[str, Any]) -> Task:
-    """The task that makes `inputs`, `reference`, `mlir`, `onnx` or `module`."""
+    """The task that makes `inputs`, `reference`, `mlir`, `onnx`, `weights` or `module`."""
+    keys: tuple[str, ...]
     if product == "module":
-        own = benchmark.source in ("mlir", "modules")
-        keys = ("compile-flags", "tuning-spec", *(("mlir", "modules") if own else ()))
-        return Task(product, keys, (), (), under_test=True, reads_model=False)
+        return Task(product, ("compile-flags", "tuning-spec", *_MLIR_KEYS), (), (), under_test=True, reads_model=False)
+    if benchmark.source in _MLIR_KEYS:
+        key, module = ("weights", "iree.runtime") if product == "weights" else ("function", "iree.compiler")
+        return Task(product, (*_MLIR_KEYS, key, "seed"), ("numpy", module), (), reads_model=False)
     libraries = _libraries(benchmark, options)
     modules = ["numpy", *_SOURCE_MODULES.get(benchmark.source, []), *libraries]
     preload = [".products", f".sources.{benchmark.source}", *(_LIBRARIES[name] for name in libraries)]
     preload += ["torch._dynamo"] if "torch" in modules else []
     from_onnx = ["onnxruntime"] if benchmark.source == "onnx" else []
-    modules += {"mlir": ["iree.compiler"], "onnx": ["onnx", "onnxscript"], "reference": from_onnx}.get(product, [])
+    modules += {**_IMPORTERS, "reference": from_onnx}.get(product, [])
     keys = _MODEL_KEYS + (REFERENCE_KEYS if product in ("inputs", "reference") and benchmark.engine == "torch" else ())
     return Task(product, keys, tuple(modules), tuple(preload))
 
@@ -58,8 +62,10 @@ def running(benchmark: Benchmark, options: dict[str, Any]) -> Task:
         keys += _MODEL_KEYS + ENGINE_KEYS
         modules += libraries
         preload += [_LIBRARIES[name] for name in libraries]
+    elif benchmark.engine == "iree":
+        keys += ("function", "weights") if benchmark.source in _MLIR_KEYS else ("function",)
     else:
-        keys += ("function", "weights", "seed") if benchmark.engine == "iree" else ("onnx",)
+        keys += ("onnx",)
     reads_model = benchmark.engine == "torch" or (benchmark.engine, benchmark.source) == ("onnxruntime", "onnx")
     return Task("load", keys, tuple(modules), tuple(preload), under_test=True, reads_model=reads_model)
 

@@ -25,6 +25,7 @@ Seconds = Annotated[float, Field(gt=0)]
 class Download(Settings):
     url: Annotated[str, Field(pattern=r"^https?://")]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z]+[0-9]+$")] | None = None  # Of a raw input or output.
 
 
 File = str | Download
@@ -66,13 +67,13 @@ class Options(Tuning, TorchModelKeys):
     huggingface: str | None = None
     onnx: File | None = None
     mlir: File | None = None
-    modules: list[Module] | None = None
-    args: dict[str, Any] = {}  # Keyword arguments for the function that `torch` names.
+    modules: Annotated[list[Module], Field(min_length=1)] | None = None
+    args: dict[str, Any] = {}  # Keywords for the function that `torch` names, or for a Hugging Face config.
     function: str | None = None
     weights: dict[str, File] = {}
     inputs: list[File] | File | None = None
     expected: list[File] | File | None = None
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     rate: Rate | None = None
     tags: list[str] = []
     xfail: Xfail | Literal[False] = False

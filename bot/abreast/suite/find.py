@@ -7,6 +7,7 @@ from abreast import shipped
 from abreast.schema.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.model import Model, read_model
+from abreast.suite import remote
 
 MODEL_NAME = "model.toml"
 
@@ -33,7 +34,7 @@ def _models_in(folder: Path) -> list[FoundModel]:
 
 def _folder(suite: str | GitSuite, root: Path) -> Path:
     if isinstance(suite, GitSuite):
-        raise InputError(f"{CONFIG_NAME}: suites: a suite in another repository cannot be read. Copy it here.")
+        return remote.checkout(suite, root)
     if suite.startswith("abreast:"):
         names = {f"abreast:{folder.name}": folder for folder in shipped.folder("suites").glob("[!_]*/")}
         if suite not in names:

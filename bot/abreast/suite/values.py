@@ -2,45 +2,148 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from abreast.schema.errors import InputError
-from abreast.schema.model import File
+from abreast.schema.model import Download, File
 from abreast.suite.benchmark import Benchmark
-from abreast.suite.fetch import locate
-from abreast.suite.find import MODEL_NAME
-from abreast.worker.tensors import DTYPES, Tensor, seeded
+from abreast.suite.fetch import blamed_on, locate, named_files, resolve
+from abreast.worker.protocol import TaskError
+from abreast.worker.tensors import DTYPES, Tensor, item_size, seeded
 
 MAX_ELEMENTS = 1 << 31
 
-_SHAPE = re.compile(rf"((?:[0-9]{{1,10}}x){{0,32}})({'|'.join(DTYPES)})(?:=(.+))?")
+_SHAPE = re.compile(rf"\s*((?:[0-9]{{1,10}}x){{0,32}})({'|'.join(DTYPES)})\s*(?:=\s*(.*\S)\s*)?", re.DOTALL)
+_ARRAYS = (".npy", ".npz")
 
 
-def tensors(given: list[File] | File, key: str, benchmark: Benchmark, drafts: Path) -> list[Tensor]:
+@dataclass(frozen=True)
+class Item:
+    """One entry of the list. With no dtype, it is a file that tells its own shapes."""
+
+    dtype: str | None = None
+    shape: tuple[int, ...] = ()
+    file: File | None = None
+    span: tuple[float, float] | None = None
+    constants: tuple[float, ...] = ()
+
+
+def tensors(key: str, benchmark: Benchmark) -> list[Tensor]:
+    """The values that the key "inputs" or "expected" stands for."""
     made = []
-    for at, item in enumerate(given if isinstance(given, list) else [given]):
-        place = f'{benchmark.folder / MODEL_NAME}: {key}: "{item}"'
-        if isinstance(item, str) and (shape := _SHAPE.fullmatch(item)):
-            made.append(_filled(shape, [benchmark.options.seed, at], place))
-        elif isinstance(item, str) and not item.endswith(".npy"):
-            raise InputError(f"{place} is neither a shape nor a file. Write 2x3xf32, 1xi64=20 or x.npy.")
-        else:
-            made.append(Tensor.of(np.load(locate(item, key, benchmark, drafts).path, allow_pickle=False)))
+    for at, item in enumerate(_items(key, benchmark)):
+        path = item.file and locate(item.file, key, benchmark).path
+        with blamed_on(key, benchmark):
+            made += list(_read(path, item)) if path else [_filled(item, [benchmark.options.seed, at])]
     return made
 
 
-def _filled(found: re.Match[str], seed: list[int], place: str) -> Tensor:
-    shape, dtype, value = [int(size) for size in found[1].split("x")[:-1]], found[2], found[3]
-    if math.prod(shape) > MAX_ELEMENTS:
-        raise InputError(f"{place} has more than {MAX_ELEMENTS} elements. Make it smaller.")
-    if value is None:
-        return seeded(dtype, shape, seed)
+def check_files(benchmarks: Iterable[Benchmark]) -> None:
+    """Refuse a missing file or a wrong shape before any long work. Nothing is downloaded."""
+    for one in (one for one in benchmarks if not one.options.skip):
+        stored = [(item.file, key) for key in ("inputs", "expected") for item in _items(key, one) if item.file]
+        for file, key in (*named_files(one), *stored):
+            with blamed_on(key, one):
+                resolve(file, one)
+
+
+def parse(given: File) -> Item:
+    if isinstance(given, Download):
+        shaped = parse(given.shape) if given.shape else Item()
+        return Item(shaped.dtype, shaped.shape, given)
+    found = _SHAPE.fullmatch(given)
+    if not found:
+        if not given.lower().endswith(_ARRAYS):
+            raise InputError(
+                f'"{given[:200]}" is neither a shape nor a file of arrays. '
+                "Write 2x3xf32, 1xi64=20, 4xi32=0..100, 2x3xf32=@x.bin, x.npy or x.npz."
+            )
+        return Item(file=given)
+    shape, dtype, value = tuple(int(size) for size in found[1].split("x")[:-1]), found[2], found[3]
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise InputError(f'"{given[:200]}" has more than {MAX_ELEMENTS} elements. Make it smaller.')
+    if value is None or value.startswith("@"):
+        return Item(dtype, shape, value and (value[1:] or "@"))
     try:
-        low, dots, high = value.partition("..")
-        if dots:
-            return seeded(dtype, shape, seed, (float(low), float(high)))
-        return Tensor.of(np.full(shape, int(value) if dtype[0] in "iu" else float(value)), dtype)
+        return _with_value(dtype, shape, value)
+    except ValueError as error:
+        raise InputError(f'"{given[:200]}" has a wrong value: {error}.') from None
+
+
+def _items(key: str, benchmark: Benchmark) -> list[Item]:
+    given = getattr(benchmark.options, key)
+    with blamed_on(key, benchmark):
+        return [parse(item) for item in (given if isinstance(given, list) else [given] * (given is not None))]
+
+
+def _with_value(dtype: str, shape: tuple[int, ...], value: str) -> Item:
+    low, dots, high = value.partition("..")
+    if dots:
+        span = _number(low, dtype), _number(high, dtype, beyond=1)
+        if not span[0] < span[1] or math.isinf(span[1] - span[0]):
+            raise ValueError("a range is finite and leaves out its upper end, as in 0..100")
+        return Item(dtype, shape, span=span)
+    constants = tuple(_number(word, dtype) for word in re.split(r"[\s,]+", value))
+    if len(constants) not in (1, math.prod(shape)):
+        raise ValueError(f"give one number, or all {math.prod(shape)}")
+    return Item(dtype, shape, constants=constants)
+
+
+def _number(word: str, dtype: str, beyond: int = 0) -> float:
+    whole = dtype[0] in "iu"
+    try:
+        number = int(word) if whole else float(word)
     except ValueError:
-        raise InputError(f"{place} has a wrong value. Write a number or a range after =, as in 0..100.") from None
+        raise ValueError(f"write a {'whole ' * whole}number or a range after =, as in 20 or 0..100") from None
+    if whole:
+        least, most = (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+        if not least <= number <= most + beyond:
+            raise ValueError(f"{dtype} holds {least} to {most}")
+    return number
+
+
+def _filled(item: Item, seed: list[int]) -> Tensor:
+    assert item.dtype is not None
+    if not item.constants:
+        return seeded(item.dtype, item.shape, seed, item.span)
+    values = np.array(item.constants, DTYPES[item.dtype] if item.dtype[0] in "iu" else np.float64)
+    full = np.broadcast_to(values[0], item.shape) if len(values) == 1 else values.reshape(item.shape)
+    return Tensor.of(full, item.dtype)
+
+
+def _read(path: Path, item: Item) -> Iterator[Tensor]:
+    if item.dtype and path.suffix.lower() not in _ARRAYS:
+        wanted, size = math.prod(item.shape) * item_size(item.dtype), path.stat().st_size
+        if size != wanted or not path.is_file():
+            raise InputError(f"{path.name} has {size} bytes, but its shape takes {wanted}. Correct the shape.")
+        yield Tensor(item.dtype, item.shape, path.read_bytes())
+        return
+    try:
+        for tensor in _arrays(path):
+            if item.dtype and (item.dtype, item.shape) != (tensor.dtype, tensor.shape):
+                raise InputError(f"{path.name} holds {tensor.signature}. Correct the shape, or give the file alone.")
+            yield tensor
+    except (ValueError, EOFError, BadZipFile, IsADirectoryError, MemoryError):
+        raise InputError(
+            f"{path.name} is not a whole .npy or .npz file of numbers. Save it again, or give a raw file's shape."
+        ) from None
+    except TaskError as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _arrays(path: Path) -> Iterator[Tensor]:
+    """IREE's tools write several arrays into one .npy file, one after another."""
+    with path.open("rb") as file:
+        while True:
+            loaded = np.load(file, allow_pickle=False)
+            if not isinstance(loaded, np.ndarray):
+                yield from (Tensor.of(loaded[name], name=name) for name in loaded.files)
+                return
+            yield Tensor.of(loaded)
+            if not file.peek(1):
+                return

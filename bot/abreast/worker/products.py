@@ -22,6 +22,10 @@ def onnx(job: Job) -> None:
     job.source_module().to_onnx(job, tensors.load(job.path("inputs")), job.path("out"))
 
 
+def weights(job: Job) -> None:
+    job.source_module().seed_weights(job, job.path("out"))
+
+
 def module(job: Job) -> Message:
     from .engines import iree_compile
 

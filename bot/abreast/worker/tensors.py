@@ -41,6 +41,10 @@ def dtype_named(name: str) -> str:
     raise TaskError(f"abreast cannot pass a tensor of {name}. Cast it to one of {', '.join(DTYPES.values())}.")
 
 
+def item_size(dtype: str) -> int:
+    return 2 if dtype == "bf16" else np.dtype(DTYPES[dtype]).itemsize
+
+
 @dataclass(frozen=True)
 class Tensor:
     dtype: str
@@ -85,12 +89,19 @@ def load(path: Path) -> list[Tensor]:
         return [Tensor(dtype, tuple(shape), file.read(size), name) for dtype, shape, size, name in header]
 
 
+def signatures(path: Path) -> list[str]:
+    """The shapes in a file, which is not read further."""
+    with path.open("rb") as file:
+        return [Tensor(dtype, tuple(shape), b"").signature for dtype, shape, _, _ in json.loads(file.readline())]
+
+
 def seeded(dtype: str, shape: Sequence[int], seed: Sequence[int], span: tuple[float, float] | None = None) -> Tensor:
     """Values from `span`, less its upper end. With none, floats are standard normal and integers are 0 or 1."""
     # Unlike Generator, RandomState promises the same stream in every version of numpy.
     random = np.random.RandomState(list(seed))
     if dtype.startswith(("i", "ui")):
         low, high = span or (0, 2)
-        return Tensor.of(random.randint(int(low), int(high), tuple(shape), dtype=np.int64), dtype)
+        wide = np.uint64 if dtype == "ui64" else np.int64
+        return Tensor.of(random.randint(int(low), int(high), tuple(shape), dtype=wide), dtype)
     real = random.uniform(*span, tuple(shape)) if span else random.standard_normal(tuple(shape))
     return Tensor.of(real + 1j * random.standard_normal(tuple(shape)) if dtype.startswith("c") else real, dtype)

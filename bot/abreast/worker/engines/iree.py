@@ -1,109 +1,122 @@
 """IREE's runtime."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from iree import runtime as rt
 
+from .. import weights
 from ..job import Job
 from ..protocol import TaskError
 from ..tensors import Tensor
-from . import Session
-from .iree_compile import MODULE_FILE
+from . import Session, iree_values
+from .iree_options import DeviceOptions, device_options, module_files
 
-_DRIVERS = {"rocm": "hip", "cuda": "cuda", "vulkan": "vulkan"}
-_ELEMENT_TYPES = {
-    **{f"f{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"INT_{bits}" for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"UINT_{bits}" for bits in (8, 16, 32, 64)},
-    "bf16": "BFLOAT_16",
-    "c64": "COMPLEX_64",
-    "c128": "COMPLEX_128",
-    "i1": "BOOL_8",
+_NEEDS = {
+    "cpu": "Correct `--device` in `run-flags`",
+    "rocm": "Install ROCm, and give this user or container /dev/kfd and /dev/dri",
+    "cuda": "Install NVIDIA's driver, and give this user or container the GPU",
+    "vulkan": "Install the Vulkan loader and a driver, such as Debian's mesa-vulkan-drivers",
 }
-_DTYPES = {theirs: ours for ours, theirs in _ELEMENT_TYPES.items()}
 
 
 def probe(job: Job) -> str:
     if job.device == "cpu":
         return ""
-    return str(rt.get_driver(_DRIVERS[job.device]).query_available_devices()[0]["name"])
+    options = device_options(job.device, 1, job.options["run-flags"])
+    _open(job, options)
+    found, path = rt.get_driver(options.uri).query_available_devices(), options.uri.partition("://")[2]
+    chosen = [one for at, one in enumerate(found) if path in (str(at), one["path"])]
+    return str((chosen or found)[0]["name"])
 
 
 def load(job: Job, inputs: list[Tensor]) -> Session:
-    driver, flags = _driver(job)
-    rt.flags.parse_flags(*flags, *job.options["run-flags"])
-    device = rt.get_device(driver)
-    job.facts["driver"] = " ".join([driver, *flags]) if driver == "local-sync" else driver
+    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    options = device_options(job.device, job.options["threads"], job.options["run-flags"], cores)
+    device = _open(job, options)
+    job.facts["run with"] = " ".join(options.as_flags())
     instance = rt.VmInstance()
     # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
-    module = rt.VmModule.copy_buffer(instance, (job.path("module") / MODULE_FILE).read_bytes())
-    context = rt.VmContext(instance, modules=[rt.create_hal_module(instance, device), module])
-    return _Invocation(device, context, _entry(module, job.options["function"]), inputs)
+    modules = [rt.VmModule.copy_buffer(instance, file.read_bytes()) for file in module_files(job.path("module"))]
+    function = _entry(modules, job.options["function"])
+    job.facts["function"] = f"{function.module_name}.{function.name}"
+    if plain := iree_values.scalars(function):
+        job.facts["scalar inputs"] = " ".join(map(str, plain))
+    system = [rt.create_io_parameters_module(instance, *_providers(job)), rt.create_hal_module(instance, device)]
+    return _Invocation(job.device, device, rt.VmContext(instance, modules=[*system, *modules]), function, inputs)
 
 
-def _driver(job: Job) -> tuple[str, list[str]]:
-    if job.device != "cpu":
-        return _DRIVERS[job.device], []
-    threads = job.options["threads"]
-    if threads == 1:
-        return "local-sync", []
-    # IREE's workers ignore the affinity that they inherit.
-    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
-    if len(cores) < threads:
-        return "local-task", [f"--task_topology_group_count={threads}"]
-    return "local-task", [f"--task_topology_cpu_ids={','.join(map(str, cores[:threads]))}"]
+def _open(job: Job, options: DeviceOptions) -> Any:
+    try:
+        rt.flags.parse_flags(*options.flags)
+    except ValueError as error:
+        raise TaskError(f"IREE's runtime refuses `run-flags`: {_cause(error)}. Correct or remove that flag.") from None
+    try:
+        return rt.get_driver(options.uri).create_device_by_uri(options.uri, allocators=options.allocators)
+    except (RuntimeError, ValueError, IndexError) as error:
+        fix = "Correct `--device_allocator`" if "allocator" in str(error) else _NEEDS[job.device]
+        raise TaskError(f"IREE cannot open the device {options.uri}: {_cause(error)}. {fix}.") from None
 
 
-def _entry(module: Any, name: str | None) -> Any:
-    names = [found for found in module.function_names if not found.startswith("__") and not found.endswith("$async")]
-    name = name or (names[0] if len(names) == 1 else "main")
-    if name not in names:
-        raise TaskError(f'The module has no function "{name}". Set `function` to one of {", ".join(names)}.')
-    return module.lookup_function(name)
+def _cause(error: Exception) -> str:
+    """IREE's message, less the place in its own source."""
+    return re.sub(r"^.*?\b[A-Z_]{4,}; ", "", str(error).partition("\n")[0]).rstrip(": .")
+
+
+def _providers(job: Job) -> list[Any]:
+    files = weights.archives(job.path("weights")) if "weights" in job.paths else {}
+    files |= {scope: Path(file) for scope, file in job.options.get("weights", {}).items()}
+    # Another device makes its own copy.
+    copied = job.device == "cpu" and weights.worth_copying(sum(file.stat().st_size for file in files.values()))
+    providers = []
+    for scope, file in files.items():
+        index = rt.ParameterIndex()
+        index.load(str(file), format=None if file.suffix else "irpa", mmap=not copied)
+        providers.append(index.create_provider(scope=scope))
+    return providers
+
+
+def _entry(modules: list[Any], wanted: str | None) -> Any:
+    """A function of the last module, or `module.function` of any."""
+    names = [name for name in modules[-1].function_names if not name.startswith("__") and not name.endswith("$async")]
+    wanted = wanted or (names[0] if len(names) == 1 else "main")
+    for module in reversed(modules):
+        name = wanted if module is modules[-1] and wanted in names else wanted.removeprefix(f"{module.name}.")
+        if name in module.function_names and (name != wanted or module is modules[-1]):
+            return module.lookup_function(name)
+    raise TaskError(f'The module has no function "{wanted}". Set `function` to one of {", ".join(names)}.')
 
 
 class _Invocation(Session):
-    def __init__(self, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
-        self._device, self._context, self._function, self._given = device, context, function, inputs
+    def __init__(self, kind: str, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
+        self._kind, self._device, self._context, self._function, self._given = kind, device, context, function, inputs
+        wanted = iree_values.declared(function, "input")
+        if wanted and len(wanted) != len(inputs):
+            raise TaskError(f"{function.name} takes {len(wanted)} inputs, but got {len(inputs)}. Correct `inputs`.")
+        self._plain = iree_values.scalars(function)
         self._upload()
 
     def _upload(self) -> None:
-        self._arguments = rt.VmVariantList(len(self._given))
-        for tensor in self._given:
-            buffer = self._device.allocator.allocate_buffer_copy(
-                rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device, np.frombuffer(tensor.data, np.uint8)
-            )
-            kind = getattr(rt.HalElementType, _ELEMENT_TYPES[tensor.dtype])
-            self._arguments.push_ref(rt.HalBufferView(buffer, list(tensor.shape), kind))
+        self._arguments = iree_values.upload(self._device, self._given, self._plain)
 
     def call(self) -> None:
         self._results = rt.VmVariantList(4)
         self._context.invoke(self._function, self._arguments, self._results)
 
     def outputs(self) -> list[Tensor]:
-        return self._read_all(self._results)
+        return list(iree_values.read_back(self._device, self._results, iree_values.declared(self._function, "output")))
 
     def restorer(self) -> Callable[[], None] | None:
         self.call()
-        now = self._read_all(self._arguments)
-        return self._upload if any(a.data != b.data for a, b in zip(now, self._given, strict=True)) else None
+        states = enumerate(zip(iree_values.read_back(self._device, self._arguments), self._given, strict=True))
+        changed = any(now.data != given.data for at, (now, given) in states if at not in self._plain)
+        return self._upload if changed else None
 
-    def _read_all(self, values: Any) -> list[Tensor]:
-        return [self._read(values.get_as_object(at, rt.HalBufferView)) for at in range(len(values))]
-
-    def _read(self, view: Any) -> Tensor:
-        """Through a staging buffer, which works for every device."""
-        dtype = _DTYPES[rt.HalElementType(view.element_type).name.replace("SINT", "INT")]
-        staging = self._device.allocator.allocate_buffer(
-            rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE,
-            rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED,
-            view.get_buffer().byte_length(),
-        )
-        semaphore = self._device.create_semaphore(0)
-        self._device.queue_copy(view.get_buffer(), staging, [(semaphore, 0)], [(semaphore, 1)])
-        semaphore.wait(1)
-        return Tensor(dtype, tuple(view.shape), staging.map().asarray([view.byte_length], np.dtype(np.uint8)).tobytes())
+    def usage(self) -> dict[str, tuple[float, str]]:
+        allocator = self._device.allocator
+        peak = allocator.statistics["device_bytes_peak"] if self._kind != "cpu" and allocator.has_statistics else 0
+        return {"peak-device-memory": (peak, "B")} if peak else {}

@@ -4,37 +4,43 @@ import importlib.util
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 from ..job import Job
 from ..protocol import Message, TaskError
 from ..sources import MLIR_FILE
+from .iree_options import compile_units, module_file
 
-MODULE_FILE = "module.vmfb"
+_DIAGNOSIS = re.compile(r"^.*(error|Unknown command line|Cannot find option|LLVM ERROR|Assertion).*$", re.MULTILINE)
 
 
 def compile_module(job: Job, out: Path) -> Message:
-    source = job.path("program") / MLIR_FILE if "program" in job.paths else Path(job.options["mlir"])
-    statistics = out / "statistics.json"
-    flags = [_with_absolute_path(flag, job) for flag in job.options["compile-flags"]]
+    """Linked modules count as one: their figures add up."""
+    program = job.path("program") / MLIR_FILE if "program" in job.paths else None
+    metrics: Counter[str] = Counter()
+    for at, (source, flags) in enumerate(compile_units(job.options, program)):
+        metrics.update(_compile(job, source, flags, out / module_file(at)))
+    return {"metrics": dict(metrics)}
+
+
+def _compile(job: Job, source: Path, flags: list[str], module: Path) -> dict[str, float]:
+    statistics = module.with_suffix(".json")
     # The input's name enters the output, so it must not hold the checkout's path.
-    command = [str(_compiler(job)), source.name, *flags]
-    line = f"cd {shlex.quote(str(source.parent))} && {shlex.join([*command, '-o', MODULE_FILE])}"
+    command = [str(_compiler(job)), source.name, *(_with_absolute_path(flag, job) for flag in flags), "-o", str(module)]
     command += ["--iree-scheduling-dump-statistics-format=json", f"--iree-scheduling-dump-statistics-file={statistics}"]
-    seconds = _cpu_seconds([*command, "-o", str(out / MODULE_FILE)], source.parent, line)
-    metrics = {"compile-time": seconds, "binary-size": (out / MODULE_FILE).stat().st_size}
+    metrics = {"compile-time": _cpu_seconds(command, source.parent), "binary-size": module.stat().st_size}
     if statistics.exists():
         execution = json.loads(statistics.read_text())["stream-aggregate"]["execution"]
         metrics["dispatch-count"] = execution["dispatch-count"]
         metrics["transient-memory"] = execution["transient-memory-size"]
         statistics.unlink()
-    return {"metrics": metrics}
+    return metrics
 
 
-def _cpu_seconds(command: list[str], folder: Path, line: str) -> float:
+def _cpu_seconds(command: list[str], folder: Path) -> float:
     """Run the compiler. Its CPU time is steadier than the clock on a busy machine."""
     # Through a shell's `exec`, posix_spawn can change folder, and unlike Popen it leaves the footprint known:
     # `_compiler` has declared what the tool reads.
@@ -43,12 +49,15 @@ def _cpu_seconds(command: list[str], folder: Path, line: str) -> float:
     pid = os.posix_spawnp("sh", script, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, writer, 2)])
     os.close(writer)
     with os.fdopen(reader, errors="replace") as stream:
-        diagnostics = stream.read()
+        diagnostics = stream.read(1 << 20)
+        while stream.read(1 << 20):  # A failed pass may print the whole program.
+            pass
     _, status, usage = os.wait4(pid, 0)
-    print(diagnostics[:20_000], file=sys.stderr)
+    print("\n".join(line[:400] for line in diagnostics.splitlines()[:28]), file=sys.stderr)
     if code := os.waitstatus_to_exitcode(status):
-        first = re.search(r"^.*(error|Unknown command line).*$", diagnostics, re.MULTILINE)
-        raise TaskError(first[0][:500] if first else f"iree-compile ended with status {code}.", [line])
+        first = _DIAGNOSIS.search(diagnostics)
+        ended = f"was ended by signal {-code}" if code < 0 else f"ended with status {code}"
+        raise TaskError(first[0][:500] if first else f"iree-compile {ended}.")
     return usage.ru_utime + usage.ru_stime
 
 

@@ -6,5 +6,3 @@ A source has `example_inputs(job)`, for a model that lists no inputs, and whiche
 
 MLIR_FILE = "model.mlir"
 ONNX_FILE = "model.onnx"
-WEIGHTS_FILE = "weights.irpa"
-WEIGHTS_SCOPE = "model"

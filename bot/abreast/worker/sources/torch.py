@@ -11,6 +11,7 @@ from ..job import Job
 from ..protocol import TaskError
 from ..tensors import Tensor
 from ..torch_values import from_torch, outputs_of, to_torch
+from . import MLIR_FILE, provenance
 
 
 def build(job: Job) -> tuple[Any, list[Any] | None]:
@@ -20,7 +21,7 @@ def build(job: Job) -> tuple[Any, list[Any] | None]:
     if factory is None:
         raise TaskError(f'{Path(file).name} defines no "{name}". Correct the key "torch" in model.toml.')
     torch.manual_seed(job.options["seed"])
-    made = factory(**job.options["args"])
+    made = factory(**job.options["args"], **job.options["weights"])
     module, examples = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
     if not isinstance(module, torch.nn.Module):
         raise TaskError(f"{name}() gave a {type(module).__name__}. Return a torch.nn.Module, or (module, inputs).")
@@ -48,6 +49,12 @@ def to_mlir(job: Job, inputs: list[Tensor], out: Path) -> None:
     from . import torch_to_mlir
 
     torch_to_mlir.export(job.source_module().build(job)[0], tuple(map(to_torch, inputs)), out)
+    model = job.options["huggingface"] and "the Hugging Face model"
+    model = model or f"{Path(job.options['torch'][0]).name}:{job.options['torch'][1]}"
+    shapes = " ".join(tensor.signature for tensor in inputs)
+    how = f"abreast export (torch.export and FxImporter) of {model}, args {job.options['args']}, inputs {shapes}"
+    used = [name for name in ("transformers", "diffusers") if name in sys.modules]
+    provenance.record(job, out / MLIR_FILE, how, ["torch", "iree-base-compiler", *used])
 
 
 def to_onnx(job: Job, inputs: list[Tensor], out: Path) -> None:
