@@ -10,6 +10,9 @@ from scipy.special import stdtrit
 REPORT_RISK = 0.01
 """The chance that a report with no real change in it raises any alarm."""
 
+INTERVAL_RISK = 0.01
+"""The chance that one row's interval misses the truth."""
+
 LOOKS = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 """The numbers of pairs at which measuring may stop because of what it sees. Each look spends an equal risk."""
 
@@ -28,6 +31,7 @@ class Estimate:
 
     change: float
     interval: tuple[float, float] | None
+    doubted: bool = False  # Whatever the interval says, a report of this many rows could show that by chance.
 
 
 def default_min_effect(metric: str) -> float:
@@ -35,21 +39,22 @@ def default_min_effect(metric: str) -> float:
 
 
 def estimate(base: Sequence[float], head: Sequence[float], risk: float) -> Estimate:
-    """Student's interval on the pairs' log ratios, which misses with chance `risk` at most, over all the looks."""
+    """Student's interval and test on the pairs' log ratios. `risk` is this row's allowance for a false alarm."""
     ratios = [math.log(h / b) for b, h in zip(base, head, strict=True)]
     count = len(ratios)
     mean = math.fsum(ratios) / count
     if count < 2:
         return Estimate(math.expm1(mean), None)
     error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
-    reach = -float(stdtrit(count - 1, risk / len(LOOKS) / 2)) * error + BIAS
-    return Estimate(math.expm1(mean), (math.expm1(mean - reach), math.expm1(min(mean + reach, 20))))
+    reach, proof = (BIAS - float(stdtrit(count - 1, p / len(LOOKS) / 2)) * error for p in (INTERVAL_RISK, risk))
+    interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
+    return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
 
 def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"] = "lower") -> Call:
     if found.interval is None:
         return "inconclusive"
     low, high = found.interval
-    if (low > 0 or high < 0) and abs(found.change) >= min_effect:
+    if (low > 0 or high < 0) and not found.doubted and abs(found.change) >= min_effect:
         return "regressed" if (found.change > 0) == (better == "lower") else "improved"
     return "unchanged" if -min_effect < low and high < min_effect else "inconclusive"

@@ -13,7 +13,7 @@ from abreast.suite.benchmark import Benchmark
 
 class Journal:
     def __init__(self, request: RunRequest, selection: Selection) -> None:
-        self._out = request.out
+        self.out = request.out
         self._order = [one.id for one in (*selection.head, *selection.gone)]
         self._done: dict[str, BenchmarkResult] = {}
         base = request.base if request.mode != "validate" else None
@@ -38,9 +38,14 @@ class Journal:
         fields["benchmarks"] = [self._done[name] for name in self._order if name in self._done]
         fields["pending"] = [name for name in self._order if name not in self._done]
         self.results = self.results.model_copy(update=fields)
-        write_record(self._out, self.results)
+        write_record(self.out, self.results)
 
-    def record(self, benchmark: Benchmark, head: Outcome, base: Outcome | None, incomparable: str | None) -> None:
+    def record(
+        self, benchmark: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None
+    ) -> None:
+        """It may be a benchmark that only running has shown, such as a kernel or a driver's metric."""
+        if benchmark.id not in self._order:
+            self._order.append(benchmark.id)
         self._done[benchmark.id] = _result(benchmark, head, base, incomparable)
         self.update()
         terminal.log(f"{benchmark.id}: {_in_brief(head)}" + (f" (base: {_in_brief(base)})" if base else ""))
@@ -62,7 +67,9 @@ def _result(one: Benchmark, head: Outcome | None, base: Outcome | None, incompar
     )
 
 
-def _in_brief(outcome: Outcome) -> str:
+def _in_brief(outcome: Outcome | None) -> str:
+    if outcome is None:
+        return "missing"
     if outcome.status == "failed":
         return f"failed at {outcome.stage}" + ", as expected" * bool(
             outcome.xfail and outcome.xfail.stage == outcome.stage

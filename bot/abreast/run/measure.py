@@ -7,7 +7,7 @@ from random import Random
 import psutil
 
 from abreast.compare import paired
-from abreast.run import locks, schedule
+from abreast.run import locks, placement, schedule
 from abreast.run.attempt import Attempt
 from abreast.run.pair import Sample, SideError, time_together
 from abreast.schema.results import Metric
@@ -53,7 +53,8 @@ class Measurement:
         benchmark = self.head.benchmark
         wanted = max(one.benchmark.variant.threads * one.benchmark.variant.instances for one in self._sides)
         devices = locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})
-        with locks.reserve(wanted, devices) as cores:
+        count, best_first = placement.claim([one.benchmark.variant for one in self._sides], placement.topology())
+        with locks.reserve(count, devices, best_first) as cores:
             if len(cores) < wanted:
                 self.head.facts["cores"] = f"{wanted} threads shared {len(cores)} cores"
             began = time.monotonic()

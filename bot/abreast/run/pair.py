@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
 
-from abreast.run import schedule
+from abreast.run import placement, schedule
 from abreast.run.attempt import Attempt, wire
 from abreast.run.workers import Worker, WorkerError
 from abreast.schema.results import Batches
@@ -43,6 +43,8 @@ def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Ran
         teams = [_Team(attempt, cores, warm_calls, stack) for attempt in attempts]
         setup = time.perf_counter_ns() - began
         plan = schedule.rounds(max(team.call_ns for team in teams), setup, attempts[0].benchmark.options.budget)
+        for team in teams[:-1]:
+            team.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
         for _ in range(plan.batches // 2):
             order = random.sample(teams, len(teams))
             for team in (*order, *reversed(order)):
@@ -57,23 +59,27 @@ class _Team:
         self._attempt, self._sample = attempt, Sample()
         self._workers: list[Worker] = []
         with self._awake():
-            for own in _divide(cores, attempt):
+            for own in placement.divide(cores, attempt.benchmark.variant, placement.topology()):
                 self._workers.append(stack.enter_context(attempt.fork(attempt.running, own)))
                 self._workers[-1].send("ready", job=wire(attempt.running_job), at_least=warm_calls)
             self.call_ns = max(worker.receive()["call"] for worker in self._workers)
 
-    def time(self, calls: int) -> None:
+    def time(self, calls: int, keep: bool = True) -> None:
         with self._awake():
             for worker in self._workers:
                 worker.send("time", calls=calls)
             replies = [worker.receive() for worker in self._workers]
+        if not keep:
+            return
         self._sample.batches.calls.append(calls)
         self._sample.batches.wall.append(round(fmean(reply["wall"] for reply in replies)))
         self._sample.batches.queued.append(round(fmean(reply["queued"] for reply in replies)))
 
     def finish(self) -> Sample:
         with self._awake():
-            usages = [worker.ask("usage")["usage"] for worker in self._workers]
+            replies = [worker.ask("usage") for worker in self._workers]
+        usages, cores = [reply["usage"] for reply in replies], [reply["cores"] for reply in replies]
+        self._attempt.facts["ran on cores"] = placement.describe(cores, placement.topology())
         for metric, (_, unit) in usages[0].items():
             values = [usage[metric][0] for usage in usages]
             self._sample.usage[metric] = (sum(values) if unit == "B" else fmean(values), unit)
@@ -89,12 +95,3 @@ class _Team:
             raise SideError(self._attempt, error) from None
         for worker in self._workers:
             worker.pause(True)
-
-
-def _divide(cores: Sequence[int], attempt: Attempt) -> list[Sequence[int]]:
-    variant = attempt.benchmark.variant
-    if variant.bind == "none":
-        return [()] * variant.instances
-    if variant.bind == "node" or len(cores) < variant.threads * variant.instances:
-        return [cores] * variant.instances
-    return [cores[at * variant.threads : (at + 1) * variant.threads] for at in range(variant.instances)]

@@ -29,7 +29,10 @@ def choose(request: RunRequest) -> Selection:
     models = find_models(config, request.head.path)
     check_names(config, models)
     everything = expand(config, request.target, models, request.head.path, request.settings)
-    asked = select.narrowed(everything, request.models)
+    # A kernel's own row takes its inputs from all the models.
+    asked = select.narrowed(
+        everything, () if any(glob.startswith("kernel:") for glob in request.models) else request.models
+    )
     own = select.shard(asked, index, count)
     ids = {one.id for one in own}
     chosen = Selection(config, own, [one.id for one in everything if one.id not in ids])

@@ -96,6 +96,7 @@ class KernelFinding(Record):
     message: str | None = None
     speedup: float | None = None  # Aten's time ÷ the kernel's.
     models: list[str] = []
+    fails_on_base: bool = False
 
 
 class BenchmarkResult(Record):

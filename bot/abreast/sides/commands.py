@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 _TAIL_BYTES = 4000
 _TAIL_LINES = 30
@@ -29,7 +30,13 @@ def run_logged(command: Sequence[str], folder: Path, env: Mapping[str, str], log
         ) as process,
     ):
         try:
-            return process.wait(timeout)
+            # With a timeout, `wait` polls, which would blur the time of a command that is measured.
+            waiter = Thread(target=process.wait, daemon=True)
+            waiter.start()
+            waiter.join(timeout)
+            if waiter.is_alive():
+                raise subprocess.TimeoutExpired(command, timeout or 0)
+            return process.returncode
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)

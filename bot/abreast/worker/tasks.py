@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import timing
+from . import process_facts, timing
 from .footprint import Footprint
 from .job import Job
 from .protocol import Message
@@ -35,10 +35,9 @@ class Worker:
         return {"device": asked.engine_module().probe(asked)}
 
     def make(self, product: str, job: Message) -> Message:
-        """Write a stage's product into the job's "out" folder."""
-        from . import products
-
-        return _traced(job, getattr(products, product))
+        """Write a product into the job's "out" folder. It is a function of products.py, or "module:function"."""
+        module, _, name = product.rpartition(":")
+        return _traced(job, getattr(importlib.import_module(f".{module or 'products'}", __package__), name))
 
     def load(self, job: Message) -> Message:
         from . import tensors
@@ -54,7 +53,7 @@ class Worker:
 
         self.session.call()
         tensors.save(self.session.outputs(), Path(out))
-        return self.usage()
+        return {**self.usage(), "libraries": process_facts.libraries(), **self.session.evidence()}
 
     def ready(self, job: Message, at_least: int) -> Message:
         """Load and warm up for timing."""
@@ -71,7 +70,8 @@ class Worker:
 
     def usage(self) -> Message:
         """Figures that each process gives once, by metric: [value, unit]."""
-        return {"usage": {"peak-memory": [timing.peak_memory(), "B"], **self.session.usage()}}
+        usage = {"peak-memory": [timing.peak_memory(), "B"], **self.session.usage()}
+        return {"usage": usage, "cores": process_facts.cores()}
 
 
 def _traced(job: Message, work: Callable[[Job], Message | None]) -> Message:

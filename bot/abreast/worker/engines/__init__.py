@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from ..protocol import Message
 from ..tensors import Tensor
 
 
@@ -20,6 +21,10 @@ class Session(ABC):
     def restorer(self) -> Callable[[], None] | None:
         """If a call changes its inputs, a function that puts them back. It runs between calls, untimed."""
         return None
+
+    def evidence(self) -> Message:
+        """After the checked call: "facts" that prove the options took effect, and whatever else the check reads."""
+        return {}
 
     def usage(self) -> dict[str, tuple[float, str]]:
         """Further figures of this process, by metric, each with its unit."""

@@ -1,0 +1,1 @@
+"""abreast's own speed and accuracy, beside its peers. `make bench` runs them."""

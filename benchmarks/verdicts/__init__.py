@@ -1,0 +1,1 @@
+"""How often verdicts are right, on real models with planted changes."""
