@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from abreast.compare import paired
 from abreast.compare.judge import judge
 from abreast.schema.expectations import Golden, Limits, Tolerance, Xfail
 from abreast.schema.gate import GatePolicy
@@ -248,14 +247,26 @@ def test_a_new_skip_is_listed_and_is_no_pass():
     assert (found.verdict, found.loosened) == ("skipped", ["newly skipped: flaky"])
 
 
-def test_a_row_keeps_its_own_risk_unless_the_report_would_overspend():
-    base, head = timing(10, seed=1, risk=0.004), timing(11, seed=2, risk=0.004)
+@pytest.mark.parametrize("risk", [0.004, None])
+def test_the_rows_of_a_report_never_spend_more_than_its_risk(risk):
+    base = Metric(unit="ms", samples=[100] * 12, kind="paired")
+    head = Metric(unit="ms", samples=[102, 106.5] * 6, kind="paired", risk=risk)
 
-    def interval(rows):
-        return judge([results(*(benchmark(f"m{i}", passed(base), passed(head)) for i in range(rows)))]).rows[1].interval
+    def first_of(rows):
+        return judge([results(*(benchmark(f"m{i}", passed(base), passed(head)) for i in range(rows)))]).rows[1]
 
-    assert interval(2) == paired.estimate(base.samples, head.samples, 0.004).interval
-    assert interval(10) == pytest.approx(paired.estimate(base.samples, head.samples, 0.001).interval)
+    few, many = first_of(2), first_of(100)
+
+    assert (few.verdict, many.verdict) == ("regressed", "inconclusive")
+    assert many.interval == few.interval
+    assert "by chance" in many.message
+
+
+def test_a_row_keeps_the_small_risk_that_it_was_measured_for():
+    base = Metric(unit="ms", samples=[100] * 12, kind="paired")
+    head = Metric(unit="ms", samples=[102, 106.5] * 6, kind="paired", risk=1e-4)
+
+    assert row(one(passed(base), passed(head)), "m").verdict == "inconclusive"
 
 
 def test_200_unchanged_benchmarks_on_a_noisy_runner_raise_no_alert():
@@ -295,6 +306,10 @@ def test_kernels_are_scored_on_those_that_are_correct_and_a_wrong_one_fails_the_
     assert report.kernels[2].models == ["mlp", "vit"]
     assert (report.kernel_score.pass_rate, report.kernel_score.speedup) == pytest.approx((2 / 3, 0.5))
     assert [reason.text for reason in report.reasons] == ["Failed: the kernel gelu_v1"]
+
+
+def test_a_kernel_that_fails_on_base_too_does_not_block():
+    assert judge([results(kernels=[KERNELS[2].model_copy(update={"fails_on_base": True})])]).passed
 
 
 def from_history(series, head):

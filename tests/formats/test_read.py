@@ -139,6 +139,10 @@ def test_a_direction_that_the_unit_does_not_give_is_guessed_aloud_or_told(tmp_pa
         ({"format": 1, "rows": []}, "this is a report"),
         ({"format": 2, "tool": "abreast 9"}, "Upgrade abreast"),
         ({"tool": "abreast", "target": "cpu", "benchmark": []}, 'Did you mean "benchmarks"'),
+        (
+            {"tool": "abreast", "target": "t", "benchmarks": [{"id": "a", "model": "a", "target": "t"}, {"id": "b"}]},
+            r'benchmarks\[1\]\] lacks the key "model"',
+        ),
         (custom(("a", "1,5", "ms")), r'\[0\]\.value cannot be "1,5"'),
         (google(iteration("a", 1, "weeks")), r'benchmarks\[0\]\.time_unit cannot be "weeks"'),
         ({"results": [{"command": "x"}]}, 'lacks the key "mean"'),
@@ -147,6 +151,15 @@ def test_a_direction_that_the_unit_does_not_give_is_guessed_aloud_or_told(tmp_pa
 def test_a_wrong_file_is_refused_with_its_name_the_key_and_the_fix(tmp_path, content, message):
     with pytest.raises(InputError, match=rf"results\.json: .*{message}"):
         read_any(save(tmp_path, content))
+
+
+def test_pooling_the_batches_changes_nothing_in_the_report(tmp_path):
+    path = save(tmp_path, results(timed("a", 2, 3, batches=4)).model_dump(mode="json"))
+
+    whole, pooled = read_any(path), read_any(path, pooled=True)
+
+    assert [len(it.benchmarks[0].head.metrics["latency"].batches) for it in (whole, pooled)] == [12, 1]
+    assert judge([pooled]) == judge([whole])
 
 
 _FIGURES = st.floats() | st.integers() | st.none() | st.sampled_from([0, 1, 10**400, "1", "x", [], "\ud800"])

@@ -16,7 +16,10 @@ def test_the_comment_keeps_the_shape_that_irees_developers_know():
 
     slower = benchmark("minilm", side(49.9, 50, 50.1), side(54.9, 55, 55.4), case="seq64", variant={"threads": "1"})
 
-    assert comment(results(slower, timed("vit", 9, 9))).markdown == (
+    file = results(slower, timed("vit", 9, 9))
+    low, high = (100 * end for end in judge([file]).rows[1].interval)
+
+    assert comment(file).markdown == (
         "## Abbreviated Benchmark Summary\n"
         "@ commit 3f2a9c1 (vs. base 91be04d) · **1 regressed**, 1 unchanged · outputs match on 2 of 2"
         " · **❌ check fails**\n\n"
@@ -24,7 +27,8 @@ def test_the_comment_keeps_the_shape_that_irees_developers_know():
         "| Benchmark Name | Average Latency (ms) | Median Latency (ms) | Latency Standard Deviation (ms)"
         " | Change (99% interval) |\n"
         "|---|--:|--:|--:|--:|\n"
-        "| minilm/seq64/cpu/threads=1 | 55.10 (vs. 50.00) | 55.00 (vs. 50.00) | 0.226 | 10.2%↑ (9.6 to 10.8) |\n\n"
+        "| minilm/seq64/cpu/threads=1 | 55.10 (vs. 50.00) | 55.00 (vs. 50.00) | 0.226"
+        f" | 10.2%↑ ({low:.1f} to {high:.1f}) |\n\n"
         "No improved or regressed compilation metrics 🏖️\n\n"
         "- If a regression is intended, add `accept-regression: minilm` to the description.\n\n"
         "<details><summary>Reproduce locally</summary>\n\n"

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import click
@@ -17,7 +18,8 @@ def command(results: tuple[Path, ...], plan_file: Path | None, format: str, agai
     """Judge results files, and print the report."""
     if not results and plan_file is None:
         raise click.UsageError("Give a results file, as `abreast run --out FILE` writes, or --plan.")
+    gc.disable()  # Results hold millions of objects and no cycles. Searching them would double the time.
     plan = read_plan(plan_file) if plan_file else None
-    report = judge([read_any(path) for path in results], plan)
+    report = judge([read_any(path, pooled=True) for path in results], plan)
     links = Links(dashboard=plan.dashboard_url if plan else None)
     _judging.finish(report, render(report, format, links, against=against), check)

@@ -18,14 +18,20 @@ def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[Kernel]
         for finding in file.kernels:
             kernel = Kernel(**dict(finding), target=file.target, required=required[file.target])
             if finding.status == "failed":
-                kernel = kernel.model_copy(update={"causes": ["failure"]})
+                kernel = kernel.model_copy(
+                    update={"causes": ["shared-failure" if finding.fails_on_base else "failure"]}
+                )
             if not 0 < (finding.speedup or 0) < math.inf:
                 kernel = kernel.model_copy(update={"speedup": None})
             if other := found.get((file.target, kernel.name)):
-                worst = min(other, kernel, key=lambda seen: _WORST_FIRST.index(seen.status))
+                worst = min(other, kernel, key=_rank)
                 kernel = worst.model_copy(update={"models": sorted({*other.models, *kernel.models})})
             found[file.target, kernel.name] = kernel
-    return sorted(found.values(), key=lambda kernel: (_WORST_FIRST.index(kernel.status), kernel.speedup or math.inf))
+    return sorted(found.values(), key=lambda kernel: (_rank(kernel), kernel.speedup or math.inf))
+
+
+def _rank(kernel: Kernel) -> tuple[int, bool]:
+    return _WORST_FIRST.index(kernel.status), kernel.fails_on_base
 
 
 def score(found: Sequence[Kernel]) -> KernelScore | None:

@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from abreast.compare import paired, series, unpaired
-from abreast.compare.paired import REPORT_RISK, Estimate
+from abreast.compare.paired import INTERVAL_RISK, REPORT_RISK, Estimate
 from abreast.compare.spread import mean
 from abreast.schema.report import Rule, Verdict
 from abreast.schema.results import Metric
@@ -32,7 +32,7 @@ class Pair:
             return "history" if len(self.base.samples) >= series.ENOUGH_RUNS else "short-history"
         if "paired" in (self.base.kind, self.head.kind) and (self.base.kind == self.head.kind or self.count == 1):
             return "paired"
-        return "test" if min(unpaired.sample_count(self.base), unpaired.sample_count(self.head)) > 1 else "threshold"
+        return "test" if unpaired.can_test(self.base, self.head) else "threshold"
 
     @property
     def min_effect(self) -> float:
@@ -80,8 +80,8 @@ def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
         base, head = pair.figures
         if pair.rule in ("test", "threshold") and base > 0 and head > 0:
             crowds[pair.crowd].append(math.log(head / base))
-    floors = {crowd: unpaired.crowd_reach(ratios, REPORT_RISK / len(pairs)) for crowd, ratios in crowds.items()}
-    return [_ruling(pair, risk, floors.get(pair.crowd, 0)) for pair, risk in zip(pairs, _risks(pairs), strict=True)]
+    scatters = {crowd: unpaired.scatter(log_ratios) for crowd, log_ratios in crowds.items()}
+    return [_ruling(pair, risk, scatters.get(pair.crowd)) for pair, risk in zip(pairs, _risks(pairs), strict=True)]
 
 
 def _risks(pairs: Sequence[Pair]) -> list[float]:
@@ -94,12 +94,12 @@ def _risks(pairs: Sequence[Pair]) -> list[float]:
 
 
 def _can_raise_a_false_alarm(pair: Pair) -> bool:
-    return pair.count > 1 if pair.rule == "paired" else pair.rule in ("history", "test")
+    return pair.count > 1 if pair.rule == "paired" else pair.rule in ("history", "test", "threshold")
 
 
-def _ruling(pair: Pair, risk: float, floor: float) -> Ruling:
+def _ruling(pair: Pair, risk: float, scatter: unpaired.Scatter | None) -> Ruling:
     base, head = pair.figures
-    rule, message = pair.rule, None
+    rule = pair.rule
     if rule == "exact" or (rule in ("test", "threshold") and pair.base.samples == pair.head.samples):
         return _by_threshold(pair)
     if head <= 0 and head != base and is_time(pair.head.unit):
@@ -111,17 +111,31 @@ def _ruling(pair: Pair, risk: float, floor: float) -> Ruling:
 
     if rule == "paired":
         found = paired.estimate(pair.base.samples[: pair.count], pair.head.samples[: pair.count], risk)
-        message = "one sample a side cannot show a change" if pair.count == 1 else None
     elif rule == "history":
-        base, found = series.predict(pair.base.samples, head, risk)
+        base, found = series.predict(pair.base.samples, head, INTERVAL_RISK)
+        found = _doubted_unless(series.predict(pair.base.samples, head, risk)[1], found)
     else:
-        sides = pair.base, pair.head
-        reach = max(floor, unpaired.welch_reach(*sides, risk) if rule == "test" else unpaired.stated_reach(*sides))
-        if reach == 0:
+        shown, proof = (unpaired.reach(pair.base, pair.head, scatter, chance) for chance in (INTERVAL_RISK, risk))
+        if shown == 0:
             return _by_threshold(pair)
-        found = unpaired.around(math.log(head / base), reach)
+        found = _doubted_unless(*(unpaired.around(math.log(head / base), reach) for reach in (proof, shown)))
+
     verdict = paired.decide(found, pair.min_effect, pair.head.better)
+    message = None
+    if found.interval is None:
+        message = "one sample a side cannot show a change"
+    elif verdict == "inconclusive" and found.doubted and not _holds_zero(found):
+        message = "a report of this many rows could show that by chance"
     return Ruling(verdict, base, found.change, found.interval, pair.min_effect, message)
+
+
+def _doubted_unless(proof: Estimate, shown: Estimate) -> Estimate:
+    """A row shows its own 99% interval. To alarm, it must also clear the wider one of its share of the risk."""
+    return replace(shown, doubted=_holds_zero(proof))
+
+
+def _holds_zero(found: Estimate) -> bool:
+    return found.interval is None or found.interval[0] <= 0 <= found.interval[1]
 
 
 def _by_threshold(pair: Pair) -> Ruling:

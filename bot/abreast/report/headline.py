@@ -33,7 +33,7 @@ def headline(report: Report, rows: Rows) -> list[list[Phrase]]:
 def _trouble(report: Report, rows: Rows) -> list[Phrase]:
     states = Counter(shard.state for shard in report.shards)
     lost = states["missing"] + states["unfinished"]
-    kernels = sum(kernel.status == "failed" for kernel in report.kernels)
+    kernels = sum("failure" in kernel.causes for kernel in report.kernels)
     failed, xpassed, golden = len(rows.failures(shared=False)), len(rows.of("outputs", "xpassed")), rows.over_golden()
     found = [
         (report.plan_error, "planning failed"),

@@ -131,7 +131,8 @@ def _doubts(rows: Rows) -> Iterator[str]:
     if bounded := [row for row in doubtful if row.interval]:
         widest = max(bounded, key=_could_hide)
         where = _some([widest]) + (f", and less in the other {len(bounded) - 1:,}" if len(bounded) > 1 else "")
-        yield f"Inconclusive: a change of up to {percent(_could_hide(widest))} could hide in {where}."
+        size = f"up to {percent(_could_hide(widest))}" if _could_hide(widest) < 1 else "100% or more"
+        yield f"Inconclusive: a change of {size} could hide in {where}."
     yield from _listed("Inconclusive, with no bound", [row for row in doubtful if not row.interval])
 
 

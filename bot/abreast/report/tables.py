@@ -11,6 +11,7 @@ from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 
 _CHANGE = "Change (99% interval)"
+_MAIN_PACKAGES = ("python", "iree-base-compiler", "iree-base-runtime", "onnxruntime", "torch", "transformers")
 _STATES = {
     "pending": "Still queued or running",
     "missing": "Sent no results",
@@ -76,13 +77,14 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
 
 
 def environments(report: Report, layout: Layout) -> list[Table]:
+    """Each job's hardware, its engines, and every package in which its sides differ."""
+
     def cells(shard: Shard) -> list[str]:
         old = shard.base.packages if shard.base else {}
         new = shard.head.packages if shard.head else {}
-        versions = [
-            f"{name} {version}" + (f" (vs. {old[name]})" if old.get(name, version) != version else "")
-            for name, version in sorted(new.items(), key=lambda item: old.get(item[0], item[1]) == item[1])
-        ]
+        changed = [name for name in sorted({*old, *new}) if old and new and old.get(name) != new.get(name)]
+        versions = [f"{name} {new.get(name, 'none')} (vs. {old.get(name, 'none')})" for name in changed]
+        versions += [f"{name} {new[name]}" for name in _MAIN_PACKAGES if name in new and name not in changed]
         hardware = shard.machine.hardware if shard.machine else ""
         return [shard.name, hardware or NOTHING, ", ".join([shard.tool or "", *versions])]
 
@@ -187,13 +189,15 @@ def _changed(what: str, rows: list[Row], layout: Layout) -> list[Table]:
 
 
 def _metrics(title: str, rows: Sequence[Row], layout: Layout, verdicts: bool = True) -> list[Table]:
+    compared = any(row.base is not None for row in rows)
+
     def cells(row: Row) -> list[Cell | str]:
         value = quantity(row.head, row.unit) + ("" if row.base is None else f" (vs. {quantity(row.base, row.unit)})")
         verdict = _with_message(row.verdict, row.message)
-        return [layout.name(row), row.metric, value, _change(row), *[verdict] * verdicts]
+        return [layout.name(row), row.metric, value, *[_change(row)] * compared, *[verdict] * verdicts]
 
-    columns = ["Benchmark Name", "Metric", "Value", _change_title(rows), *["Verdict"] * verdicts]
-    return layout.table(title, columns, rows, cells, range(2, 4))
+    columns = ["Benchmark Name", "Metric", "Value", *[_change_title(rows)] * compared, *["Verdict"] * verdicts]
+    return layout.table(title, columns, rows, cells, range(2, 3 + compared))
 
 
 def _change(row: Row) -> str:
