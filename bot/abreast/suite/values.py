@@ -43,6 +43,12 @@ def tensors(key: str, benchmark: Benchmark) -> list[Tensor]:
     return made
 
 
+def store(tensor: Tensor, folder: Path, stem: str) -> str:
+    """Write a raw file, and give the entry that names it. IREE's tools read the same entry."""
+    (folder / f"{stem}.bin").write_bytes(tensor.data)
+    return f"{tensor.signature}=@{stem}.bin"
+
+
 def check_files(benchmarks: Iterable[Benchmark]) -> None:
     """Refuse a missing file or a wrong shape before any long work. Nothing is downloaded."""
     for one in (one for one in benchmarks if not one.options.skip):

@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from abreast.cli import _running
+from abreast.pipeline.export import export
+
+
+@click.command("export")
+@click.argument("model")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", required=True, help="The new model's folder.")
+@click.option("--case", "cases", multiple=True, help="Only this case.")
+@_running.settings
+def command(model: str, out: Path, cases: Sequence[str], settings: Sequence[str]) -> None:
+    """Write MODEL as MLIR, weights, inputs and expected outputs: a model folder that needs only IREE.
+
+    MODEL is the name of a model in this folder's suites, or of one that ships with abreast.
+    """
+    export(Path.cwd(), model, out, cases, settings)

@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from abreast import terminal
+from abreast.pipeline import goldens
+from abreast.schema.results import read_results
+
+
+@click.group("goldens")
+def command() -> None:
+    """Keep goldens and xfails up to date."""
+
+
+@command.command()
+@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    type=click.Choice(goldens.METRICS),
+    help=f"Write only these goldens. By default: {', '.join(goldens.USUAL_METRICS)}, and any that a model has.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
+def update(results: Sequence[Path], metrics: Sequence[str], dry_run: bool) -> None:
+    """Rewrite this folder's goldens and xfails from head's side of RESULTS. Comments stay."""
+    found = goldens.plan_update(Path.cwd(), [read_results(file) for file in results], metrics)
+    if not dry_run:
+        found.write()
+    for note in found.notes:
+        terminal.log(f"Left alone: {note}")
+    click.echo(terminal.inert("\n".join(found.changes) or "Nothing to change.").encode())

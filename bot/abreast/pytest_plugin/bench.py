@@ -1,0 +1,82 @@
+"""One benchmark taken through its stages on demand, by the code that `abreast run` uses."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from os import environ
+from pathlib import Path
+from typing import get_args
+
+from abreast import cache
+from abreast.compare.paired import REPORT_RISK
+from abreast.run import build, locks, preparation
+from abreast.run.attempt import Attempt
+from abreast.run.failures import keep_failures
+from abreast.run.journal import Journal
+from abreast.run.measure import Measurement
+from abreast.run.request import RunRequest
+from abreast.run.selection import choose
+from abreast.run.side import Side
+from abreast.run.validate import validate
+from abreast.run.workers import WorkerError
+from abreast.schema.errors import MachineError
+from abreast.schema.records import Stage
+from abreast.schema.results import BenchmarkResult, Results
+from abreast.suite.benchmark import Benchmark
+from abreast.suite.iree_flags import foreign_cpu
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+def stages_of(benchmark: Benchmark) -> list[Stage]:
+    absent = {"compile": benchmark.engine != "iree", "measure": not benchmark.options.measure}
+    return [stage for stage in STAGES if not absent.get(stage)]
+
+
+class Bench:
+    """One target. Its environment is made when a test first needs it."""
+
+    def __init__(self, request: RunRequest, keeps_failures: bool) -> None:
+        self._request, self._keeps_failures = request, keeps_failures
+        self._selection, self._stack = choose(request), ExitStack()
+        self.benchmarks = [one for one in self._selection.head if one.engine != "command"]
+
+    @cached_property
+    def _ready(self) -> tuple[Journal, Side | None]:
+        home: Path = self._stack.enter_context(cache.scratch())
+        # Asked only to compile, it needs no device. The stage `run` says if there is none.
+        request = RunRequest(self._request.target, self._request.head, home / "results.json", mode="compile")
+        journal = Journal(request, self._selection)
+        return journal, preparation.prepare(request, self._selection, journal, home, self._stack)[0]
+
+    def begin(self, benchmark: Benchmark) -> Attempt:
+        journal, side = self._ready
+        if side is None:
+            raise MachineError(f"The environment could not be made: {journal.results.head.error}")
+        return Attempt(benchmark, side)
+
+    def take(self, attempt: Attempt, stage: Stage) -> None:
+        """`check` is done with `run`, so its outcome may be known a test early."""
+        benchmark = attempt.benchmark
+        if stage in build.STEPS:
+            build.take_step(attempt, stage)
+        elif stage == "run" and (problem := foreign_cpu(benchmark)):
+            attempt.stage, attempt.failure = stage, WorkerError(problem)
+        elif stage == "run":
+            with locks.reserve(0, locks.device_names(benchmark.device, {**environ, **benchmark.options.env})):
+                validate(attempt, None)
+        elif stage == "measure":
+            Measurement(attempt, None, REPORT_RISK).take(benchmark.options.budget)
+        if attempt.failure and self._keeps_failures:
+            keep_failures(attempt, None, self._request.out)
+
+    def results(self, attempt: Attempt) -> Results:
+        """A results file with this benchmark alone."""
+        one = attempt.benchmark
+        result = BenchmarkResult(
+            id=one.id, model=one.model, case=one.case, target=one.target, variant=one.labels, head=attempt.outcome()
+        )
+        return self._ready[0].results.model_copy(update={"mode": "measure", "pending": [], "benchmarks": [result]})
+
+    def close(self) -> None:
+        self._stack.close()
+        self.__dict__.pop("_ready", None)
