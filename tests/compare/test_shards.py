@@ -14,7 +14,7 @@ def states(report):
 
 
 def test_a_cancelled_job_fails_the_gate_by_name_and_the_others_are_still_judged():
-    report = judge([FINE], plan(leg(), leg("cuda")), absent={"cuda-measure-1/1": "cancelled"})
+    report = judge([FINE], plan(leg(), leg("cuda"), absent={"cuda-measure-1/1": "cancelled"}))
 
     assert [reason.text for reason in report.reasons] == ["Incomplete results: cuda: cancelled"]
     assert row(report, "m").verdict == "unchanged"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from abreast.compare.judge import judge
 from abreast.report import escape
 from abreast.report.render import FORMATS, Links, render
+from abreast.schema.errors import InputError
 from abreast.schema.plan import Plan
 from abreast.schema.results import KernelFinding
 from tests.compare.builders import benchmark, failed, passed, results, timed
@@ -72,6 +73,11 @@ def test_a_spreadsheet_runs_no_name_as_a_formula(name):
         first = next(csv.DictReader(render(report_with(name), format).splitlines()))
 
         assert first[column] == "'" + name.strip()
+
+
+def test_a_dashboard_that_is_not_on_the_web_is_refused():
+    with pytest.raises(InputError, match="dashboard-url"):
+        Links(dashboard="javascript:alert(1)")
 
 
 def test_json_keeps_names_exactly_and_xml_stays_well_formed():

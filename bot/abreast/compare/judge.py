@@ -13,9 +13,9 @@ from abreast.schema.results import Results
 
 
 def judge(results: Sequence[Results], plan: Plan | None = None, *, absent: Mapping[str, str] | None = None) -> Report:
-    """The verdicts on one run. `absent` says, by a leg's id, why it sent no results: "pending" if it still may."""
-    shards = roll_call(results, plan if plan and plan.legs else None, absent or {})
+    """The verdicts on one run. `absent` adds to `plan.absent`: why a leg sent no results, by its id."""
     plan = plan or Plan()
+    shards = roll_call(results, plan if plan.legs else None, {**plan.absent, **(absent or {})})
     chosen = join_renamed(entries(results, shards), plan.aliases)
     metrics = metric_rows(chosen, plan.accepted)
     found = kernels.kernels(results, shards)
