@@ -24,6 +24,7 @@ HOST_FLAGS = [
 
 _ASV_SUITE = """
 import json, os, sys
+sys.path.append({packages!r})
 from . import subject
 
 class Net:
@@ -94,11 +95,11 @@ def asv(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
     (root / "benchmarks").mkdir(parents=True)
     (root / "benchmarks/__init__.py").touch()
     shutil.copy(SUBJECT, root / "benchmarks")
-    (root / "benchmarks/net.py").write_text(_ASV_SUITE.format(params=list(range(len(rows)))))
+    suite = _ASV_SUITE.format(params=list(range(len(rows))), packages=sysconfig.get_path("purelib"))
+    (root / "benchmarks/net.py").write_text(suite)
     install = """python -c "import shutil; shutil.copy('{build_dir}/files.json', '{env_dir}')" """
     config = {"version": 1, "project": "net", "repo": ".", "branches": ["main"], "environment_type": "virtualenv"}
     config |= {"build_command": [], "uninstall_command": [], "install_command": [install]}
-    config["matrix"] = {"env_nobuild": {"PYTHONPATH": sysconfig.get_path("purelib")}}
     (root / "asv.conf.json").write_text(json.dumps(config))
     repository = Repository(root)
     repository.run("init", "--quiet", "--initial-branch=main")

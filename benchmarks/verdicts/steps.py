@@ -46,7 +46,7 @@ def steps(quick: bool) -> Iterator[Step]:
         yield from (Step("means 5% apart", *cell, {"unchanged": 2}) for cell in cells)
         return
     counts = {"unchanged": 50, "+1%": 2, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 4)}
-    repeats = {"means 5% apart": 10, "asv": 4, "pyperf": 2}
+    repeats = {"means 5% apart": 6, "asv": 2, "pyperf": 2}
     # The tools take turns, so that a busy hour on the host falls on them all.
     for number, (tool, count) in enumerate(repeats.items()):
         for cell in cells:

@@ -103,8 +103,6 @@ def _run(
     try:
         return run_leg(request, plan, repository)
     except MissingDeviceError as error:
-        if target.device == "cpu":
-            raise
         compiles = target.engine == "iree" and not any(
             (leg.target, leg.mode) == (request.target, "compile") for leg in plan.legs
         )

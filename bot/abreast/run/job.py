@@ -53,7 +53,7 @@ def _validate_all(comparisons: Sequence[Comparison], request: RunRequest, journa
     """Records those that need no timing, and gives the rest."""
     wanted = set()
     with terminal.activity(f"Building {len(comparisons)} benchmarks", len(comparisons)) as show:
-        for done, one in enumerate(_built(comparisons), 1):
+        for done, one in enumerate(_built(comparisons, request.mode != "compile"), 1):
             one.note_one_compile()
             benchmark = one.head.benchmark
             if request.mode != "compile":
@@ -70,7 +70,7 @@ def _validate_all(comparisons: Sequence[Comparison], request: RunRequest, journa
     return [one for one in comparisons if one.head.benchmark.id in wanted]
 
 
-def _built(comparisons: Sequence[Comparison]) -> Iterator[Comparison]:
+def _built(comparisons: Sequence[Comparison], to_run: bool) -> Iterator[Comparison]:
     """Each comparison, as soon as both its sides are built."""
     work = [(at, attempt) for at, one in enumerate(comparisons) for attempt in one.attempts]
     # Heads first: a base that is the same then comes from the cache, and does not wait for it on a core.
@@ -78,7 +78,7 @@ def _built(comparisons: Sequence[Comparison]) -> Iterator[Comparison]:
     left = Counter(at for at, _ in work)
 
     def build_one(item: tuple[int, Attempt]) -> int:
-        build(item[1])
+        build(item[1], to_run)
         return item[0]
 
     # A large model takes most of a machine's memory to export.

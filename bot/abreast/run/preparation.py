@@ -15,10 +15,15 @@ from abreast.schema.errors import MachineError
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import SetupError, SideName
 from abreast.suite.benchmark import Benchmark
+from abreast.suite.iree_flags import foreign_cpu
 
 
 class MissingDeviceError(MachineError):
-    """The target's device, its driver or its engine is not on this machine."""
+    """The target's device or its driver is not on this machine."""
+
+
+class MissingEngineError(MachineError):
+    """The target's engine is not installed."""
 
 
 def prepare(
@@ -47,10 +52,10 @@ def prepare(
     if request.mode != "compile":
         try:
             journal.update(machine=machine.describe(_probe(head, selection.head[0])))
-        except WorkerError as error:
+        except (WorkerError, MissingEngineError) as error:
             message = f"{request.target} cannot run here: {error}"
             journal.update(head=journal.results.head.model_copy(update={"error": message}))
-            raise MissingDeviceError(message) from None
+            raise (MissingDeviceError if isinstance(error, WorkerError) else MissingEngineError)(message) from None
     if not (request.base and selection.base_config and any(one.id in selection.base for one in selection.head)):
         return head, None
     base = side("base", request.base, selection.base_config)
@@ -60,8 +65,13 @@ def prepare(
 
 
 def _probe(side: Side, benchmark: Benchmark) -> str:
+    if problem := foreign_cpu(benchmark):
+        raise WorkerError(problem)
     task = tasks.probing(benchmark)
-    python = side.python_with(task.modules, may_borrow=False)
+    try:
+        python = side.python_with(task.modules, may_borrow=False)
+    except WorkerError as error:
+        raise MissingEngineError(str(error)) from None
     if benchmark.device == "cpu":
         return ""
     options = {"chip": benchmark.options.chip, "run-flags": benchmark.options.run_flags}

@@ -9,6 +9,7 @@ from abreast.suite import select
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
+from abreast.suite.values import check_files
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def choose(request: RunRequest) -> Selection:
         everything, () if any(glob.startswith("kernel:") for glob in request.models) else request.models
     )
     own = select.shard(asked, index, count)
+    if not (config.target(request.target).setup or config.setup):  # Else `setup` may yet make the files.
+        check_files(own)
     ids = {one.id for one in own}
     chosen = Selection(config, own, [one.id for one in everything if one.id not in ids])
     if not asked:

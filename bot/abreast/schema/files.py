@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +59,9 @@ def parse_toml(text: str, origin: object) -> dict[str, Any]:
         raise InputError(f"{origin}: its values are nested too deeply. Flatten them.") from None
 
 
-def parse_json(text: str, origin: object) -> Any:
+def parse_json(text: str, origin: object, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_hook=object_hook)
     except ValueError as error:
         raise InputError(f"{origin}: it is not valid JSON: {error}. If it was cut short, make it again.") from None
     except RecursionError:
@@ -71,8 +72,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path), path)
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(read_text(path, MAX_JSON_BYTES), path)
+def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    return parse_json(read_text(path, MAX_JSON_BYTES), path, object_hook)
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
