@@ -6,17 +6,20 @@ from pathlib import Path
 
 from abreast.cache import digests
 from abreast.cache.digests import Content
+from abreast.run import shaping
 from abreast.run.attempt import Attempt
 from abreast.schema.records import Stage
 from abreast.schema.results import Metric
 from abreast.suite import values
 from abreast.suite.fetch import fetch
 from abreast.worker import tensors
+from abreast.worker.arguments import seeded_inputs
 from abreast.worker.sources import MLIR_FILE
 
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B", "dispatch-count": ""}
 _FORMATS = {"iree": "mlir", "onnxruntime": "onnx"}
 _ALREADY_MLIR = ("mlir", "modules")
+_VALUES = ("inputs", "expected")
 
 
 def build(attempt: Attempt, to_run: bool = True) -> None:
@@ -37,6 +40,9 @@ def _fetch(attempt: Attempt, to_run: bool) -> None:
     for key, needed in (("inputs", to_run or benchmark.source not in _ALREADY_MLIR), ("expected", to_run)):
         if needed and getattr(benchmark.options, key) is not None:
             attempt.products[key] = _stored(values.tensors(key, benchmark), attempt.side.home)
+    template = attempt.fetched.options["arguments"] = shaping.template_of(benchmark)
+    if template and "inputs" not in attempt.products:
+        attempt.products["inputs"] = _stored(seeded_inputs(template, benchmark.options.seed), attempt.side.home)
 
 
 def _import(attempt: Attempt, to_run: bool) -> None:
@@ -45,6 +51,10 @@ def _import(attempt: Attempt, to_run: bool) -> None:
         return
     if "inputs" not in attempt.products:
         attempt.products["inputs"] = Content.of(attempt.make("inputs").folder.path / tensors.FILE)
+    if attempt.benchmark.variant.batch_size:
+        given = {key: tensors.load(attempt.products[key].path) for key in _VALUES if key in attempt.products}
+        for key, resized in shaping.at_batch_size(attempt.benchmark, given).items():
+            attempt.products[key] = _stored(resized, attempt.side.home)
     attempt.facts["inputs"] = " ".join(tensors.signatures(attempt.products["inputs"].path))
     if source in _ALREADY_MLIR:
         attempt.products["weights"] = attempt.make("weights").folder

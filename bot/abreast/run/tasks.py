@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abreast.schema.torch_options import ENGINE_KEYS, REFERENCE_KEYS
+from abreast.schema.torch_options import ENGINE_KEYS
 from abreast.suite.benchmark import Benchmark
+from abreast.worker.torch_names import EAGER, TRACE
 
-_MODEL_KEYS = ("torch", "huggingface", "onnx", "args", "weights", "seed")
+_MODEL_KEYS = ("torch", "huggingface", "onnx", "operator", "args", "arguments", "weights", "seed")
 _MLIR_KEYS = ("mlir", "modules")
 _SOURCE_MODULES = {"torch": ["torch"], "huggingface": ["torch", "transformers"], "onnx": ["onnx"]}
 _ENGINE_MODULES = {"iree": ["iree.runtime"], "onnxruntime": ["onnxruntime"], "torch": ["torch"]}
@@ -31,7 +32,6 @@ class Task:
 
 def making(product: str, benchmark: Benchmark, options: dict[str, Any]) -> Task:
     """The task that makes `inputs`, `reference`, `mlir`, `onnx`, `weights` or `module`."""
-    keys: tuple[str, ...]
     if product == "module":
         return Task(product, ("compile-flags", "tuning-spec", *_MLIR_KEYS), (), (), under_test=True, reads_model=False)
     if benchmark.source in _MLIR_KEYS:
@@ -43,8 +43,7 @@ def making(product: str, benchmark: Benchmark, options: dict[str, Any]) -> Task:
     preload += ["torch._dynamo"] if "torch" in modules else []
     from_onnx = ["onnxruntime"] if benchmark.source == "onnx" else []
     modules += {**_IMPORTERS, "reference": from_onnx}.get(product, [])
-    keys = _MODEL_KEYS + (REFERENCE_KEYS if product in ("inputs", "reference") and benchmark.engine == "torch" else ())
-    return Task(product, keys, tuple(modules), tuple(preload))
+    return Task(product, _MODEL_KEYS, tuple(modules), tuple(preload))
 
 
 def probing(benchmark: Benchmark) -> Task:
@@ -61,13 +60,20 @@ def running(benchmark: Benchmark, options: dict[str, Any]) -> Task:
         libraries = _libraries(benchmark, options)
         keys += _MODEL_KEYS + ENGINE_KEYS
         modules += libraries
-        preload += [_LIBRARIES[name] for name in libraries]
+        preload += [_LIBRARIES[name] for name in libraries] + _slow_parts_of_torch(benchmark)
     elif benchmark.engine == "iree":
         keys += ("function", "weights") if benchmark.source in _MLIR_KEYS else ("function",)
     else:
         keys += ("onnx",)
     reads_model = benchmark.engine == "torch" or (benchmark.engine, benchmark.source) == ("onnxruntime", "onnx")
     return Task("load", keys, tuple(modules), tuple(preload), under_test=True, reads_model=reads_model)
+
+
+def _slow_parts_of_torch(benchmark: Benchmark) -> list[str]:
+    if benchmark.variant.compiler not in (EAGER, TRACE):
+        return ["torch._inductor.compile_fx"]
+    # An optimiser imports it, and kernels are checked in training too.
+    return ["torch._dynamo"] if benchmark.variant.mode == "training" or benchmark.options.kernels else []
 
 
 def _libraries(benchmark: Benchmark, options: dict[str, Any]) -> list[str]:

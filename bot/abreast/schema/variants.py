@@ -12,6 +12,7 @@ Precision = Literal["fp32", "bf16", "fp16", "int8"]
 Binding = Literal["cores", "node", "none"]
 OpenMP = Literal["gnu", "intel"]
 Allocator = Literal["default", "jemalloc", "tcmalloc"]
+Compiler = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]  # "eager", "trace", or a backend of torch.compile.
 
 
 class Variant(Settings):
@@ -26,7 +27,7 @@ class Variant(Settings):
     mode: Phase = "inference"
     precision: Precision = "fp32"
     channels_last: bool = False
-    compiler: str = "eager"
+    compiler: Compiler = "eager"
 
 
 class Axes(Settings):
@@ -41,5 +42,5 @@ class Axes(Settings):
     mode: Phase | list[Phase] | None = None
     precision: Precision | list[Precision] | None = None
     channels_last: bool | list[bool] | None = None
-    compiler: str | list[str] | None = None
+    compiler: Compiler | list[Compiler] | None = None
     exclude: list[dict[str, str | int | bool]] = []

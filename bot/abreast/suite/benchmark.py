@@ -14,6 +14,7 @@ SOURCES: dict[str, set[Engine]] = {
     "onnx": {"iree", "onnxruntime"},
     "mlir": {"iree"},
     "modules": {"iree"},
+    "operator": {"torch"},
     "command": {"command"},
 }
 """The key of model.toml that gives a model → the engines that can load it."""

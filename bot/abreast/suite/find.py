@@ -7,7 +7,7 @@ from abreast import shipped
 from abreast.schema.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.model import Model, read_model
-from abreast.suite import remote
+from abreast.suite import backendbench, operators, remote
 
 MODEL_NAME = "model.toml"
 
@@ -29,7 +29,8 @@ def find_models(config: Config, root: Path) -> list[FoundModel]:
 
 
 def _models_in(folder: Path) -> list[FoundModel]:
-    return [FoundModel(file.parent.name, file.parent, read_model(file)) for file in sorted(folder.rglob(MODEL_NAME))]
+    own = [(file.parent.name, file.parent, read_model(file)) for file in sorted(folder.rglob(MODEL_NAME))]
+    return [FoundModel(*found) for found in (*own, *backendbench.models_in(folder), *operators.models_in(folder))]
 
 
 def _folder(suite: str | GitSuite, root: Path) -> Path:

@@ -38,3 +38,15 @@ def leaves(value: Any, name: str = "") -> list[tuple[str, Any]]:
 
 def outputs_of(value: Any) -> list[Tensor]:
     return [from_torch(leaf, name) for name, leaf in leaves(value)]
+
+
+def aten_operator(name: str) -> Any:
+    """The overload that "aten.add.Tensor" names. "aten.relu" is "aten.relu.default"."""
+    packet, _, overload = name.removeprefix("aten.").partition(".")
+    found = getattr(torch.ops.aten, packet, None)
+    if not isinstance(found, torch._ops.OpOverloadPacket):
+        raise TaskError(f"PyTorch {torch.__version__} has no operator aten.{packet}. Correct the name.")
+    if (overload or "default") not in found.overloads():
+        known = ", ".join(found.overloads())
+        raise TaskError(f'aten.{packet} has no overload "{overload or "default"}". Choose from {known}.')
+    return getattr(found, overload or "default")

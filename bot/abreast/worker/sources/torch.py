@@ -10,6 +10,7 @@ import torch
 from ..job import Job
 from ..protocol import TaskError
 from ..tensors import Tensor
+from ..torch_arguments import WithArguments
 from ..torch_values import from_torch, outputs_of, to_torch
 from . import MLIR_FILE, provenance
 
@@ -27,6 +28,8 @@ def build(job: Job) -> tuple[Any, list[Any] | None]:
         raise TaskError(f"{name}() gave a {type(module).__name__}. Return a torch.nn.Module, or (module, inputs).")
     if isinstance(examples, torch.Tensor):
         examples = [examples]
+    if job.options.get("arguments"):
+        module = WithArguments(module, job.options["arguments"])
     return module.eval(), None if examples is None else list(examples)
 
 

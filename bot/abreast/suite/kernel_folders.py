@@ -1,0 +1,62 @@
+"""A folder of replacement kernels in BackendBench's layout: `<op>/<op>_implementation*.py`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from abreast.schema.errors import InputError
+from abreast.suite.benchmark import Benchmark
+from abreast.suite.layers import ROOT
+from abreast.suite.operators import full_name
+
+_LAYOUT = "Lay a kernel out as mm/mm_implementation.py, which defines mm_kernel_impl."
+
+
+@dataclass(frozen=True)
+class KernelFile:
+    name: str
+    replaces: str  # "aten.add.Tensor", or the name of a module's class.
+    file: Path
+    in_models: bool  # Of several files for one operator, the models get the first.
+
+    @property
+    def is_operator(self) -> bool:
+        return self.replaces.startswith("aten.")
+
+    @property
+    def for_worker(self) -> dict[str, object]:
+        function = f"{self.file.parent.name}_kernel_impl"
+        return {"name": self.name, "replaces": self.replaces, "file": str(self.file), "function": function}
+
+
+def kernels_of(benchmark: Benchmark) -> list[KernelFile]:
+    given = benchmark.options.kernels
+    if given is None:
+        return []
+    folder = benchmark.root / given.removeprefix(ROOT) if given.startswith(ROOT) else benchmark.folder / given
+    return kernels_in(folder.resolve(), f'kernels = "{given.removeprefix(ROOT)}"')
+
+
+def kernels_in(folder: Path, place: str) -> list[KernelFile]:
+    if not folder.is_dir():
+        raise InputError(f"{place}: there is no such folder. Give a path from the repository's root.")
+    kernels: list[KernelFile] = []
+    for file in sorted([*folder.glob("*/*_implementation*.py"), *folder.glob("*_implementation*.py")]):
+        own = file.parent.name
+        if file.parent == folder or not file.name.startswith(f"{own}_implementation") or not own.isidentifier():
+            raise InputError(f"{place}: {file.relative_to(folder)} is not named after its folder. {_LAYOUT}")
+        replaces = _replaced_by(own)
+        is_first = all(other.replaces != replaces for other in kernels)
+        version = re.sub(r"\W", "_", file.stem.removeprefix(f"{own}_implementation").lstrip("_"))
+        kernels.append(KernelFile(own if is_first or not version else f"{own}.{version}", replaces, file, is_first))
+    if not kernels:
+        raise InputError(f"{place}: the folder holds no kernel. {_LAYOUT}")
+    return kernels
+
+
+def _replaced_by(folder: str) -> str:
+    """A class has a capital and no operator does. Two underscores stand for the dot: `add___Tensor` is add_.Tensor."""
+    if folder.lstrip("_")[:1].isupper():
+        return folder
+    split = re.fullmatch(r"(_*[^_].*)__([^_].*)", folder)
+    return full_name(f"aten.{split[1]}.{split[2]}" if split else f"aten.{folder}")

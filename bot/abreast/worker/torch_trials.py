@@ -1,0 +1,187 @@
+"""One kernel against the operator or submodule that it replaces, on given calls."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_leaves
+
+from .protocol import Message, TaskError
+from .tensors import Tensor
+from .torch_arguments import Call
+from .torch_kernels import Function, Kernel, Replacements
+from .torch_recorder import copy_of, signature, tensors_in
+from .torch_values import aten_operator, from_torch
+
+_RTOL = {"f64": 1e-7, "c128": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
+_BATCH_SECONDS = 0.002
+_ROUNDS_SECONDS = 0.3
+_FEWEST_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    phase: str  # "forward", "backward", or "" for inputs that no model gave.
+    call: Call
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What a call returned and what its tensors held afterwards, as plain bytes."""
+
+    outputs: list[Tensor | None]
+    arguments: list[Tensor]
+
+
+def check(kernel: Kernel, trials: Sequence[Trial], device: str, limits: Message) -> None:
+    """Raises TaskError with what is wrong, and in which pass."""
+    problems: dict[str, str] = {}
+    for trial in trials:
+        if trial.phase not in problems and (problem := _problem(kernel, trial.call, device, limits)):
+            problems[trial.phase] = f"{problem} The call: {signature(trial.call)}."
+    if list(problems) == ["backward"] and any(trial.phase == "forward" for trial in trials):
+        raise TaskError(f"It fails only in the backward pass. {problems['backward']}")
+    if problems:
+        raise TaskError(next(iter(problems.values())))
+
+
+def speedup(kernel: Kernel, trials: Sequence[Trial], device: str) -> float:
+    """The geometric mean, over the calls, of the original's time ÷ the kernel's."""
+    function, ratios = kernel.load(), []
+    for trial in trials:
+        sides = [Replay(one, [trial.call], device) for one in (_original(kernel, trial.call), function)]
+        ratios.append(ratio(*(partial(seconds, side, side.restore) for side in sides), _ROUNDS_SECONDS / len(trials)))
+    return statistics.geometric_mean(ratios)
+
+
+class Replay:
+    """Calls a function on its own copies of some calls' tensors."""
+
+    def __init__(self, function: Function, calls: Sequence[Call], device: str) -> None:
+        self._function, self._calls, self._device = function, [copy_of(call) for call in calls], device
+        self._tensors = [
+            (own, own._version, given) for own, given in zip(*map(tensors_in, (self._calls, calls)), strict=True)
+        ]
+
+    def __call__(self) -> None:
+        for args, kwargs in self._calls:
+            self._function(*args, **kwargs)
+        if self._device != "cpu":
+            torch.cuda.synchronize()
+
+    @property
+    def changed(self) -> list[tuple[Any, Any]]:
+        """The tensors that calls write to, each with the one that it is a copy of."""
+        return [(own, given) for own, version, given in self._tensors if own._version != version]
+
+    def restore(self) -> None:
+        for own, given in self.changed:
+            own.untyped_storage().copy_(given.untyped_storage())
+
+
+def seconds(call: Callable[[], None], restore: Callable[[], None], calls: int) -> float:
+    spent = 0.0
+    for _ in range(calls):
+        restore()
+        began = time.perf_counter()
+        call()
+        spent += time.perf_counter() - began
+    return spent
+
+
+def ratio(first: Callable[[int], float], second: Callable[[int], float], budget: float = _ROUNDS_SECONDS) -> float:
+    """The median of first ÷ second over rounds in which they take turns. Each gives the seconds for so many calls."""
+    first(1), second(1)
+    calls = max(1, round(_BATCH_SECONDS / max(first(1), second(1))))
+    ratios: list[float] = []
+    end = time.perf_counter() + budget
+    while len(ratios) < _FEWEST_ROUNDS or time.perf_counter() < end:
+        a, b, c, d = first(calls), second(calls), second(calls), first(calls)
+        ratios.append((a + d) / (b + c))
+    return statistics.median(ratios)
+
+
+def _original(kernel: Kernel, call: Call) -> Function:
+    function: Function = aten_operator(kernel.replaces) if kernel.is_operator else type(call[0][0]).forward
+    return function
+
+
+def _problem(kernel: Kernel, call: Call, device: str, limits: Message) -> str | None:
+    # Other values of the same shapes catch a kernel that remembers its answers.
+    calls = [call, _with_other_values(call)]
+    original = _original(kernel, call)
+    right = [_observe(original, one) for one in calls]
+    is_random = "empty" in kernel.replaces or _observe(original, call) != right[0]
+    hooks = Replacements([kernel], None if kernel.is_operator else call[0][0], device)
+    hooks.install()
+    try:
+        replaced = original if kernel.is_operator else lambda part, *args, **kwargs: part(*args, **kwargs)
+        got = [_observe(hooks.active()(replaced), one) for one in calls]
+    except TaskError as error:
+        return str(error)
+    except Exception as error:  # noqa: BLE001 - A kernel can raise anything.
+        return f"It raises {type(error).__name__}: {str(error).partition(chr(10))[0].rstrip('.')}."
+    finally:
+        hooks.remove()
+    for one, own, wanted in zip(calls, got, right, strict=True):
+        given = [from_torch(value.to_dense()) for value in tensors_in(one)]
+        for at, (before, after, allowed) in enumerate(zip(given, own.arguments, wanted.arguments, strict=True)):
+            if after != before and allowed == before and not _writes(kernel):
+                return f"It changes its input {at}, which {kernel.replaces} leaves alone."
+        if problem := _difference(own, wanted, limits, is_random):
+            is_constant = got[0].outputs == got[1].outputs and right[0].outputs != right[1].outputs
+            return "It returns a constant: other inputs give the same output." if is_constant else problem
+    return None
+
+
+def _writes(kernel: Kernel) -> bool:
+    return kernel.is_operator and bool(aten_operator(kernel.replaces)._schema.is_mutable)
+
+
+def _with_other_values(call: Call) -> Call:
+    """Scaling keeps a value in the operator's domain, which new random ones might leave."""
+    other = copy_of(call)
+    for at, value in enumerate(tensors_in(other)):
+        if value.is_floating_point() and value.layout == torch.strided:
+            value.new_empty(0).set_(value.untyped_storage()).mul_(0.75 - at % 4 / 8)
+    return other
+
+
+def _observe(function: Function, call: Call) -> _Seen:
+    args, kwargs = own = copy_of(call)
+    returned = tree_leaves(function(*args, **kwargs))
+    outputs = [None if leaf is None else from_torch(torch.as_tensor(leaf).to_dense()) for leaf in returned]
+    return _Seen(outputs, [from_torch(value.to_dense()) for value in tensors_in(own)])
+
+
+def _difference(got: _Seen, right: _Seen, limits: Message, shapes_only: bool) -> str | None:
+    if len(got.outputs) != len(right.outputs):
+        return f"It returns {len(got.outputs)} values, not {len(right.outputs)}."
+    pairs = [(f"Output {at}", *pair) for at, pair in enumerate(zip(got.outputs, right.outputs, strict=True))]
+    pairs += [
+        (f"After it, input {at}", *pair) for at, pair in enumerate(zip(got.arguments, right.arguments, strict=True))
+    ]
+    for name, own, wanted in pairs:
+        if wanted is None or own == wanted:
+            continue
+        if own is None or own.signature != wanted.signature:
+            return f"{name} is {own and own.signature}, not {wanted.signature}."
+        if not shapes_only and (error := _error(own, wanted, limits)):
+            return f"{name} is wrong by up to {error:.3g}."
+    return None
+
+
+def _error(got: Tensor, right: Tensor, limits: Message) -> float:
+    """The largest error among the values that are beyond the limits. numpy does the sums, so no kernel can."""
+    own, wanted = (tensor.array().astype(np.result_type(tensor.array(), np.float64)) for tensor in (got, right))
+    size = np.abs(wanted[np.isfinite(wanted)])
+    default = _RTOL.get(right.dtype, 0)
+    atol = limits.get("atol", default * float(np.quantile(size, 0.9) or size.max()) if size.size else 0)
+    beyond = ~np.isclose(own, wanted, limits.get("rtol", default), atol, equal_nan=True)
+    with np.errstate(invalid="ignore"):
+        return float(np.nan_to_num(np.abs(own - wanted)[beyond], nan=np.inf, posinf=np.inf).max(initial=0))
