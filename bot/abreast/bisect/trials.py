@@ -32,7 +32,10 @@ class Trials:
     ) -> "Trials":
         """With the runs that an interrupted bisection of the same question left on this machine, if any."""
         config = repository.root / CONFIG_NAME
-        stand_in = read_config(config).written() if config.exists() else None
+        current = read_config(config) if config.exists() else None
+        if current:
+            current.target(target)
+        stand_in = current and current.written()
         key = [__version__, machine.describe().hardware, stand_in, target, list(settings), list(question)]
         return cls(repository, target, settings, places.scopes()[0] / "bisections" / digests.of_value(key))
 

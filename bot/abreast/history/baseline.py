@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -58,14 +59,8 @@ def with_base_from_history(
 
     pasts = foreign.sightings | own.sightings
     benchmarks = [_with_base(one, pasts.get(one.id, []), results.machine.hardware) for one in results.benchmarks]
-    if own.nearest and results.shard.startswith("1/"):
-        present = {*results.pending, *elsewhere, *(one.id for one in results.benchmarks)}
-        benchmarks += [
-            _removed(name, results.target, past)
-            for name, past in own.sightings.items()
-            if name not in present and past[0].commit == own.nearest.commit
-            if not models or matches(models, name, past[0].entry.model)
-        ]
+    if results.shard.startswith("1/"):
+        benchmarks += _removed(results, own, models, elsewhere)
 
     nearest = own.nearest or foreign.nearest
     notes = [f"History passed over {problem}" for problem in store.damaged[:3]]
@@ -82,6 +77,7 @@ def _search(store: Store, line: list[list[Label]], results: Results, aliases: Ma
     """What the ancestors have on this hardware and, where that leaves a benchmark with nothing, on others."""
     former_targets = [old.split("/")[2] for old in aliases if old.count("/") >= 2]
     targets = {target_key(name) for name in (results.target, *former_targets)}
+    newest = cache(lambda name: renamed(name, aliases))
     here = hardware_key(results.machine.hardware)
     wanted = {benchmark.id for benchmark in results.benchmarks}
 
@@ -90,21 +86,27 @@ def _search(store: Store, line: list[list[Label]], results: Results, aliases: Ma
         return islice(filter(None, kept), limit)
 
     def read(commits: Iterable[list[Label]], enough: int) -> _Past:
-        nearest, sightings = None, defaultdict[str, list[_Sighting]](list)
+        nearest, sightings, lacking = None, defaultdict[str, list[_Sighting]](list), set(wanted)
         for labels in commits:
-            for run in sorted(store.runs(labels), key=_started, reverse=True):
+            # The nearest commit is read whole, for what head has removed.
+            runs = store.runs(labels, nearest and (lambda name: newest(name) in lacking))
+            for run in sorted(runs, key=_started, reverse=True):
                 hardware = run.machine.hardware
                 for name, entry in run.benchmarks.items():
-                    newest = renamed(name, aliases)
-                    if run.target == results.target or newest in wanted:
-                        sightings[newest].append(_Sighting(run.commit, hardware, entry))
+                    if run.target == results.target or newest(name) in wanted:
+                        sightings[newest(name)].append(_Sighting(run.commit, hardware, entry))
                         nearest = nearest or SideFacts(commit=run.commit, origin="history", packages=run.packages)
-            if nearest and all(len(sightings.get(name, ())) >= enough for name in wanted):
+            lacking -= {name for name in lacking if _is_enough(sightings.get(name, []), enough)}
+            if not lacking and nearest:
                 break
         return _Past(nearest, dict(sightings))
 
     own = read(commits(True, COMMITS_SEARCHED), RUNS_FOR_NOISE)
     return own, read([] if wanted <= own.sightings.keys() else commits(False, _FOREIGN_COMMITS_SEARCHED), 1)
+
+
+def _is_enough(past: list[_Sighting], runs: int) -> bool:
+    return len(past) >= runs and sum(not seen.entry.failure for seen in past) >= runs
 
 
 def _started(run: StoredRun) -> float:
@@ -131,11 +133,24 @@ def _with_base(benchmark: BenchmarkResult, past: list[_Sighting], hardware: str)
     return benchmark.model_copy(update={"base": _outcome(past), "incomparable": incomparable})
 
 
-def _removed(name: str, target: str, past: list[_Sighting]) -> BenchmarkResult:
-    entry = past[0].entry
-    return BenchmarkResult(
-        id=name, model=entry.model, case=entry.case, target=target, variant=entry.variant, base=_outcome(past)
-    )
+def _removed(results: Results, past: _Past, models: Sequence[str], elsewhere: Collection[str]) -> list[BenchmarkResult]:
+    present = {*results.pending, *elsewhere, *(one.id for one in results.benchmarks)}
+    # A driver names its own figures, and kernels' rows follow from which passed, so only their own run can miss them.
+    not_run = {name.partition("/")[0] for name in elsewhere} - {one.model for one in results.benchmarks}
+    return [
+        BenchmarkResult(
+            id=name,
+            model=entry.model,
+            case=entry.case,
+            target=results.target,
+            variant=entry.variant,
+            base=_outcome(seen),
+        )
+        for name, seen in past.sightings.items()
+        if name not in present and past.nearest and seen[0].commit == past.nearest.commit
+        if (entry := seen[0].entry).model not in not_run and not entry.model.startswith("kernel:")
+        if not models or matches(models, name, entry.model)
+    ]
 
 
 def _outcome(past: list[_Sighting]) -> Outcome:

@@ -6,8 +6,8 @@ from itertools import combinations, groupby, pairwise
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
 
 Values = NDArray[np.float64]
 
@@ -108,7 +108,8 @@ def spread(differences: Values) -> float:
 
 def _without_outliers(series: Values, noise: float) -> Values:
     """A running median keeps steps where they are, so clipping to it removes only spikes."""
-    middle = median_filter(series, size=2 * RUNS_TO_CONFIRM - 1, mode="mirror")
+    reach = RUNS_TO_CONFIRM - 1
+    middle = np.sort(sliding_window_view(np.pad(series, reach, mode="reflect"), 2 * reach + 1))[:, reach]
     return np.clip(series, middle - _OUTLIER * noise, middle + _OUTLIER * noise)
 
 

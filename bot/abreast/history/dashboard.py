@@ -49,7 +49,7 @@ def _file(series: Series) -> str:
 def _overview(history: History) -> dict[str, Any]:
     rows = {id(series): row for row, series in enumerate(history.series)}
     recent = [
-        _change(series, change) | {"series": rows[id(series)]}
+        _change(series, change) | {"series": rows[id(series)], "spark": _sparkline(_around(series, change))}
         for series, change in history.changes()[:_CHANGES_ON_FIRST_PAGE]
     ]
     failures = [
@@ -102,11 +102,29 @@ def _sparkline(values: Values) -> str:
     return "".join(_SPARKLINE_STEPS[round(height)] for height in heights.tolist())
 
 
+def _around(series: Series, change: Change) -> Values:
+    reach = _SPARKLINE_RUNS // 2
+    values = series.values[max(0, change.start + 1 - reach) : change.end + reach]
+    return values[:: math.ceil(len(values) / _SPARKLINE_RUNS)]
+
+
+def _line(series: Series) -> list[tuple[int, float]]:
+    """The corners of the series' level. Within a drift, a slope takes the place of the stairs."""
+    levels = series.trend.levels
+    ends = [start - 1 for start, _ in levels[1:]] + [len(series.values) - 1]
+    corners = {point: value for (start, value), end in zip(levels, ends, strict=True) for point in (start, end)}
+    for change in series.trend.changes:
+        if change.kind == "drift" and not series.exact:
+            corners = {point: value for point, value in corners.items() if not change.start < point < change.end}
+            corners |= {change.start: change.before, change.end: change.after}
+    return sorted(corners.items())
+
+
 def _chart(series: Series) -> dict[str, Any]:
     return {
         "positions": series.positions.tolist(),
         "values": _rounded(series.values, series.exact),
-        "levels": series.trend.levels,
+        "line": _line(series),
         "changes": [_change(series, change) for change in series.trend.changes],
     }
 

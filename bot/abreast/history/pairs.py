@@ -29,6 +29,7 @@ def trend_with_pairs(values: Values, pairs: Pairs, min_effect: float) -> Trend:
     stepped = _confirmed(pairs, min_effect)
     scale = np.exp(np.cumsum(np.where(stepped, pairs.ratios, 0), dtype=float))
     rest = trend_of(values / scale, min_effect)
+    scales: list[float] = scale.tolist()
     starts = [start for start, _ in rest.levels]
 
     def level(point: int) -> float:
@@ -36,16 +37,16 @@ def trend_with_pairs(values: Values, pairs: Pairs, min_effect: float) -> Trend:
 
     points = np.flatnonzero(stepped).tolist()
     steps = [
-        Change("step", at - 1, at, level(at - 1) * scale[at - 1], level(at - 1) * scale[at], certain=True)
+        Change("step", at - 1, at, level(at - 1) * scales[at - 1], level(at - 1) * scales[at], certain=True)
         for at in points
     ]
     unexplained = np.where(stepped, 0, pairs.ratios)
     others = [
-        replace(change, before=change.before * scale[change.start], after=change.after * scale[change.start])
+        replace(change, before=change.before * scales[change.start], after=change.after * scales[change.start])
         for change in rest.changes
         if not (change.kind == "step" and stepped[change.end]) and not _is_the_machines(change, unexplained, pairs)
     ]
-    levels = [(start, level(start) * float(scale[start])) for start in sorted({*starts, *points})]
+    levels = [(start, level(start) * scales[start]) for start in sorted({*starts, *points})]
     return Trend(levels, rest.noise, sorted([*steps, *others], key=lambda change: change.end))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -83,12 +83,15 @@ class Store:
                 self._pass_over(f"{self.shelf}/{name}: abreast gives no file such a name. Remove it.")
         return dict(by_commit)
 
-    def runs(self, labels: Iterable[Label]) -> Iterator[StoredRun]:
-        """The runs, in the order of their labels. A damaged file is named and passed over."""
+    def runs(self, labels: Iterable[Label], keep: Callable[[str], bool] | None = None) -> Iterator[StoredRun]:
+        """The runs, in the order of their labels. A damaged file is named and passed over.
+
+        `keep` chooses benchmarks by their stored names. Making records of them is most of the cost of reading.
+        """
         wanted = list(labels)
         for label, content in zip(wanted, self.shelf.read([label.name for label in wanted]), strict=True):
             try:
-                yield _read(label, content, f"{self.shelf}/{label.name}")
+                yield _read(label, content, f"{self.shelf}/{label.name}", keep)
             except InputError as error:
                 self._pass_over(str(error))
 
@@ -98,11 +101,14 @@ class Store:
             terminal.log(f"Passed over {problem}")
 
 
-def _read(label: Label, content: bytes | None, origin: str) -> StoredRun:
+def _read(label: Label, content: bytes | None, origin: str, keep: Callable[[str], bool] | None) -> StoredRun:
     if content is None:
         raise InputError(f"{origin}: it is unreadable, or over {MAX_FILE_BYTES >> 20} MiB. Restore or remove it.")
     text = decode(content, origin).strip()
-    run = parse(StoredRun, parse_json(text, origin), origin)
+    data = parse_json(text, origin)
+    if keep and isinstance(data, dict) and isinstance(data.get("benchmarks"), dict):
+        data["benchmarks"] = {name: entry for name, entry in data["benchmarks"].items() if keep(name)}
+    run = parse(StoredRun, data, origin)
     if _digest(text) != label.digest or run.commit != label.commit:
         raise InputError(f"{origin}: it was changed or moved after it was stored. Restore or remove it.")
     return run

@@ -41,7 +41,7 @@ class Entry(Record):
 
     model: str
     case: str = "default"
-    variant: dict[str, str] = {}
+    variant: dict[str, str] = Field(default_factory=dict)  # Far cheaper than copying a default.
     inputs: str | None = None  # Their shapes, where the run knew them.
     figures: dict[str, Figure] = {}
     failure: Failure | None = None

@@ -63,9 +63,8 @@ async function draw(chart, site, row, data, commits) {
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   const [unit, scale] = shownUnit(row.latest, row.unit);
   const x = data.positions;
-  const levelX = data.levels.flatMap(([start], index) => [x[start], x[(data.levels[index + 1]?.[0] ?? x.length) - 1]]);
   const level = (share) => ({
-    x: levelX, y: data.levels.flatMap(([, value]) => Array(2).fill(value * (1 + share) / scale)),
+    x: data.line.map(([point]) => x[point]), y: data.line.map(([, value]) => value * (1 + share) / scale),
     mode: "lines", hoverinfo: "skip", line: { width: 0 },
   });
   const traces = [

@@ -31,7 +31,7 @@ function overviewOf(site, view) {
       ["Metric", "", (change) => of(change).metric],
       ["Change", "", verdictOf],
       ["Commit", "clips", (change) => whereOf(site, site.commits, change)],
-      ["Last 60 runs", "", (change) => sparkline(of(change).spark)],
+      ["Around it", "", (change) => sparkline(change.spark)],
     ]),
     ...(failures.length ? section("Failing", failures, "", "failures", 5, [
       ["Benchmark", "wraps", (row) => element("a", { href: address({ benchmark: row.benchmark }) }, row.benchmark)],

@@ -1,0 +1,91 @@
+"""Real commits, really compiled and run. What differs is exact or very large, so that a busy machine cannot hide it."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import abreast, write
+
+CONFIG = 'suites = ["models"]\n[targets.cpu]\nengine = "onnxruntime"\nthreads = 1\nbudget = 1\n'
+MODEL = 'onnx = "net.onnx"\ninputs = ["x.npy"]\nexpected = ["y.npy"]\n'
+X = np.ones((64, 64), np.float32)
+
+
+def saved(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def net(layers=1, scale=1.0, note=""):
+    """Multiplies by the identity `layers` times, and so gives back its input unless `scale` spoils it."""
+    onnx = pytest.importorskip("onnx")
+    make = onnx.helper
+    nodes = [make.make_node("MatMul", [f"x{at}", "w"], [f"x{at + 1}"]) for at in range(layers)]
+    ends = [[make.make_tensor_value_info(f"x{at}", onnx.TensorProto.FLOAT, [64, 64])] for at in (0, layers)]
+    weights = onnx.numpy_helper.from_array(np.eye(64, dtype=np.float32) * scale, "w")
+    graph = make.make_graph(nodes, "net", *ends, [weights], doc_string=note)
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 17)], ir_version=8)
+    return {"models/net/net.onnx": model.SerializeToString()}
+
+
+def line(repo, changes, config=CONFIG):
+    files = {"models/net/model.toml": MODEL, "models/net/x.npy": saved(X), "models/net/y.npy": saved(X)}
+    first = repo.commit(files | net() | ({"abreast.toml": config} if config else {}), "Start")
+    return [first, *(repo.commit(change, f"Step {at}") for at, change in enumerate(changes, 1))]
+
+
+def arguments(commits, *more):
+    return ["bisect", "--good", commits[0], "--bad", commits[-1], "--target", "cpu", "--model", "net", *more]
+
+
+def culprits(answer):
+    return [text.split(maxsplit=3)[3] for text in answer.splitlines() if text.startswith("### Culprit:")]
+
+
+@pytest.mark.engines
+def test_a_wrong_output_is_traced_past_a_broken_commit_and_a_kill_and_the_checkout_is_left_alone(repo):
+    broken = {"models/net/net.onnx": b"not a model"}
+    commits = line(repo, [{}, {}, broken, net(), net(scale=2), {}])
+    write(repo.root, {"models/net/model.toml": "edited, and not even TOML", "untracked.txt": ""})
+
+    def state():
+        return [repo.git(*ask) for ask in (["status", "--porcelain"], ["show-ref", "--head"], ["worktree", "list"])]
+
+    before, command = state(), [sys.executable, "-m", "abreast", *arguments(commits)]
+    with subprocess.Popen(command, cwd=repo.root, stderr=subprocess.PIPE, text=True, process_group=0) as first:
+        assert any("stepped over" in said for said in first.stderr)
+        os.killpg(first.pid, signal.SIGKILL)
+
+    done = abreast(*arguments(commits), cwd=repo.root)
+    assert culprits(done.stdout) == ["Step 5"] and "fails at check" in done.stdout
+    assert f"- {commits[3][:7]}: it fails at" in done.stdout
+    ran = [said.split()[1] for said in done.stderr.splitlines() if said.startswith("Running ")]
+    assert commits[5][:7] in ran and not {commits[3][:7], commits[6][:7]} & set(ran)
+    assert state() == before
+
+
+@pytest.mark.engines
+@pytest.mark.slow
+def test_two_slowdowns_are_both_found_in_commits_from_before_the_config(repo):
+    commits = line(repo, [{"a": ""}, net(layers=40), {"abreast.toml": CONFIG}, net(layers=400), {"b": ""}], config=None)
+    assert culprits(abreast(*arguments(commits), cwd=repo.root).stdout) == ["Step 2", "Step 4"]
+
+
+@pytest.mark.engines
+def test_a_bad_end_that_is_not_worse_is_not_bisected(repo):
+    done = abreast(*arguments(line(repo, [{"a": ""}, {"b": ""}]), "--metric", "outputs"), cwd=repo.root, status=2)
+    assert "not confirmed to be worse" in done.stderr and "outputs: passed" in done.stderr
+    assert done.stderr.count("Running ") == 1
+
+
+def test_ends_in_the_wrong_order_and_an_unknown_target_are_refused_before_any_run(repo):
+    commits = [repo.commit({"abreast.toml": CONFIG}), repo.commit({})]
+    assert "is not an ancestor" in abreast(*arguments(commits[::-1]), cwd=repo.root, status=2).stderr
+    said = abreast(*arguments(commits, "--target", "cpus"), cwd=repo.root, status=2).stderr
+    assert 'Did you mean "cpu"?' in said and "Running" not in said
