@@ -50,9 +50,9 @@ def progress() -> None:
 @_folder
 def collect(folder: Path) -> None:
     """Download the plan and every matrix job's results."""
-    from abreast.pipeline.collect import collect
+    from abreast.pipeline.collect import collect, save
 
-    collect(Client.from_environment(), Trigger.from_environment()).write(folder)
+    save(collect(Client.from_environment(), Trigger.from_environment()), folder)
 
 
 @command.command()
@@ -61,3 +61,20 @@ def follow_up() -> None:
     from abreast.pipeline.publish import follow_up
 
     follow_up(Client.from_environment(), Trigger.from_environment())
+
+
+@command.command()
+def remember() -> None:
+    """Store the results of the run that has just finished."""
+    from abreast.pipeline.remember import remember_run
+
+    click.echo(remember_run(Path.cwd(), Client.from_environment(), Trigger.from_environment()))
+
+
+@command.command()
+@click.argument("target")
+def route(target: str) -> None:
+    """Say which runner bisects a target."""
+    from abreast.pipeline.route import announce_route
+
+    announce_route(Path.cwd(), target)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from pathlib import Path
 
 from abreast.compare.shards import PENDING
 from abreast.github import runs
@@ -13,6 +14,7 @@ from abreast.pipeline.bundle import Bundle
 from abreast.pipeline.dispatch import plan_run
 from abreast.plan.reuse import leg_key
 from abreast.schema.errors import InputError
+from abreast.schema.files import write_atomic
 from abreast.schema.plan import Plan
 from abreast.schema.results import Results
 
@@ -30,6 +32,16 @@ def collect(client: Client, trigger: Trigger) -> Bundle:
         plan = plan_run(client, trigger, resumed=plan)
     jobs = runs.jobs(client, trigger.run) if plan.matrix.include else {}
     return _gather(client, plan, jobs, partial(bundle.fetch_results, client), waiting=False)
+
+
+def save(collected: Bundle, folder: Path) -> None:
+    """With the table of operators beside it, if kernels were tested."""
+    collected.write(folder)
+    if any(results.kernels for results in collected.results):
+        from abreast.compare.judge import judge
+        from abreast.report.render import render
+
+        write_atomic(folder / "kernels.csv", render(judge(collected.results, collected.plan), "kernels"))
 
 
 def watch(client: Client, trigger: Trigger, show: Callable[[Bundle], object]) -> Bundle | None:

@@ -14,7 +14,7 @@ from abreast.pipeline.subject import find_subject
 from abreast.plan import reuse
 from abreast.plan.planner import make_plan
 from abreast.report.escape import markdown
-from abreast.schema.config import CONFIG_NAME, Config
+from abreast.schema.config import CONFIG_NAME, Config, Container
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json, parse_toml
 from abreast.schema.plan import JobResult, Origin, Plan
@@ -22,6 +22,7 @@ from abreast.schema.records import parse
 
 NEEDS_VARIABLE = "ABREAST_NEEDS"
 
+_LOCKS = "/tmp/abreast-locks"
 _AFRESH = ("synchronize", "reopened")
 _SETUP_MINUTES = 30  # What a matrix job gets for checking out, installing and uploading.
 _MAX_SUMMARY_NOTES = 1000
@@ -95,6 +96,7 @@ def outputs(plan: Plan) -> dict[str, object]:
     include = [
         leg.model_dump(mode="json", exclude={"models"})
         | {"key": reuse.leg_key(leg, plan.head, plan.origin), "job-minutes": leg.timeout_minutes + _SETUP_MINUTES}
+        | {"container": leg.container and container_of(leg.container)}
         for leg in plan.matrix.include
     ]
     return {
@@ -107,6 +109,11 @@ def outputs(plan: Plan) -> dict[str, object]:
         "watch": bool(include) and len(plan.legs) > 1,
         "cache-scope": plan.origin.cache_scope or "",
     }
+
+
+def container_of(container: Container) -> dict[str, object]:
+    """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
+    return container.model_dump(exclude_defaults=True) | {"volumes": [f"{_LOCKS}:{_LOCKS}"]}
 
 
 def config_at(client: Client, commit: str) -> Config | None:

@@ -92,6 +92,8 @@ class _Reader:
         for at, line in enumerate(lines):
             text = _unwrapped(line.text)
             entry = _ENTRY.match(text)
+            if entry and entry[0].count("`") == 1:  # A sentence that begins by quoting a directive.
+                continue
             written, value = (entry["key"], text[entry.end() :].strip()) if entry else text.partition(" ")[::2]
             key, place = canonical(written), f"line {line.number} of the description"
             if only and key != only:
@@ -104,6 +106,8 @@ class _Reader:
                 raise InputError(
                     f'{place.capitalize()}: {written} lacks its colon. Write "{key}: {value.lstrip("= ")}".'
                 )
+            elif key in self.keys and key != "benchmarks" and not value:
+                self.reading.doubtful.append(f"Ignored {written} on {place}: it needs a colon and a value.")
             elif entry and not line.indented:
                 self._refuse_a_misspelt_key(written, value, place)
         return self.reading
@@ -177,7 +181,7 @@ class _Reader:
         if mistaken:
             raise InputError(f'{place.capitalize()}: there is no directive "{written}". {advice(key, self.keys)}')
         if meant:
-            notes = self.reading.ignored if meant == "benchmarks" else self.reading.doubtful
+            notes = self.reading.ignored if meant == "benchmarks" or " " in key else self.reading.doubtful
             notes.append(f'Ignored "{written}" on {place}: it is not the directive {meant}.')
 
 

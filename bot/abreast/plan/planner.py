@@ -56,7 +56,7 @@ def make_plan(config: Config, request: Request, base: Config | None = None) -> P
         dashboard_url=(routes if request.fork else config).history.dashboard_url,
         head=request.head,
         base=request.base,
-        notes=[*understood, *reading.ignored[:_MAX_REMARKS], *warnings, *_explain(config, chosen, why_not)],
+        notes=[*understood, *reading.ignored[:_MAX_REMARKS], *warnings, *_explain(config, chosen, legs, why_not)],
         warnings=warnings,
     )
 
@@ -100,12 +100,20 @@ def _choose(config: Config, request: Request, reading: Reading) -> tuple[list[As
     models = [*reading.items("benchmark-models"), *request.models]
     if (models or request.event == "workflow_dispatch") and all(ask.mode == "validate" for ask in wanted):
         wanted += asks.for_benchmarks([DEFAULT], "a request that names no target", config)
-    wanted = [ask if ask.models or ask.mode == "validate" else replace(ask, models=models) for ask in wanted]
+    wanted = [ask if ask.models or ask.mode == "validate" else replace(ask, models=models) for ask in _distinct(wanted)]
 
     skips = [ask for each in reading.of("ci-skip") for ask in asks.for_jobs(each.items, each.origin, config)]
     kept, skipped = _apply_skips(wanted, skips, config)
     needed = [Ask(name, f"{ask.name} needs it") for ask in kept for name in config.needed_by(ask.name)]
     return [*kept, *needed], why_not | skipped
+
+
+def _distinct(wanted: Iterable[Ask]) -> list[Ask]:
+    """The first to ask for a thing gives the reason for it."""
+    first: dict[object, Ask] = {}
+    for ask in wanted:
+        first.setdefault((ask.name, ask.mode, ask.force, *ask.models), ask)
+    return list(first.values())
 
 
 def _apply_skips(wanted: Iterable[Ask], skips: Iterable[Ask], config: Config) -> tuple[list[Ask], dict[str, str]]:
@@ -169,10 +177,14 @@ def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
     return policy.model_copy(update={"fail_on": [cause for cause in policy.fail_on if cause != "regression"]})
 
 
-def _explain(config: Config, chosen: Sequence[Ask], why_not: dict[str, str]) -> list[str]:
+def _explain(config: Config, chosen: Sequence[Ask], legs: Sequence[Leg], why_not: dict[str, str]) -> list[str]:
     reasons: dict[str, dict[str, str]] = {name: {} for name in config.work}
+    planned = {(leg.target, leg.mode) for leg in legs}
     for ask in chosen:
-        reasons[ask.name].setdefault("runs" if ask.name in config.jobs else _VERBS[ask.mode], ask.reason)
+        if ask.name in config.jobs:
+            reasons[ask.name].setdefault("runs", ask.reason)
+        elif (ask.name, ask.mode) in planned:
+            reasons[ask.name].setdefault(_VERBS[ask.mode], ask.reason)
     return [
         f"{name} {verb}: {reason}."
         for name, verbs in reasons.items()

@@ -1,0 +1,137 @@
+"""Running a user's real workflows under act, against the fake GitHub.
+
+On start act contacts a public address, and it fetches any action that it has no copy of. So it runs only in a
+network namespace that has nothing but loopback, with an empty environment and a dummy token.
+"""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests import tools
+from tests.github.fake import REPOSITORY
+
+HOME = "example/abreast@" + "a" * 40
+LABELS = ("ubuntu-latest", "self-hosted")
+
+_HERE = Path(__file__).parent
+_PORT = 8080
+_UNSHARE = ("--user", "--map-root-user", "--net")
+
+
+@dataclass
+class Outcome:
+    """Jobs go by their names, or by their ids where they have none."""
+
+    results: dict = field(default_factory=dict)
+    summaries: dict = field(default_factory=lambda: defaultdict(str))
+    outputs: dict = field(default_factory=dict)
+    lines: list = field(default_factory=list)
+
+    @property
+    def log(self):
+        return "\n".join(self.lines)
+
+    def expect(self, **results):
+        """Exactly these jobs ran, and ended so. An underscore in a name stands for a space."""
+        ran = {name: result for name, result in self.results.items() if name != "progress" and result != "skipped"}
+        assert ran == {name.replace("_", " "): result for name, result in results.items()}, self.log
+
+
+class Act:
+    def __init__(self, folder):
+        """Builds abreast's wheel, which the workflows then install as they would from GitHub."""
+        self.programs = {name: tools.program(name) for name in ("act", "uv", "unshare", "ip", "git")}
+        if subprocess.run([self.programs["unshare"], *_UNSHARE, "true"], capture_output=True, check=False).returncode:
+            tools.lacking("this machine does not allow a network namespace")
+        self.folder = folder
+        self.variables = {
+            "PATH": tools.PATH,
+            "HOME": str(folder),
+            "LANG": "C.UTF-8",
+            "ACT_DISABLE_VERSION_CHECK": "1",
+            "ABREAST_CACHE": str(folder / "cache"),
+            "ABREAST_LOCKS": str(folder / "locks"),
+            "UV_CACHE_DIR": str(folder / "uv"),
+            "UV_CONFIG_FILE": str(folder / "uv.toml"),
+            "UV_PYTHON": sys.executable,
+        }
+        links = json.dumps([str(tools.installed("wheels"))])
+        (folder / "uv.toml").write_text(f"offline = true\nno-index = true\nfind-links = {links}\n")
+        build = [self.programs["uv"], "build", "--quiet", "--wheel", "--out-dir", folder / "dist", tools.ROOT]
+        subprocess.run(build, env=self.variables, check=True)
+        [self.wheel] = (folder / "dist").glob("*.whl")
+        shutil.copytree(tools.ROOT / ".github", folder / "abreast/.github")
+
+    def run(self, world, event, workflow="abreast.yml", lost=""):
+        """`lost` is the matrix job whose runner goes away."""
+        ours, theirs = socket.socketpair()
+        with ours, tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            world.github.url = f"http://127.0.0.1:{_PORT}"
+            given = event.variables(world.github, Path(scratch))
+            given |= {"FAKE_REPOSITORY": world.repo.root, "FAKE_LOST_JOB": lost, "SHA_REF": event.commit}
+            isolated = [self.programs["unshare"], *_UNSHARE, sys.executable, "-I", _HERE / "inside.py"]
+            command = [*isolated, theirs.fileno(), self.programs["ip"], _PORT, *self._command(given, workflow, scratch)]
+            with theirs:
+                process = subprocess.Popen(
+                    list(map(str, command)),
+                    cwd=world.repo.root,
+                    env=self.variables,
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    text=True,
+                )
+            with process:
+                _, descriptors, _, _ = socket.recv_fds(ours, 100, 1)
+                assert descriptors, process.stdout.read()
+                with world.github.serving(socket.socket(fileno=descriptors[0])):
+                    return _follow(process.stdout, world.github, event.run["id"])
+
+    def _command(self, given, workflow, scratch):
+        name, payload, token = (given.pop(f"GITHUB_{key}") for key in ("EVENT_NAME", "EVENT_PATH", "TOKEN"))
+        pins = "".join(file.read_text() for file in (self.folder / "abreast/.github/workflows").glob("*.yml"))
+        copies = {HOME: self.folder / "abreast"} | {
+            pin: _HERE / "stand-ins" / action
+            for pin, action in re.findall(r"uses: ([\w-]+/(checkout|upload-artifact|setup-uv)@\w+)", pins)
+        }
+        return [
+            *(self.programs["act"], name, "--json", "--eventpath", payload),
+            *("--workflows", f".github/workflows/{workflow}", "--action-cache-path", f"{scratch}/actions"),
+            *("--container-daemon-socket", "-", "--no-cache-server", "--artifact-server-addr", "127.0.0.1"),
+            *("--action-offline-mode", "--no-skip-checkout", "--secret", f"GITHUB_TOKEN={token}"),
+            *("--var", f"ABREAST_SOURCE={self.wheel.as_uri()}"),
+            *(f"--platform={label}=-self-hosted" for label in LABELS),
+            *(f"--local-repository={pin}={folder}" for pin, folder in copies.items()),
+            *(f"--env={key}={value}" for key, value in (given | {"GITHUB_REPOSITORY": REPOSITORY}).items()),
+        ]
+
+
+def _follow(stream, github, run):
+    """Read act's log, and tell the fake GitHub what has become of each job."""
+    outcome, faulty = Outcome(), set()
+    for line in stream:
+        entry = json.loads(line) if line.startswith("{") else {"msg": line}
+        job = (entry.get("matrix") or {}).get("id") or entry.get("jobID")
+        outcome.lines.append(f"[{job}] {entry['msg'].rstrip()}")
+        if entry.get("stepResult") == "failure":
+            faulty.add(job)
+        if result := entry.get("jobResult"):
+            # act gives every later job of a matrix the failure of an earlier one.
+            outcome.results[job] = "success" if entry.get("matrix") and job not in faulty else result
+            github.set_job(run, job, "completed", outcome.results[job])
+        elif job and job not in outcome.results:
+            github.set_job(run, job, "in_progress")
+        if entry.get("command") == "summary":
+            outcome.summaries[job] += entry["content"]
+        elif entry.get("command") == "set-output":
+            outcome.outputs[entry["name"]] = entry["arg"]
+    return outcome

@@ -1,0 +1,20 @@
+name: checkout
+description: Checks a commit out of the repository behind the fake GitHub.
+inputs:
+  ref: {description: The commit, default: "${{ github.sha }}"}
+  path: {description: The folder, default: .}
+  fetch-depth: {description: How many commits, default: "1"}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        REF: ${{ inputs.ref }}
+        FOLDER: ${{ inputs.path }}
+        DEPTH: ${{ inputs.fetch-depth }}
+      run: |
+        git init --quiet "$FOLDER"
+        cd "$FOLDER"
+        git remote add origin "file://$FAKE_REPOSITORY"
+        if [[ $DEPTH == 0 ]]; then git fetch --quiet origin; git fetch --quiet origin "$REF"; else git fetch --quiet --depth "$DEPTH" origin "$REF"; fi
+        git checkout --quiet --detach "$REF"

@@ -1,0 +1,170 @@
+"""The workflows that `abreast init` writes, run from a user's repository."""
+
+import json
+
+import pytest
+import yaml
+
+from tests import tools
+from tests.github.conformance import DESCRIPTION, check_traffic
+from tests.github.world import World
+from tests.support import Repo, abreast
+from tests.workflows.act import HOME, Act
+
+pytestmark = pytest.mark.slow
+
+PASSED, FAILED = "success", "failure"
+MODEL = "benchmarks/dense-layer/model"
+# The same output through one more dispatch, which is a regression however noisy the machine is.
+DETOUR = """
+  %same = util.optimization_barrier %relu : tensor<64x128xf32>
+  %again = arith.maximumf %same, %zeros : tensor<64x128xf32>
+  return %again :"""
+GPU = '\n[targets.gpu]\nengine = "iree"\nextras = ["iree"]\nruns-on = ["self-hosted", "trusted"]\n'
+
+
+@pytest.fixture(scope="module")
+def act(tmp_path_factory):
+    tools.installed(DESCRIPTION)
+    return Act(tmp_path_factory.mktemp("act"))
+
+
+@pytest.fixture
+def world(act, tmp_path):
+    made = World(Repo.create(tmp_path / "compiler"))
+    abreast("init", "--from", HOME, cwd=made.repo.root)
+    yield made
+    check_traffic(made.github.traffic)
+
+
+def read(world, name):
+    return (world.repo.root / name).read_text()
+
+
+def slower(world):
+    return {f"{MODEL}.mlir": read(world, f"{MODEL}.mlir").replace("\n  return %relu :", DETOUR)}
+
+
+def hasty(world):
+    return {f"{MODEL}.toml": read(world, f"{MODEL}.toml") + "budget = 0.5\n"}
+
+
+def test_the_pull_request_that_adopts_abreast_unedited_gets_a_comment(act, world):
+    world.repo.git("commit", "--quiet", "--allow-empty", "-m", "Begin")
+    event = world.open({})
+    world.repo.git("switch", "--quiet", "change")
+
+    act.run(world, event).expect(plan=PASSED, cpu_validate=PASSED, gate=PASSED)
+    assert "outputs match on 1 of 1" in world.comment
+
+
+def test_a_label_starts_a_benchmark_that_stays_red_until_it_is_accepted_or_mended(act, world):
+    world.merge(hasty(world))
+    original = read(world, f"{MODEL}.mlir")
+    world.open(slower(world))
+
+    labelled = act.run(world, world.label("benchmarks:cpu"))
+    labelled.expect(plan=PASSED, cpu=PASSED, gate=FAILED)
+    assert "dispatch" in world.comment.lower()
+    assert "check fails" in world.comment
+    assert "benchmarks:cpu" in labelled.summaries["plan"]
+    assert "dense-layer/default/cpu" in labelled.summaries["gate"]
+    assert labelled.outputs["cache-scope"] == "pr-7"
+
+    act.run(world, world.label("good first issue")).expect(plan=PASSED, gate=FAILED)
+    assert "check fails" in world.comment
+
+    act.run(world, world.edit("accept-regression: dense-*")).expect(plan=PASSED, gate=PASSED)
+    assert "accepted" in world.comment
+
+    first = world.github.comments[0]["id"]
+    act.run(world, world.push({f"{MODEL}.mlir": original})).expect(plan=PASSED, cpu=PASSED, gate=PASSED)
+    assert [comment["id"] for comment in world.github.comments] == [first]
+    assert f"commit {world.pull['head']['sha'][:7]}" in world.comment
+    assert "1 identical" in world.comment
+
+
+def test_the_repositorys_own_jobs_obey_ci_exactly_and_a_label_does_not_wash_their_failure_out(act, world):
+    flow = yaml.load(read(world, ".github/workflows/abreast.yml"), yaml.BaseLoader)
+    call = flow["jobs"]["abreast"]
+    flow["jobs"]["choose"] = {"uses": call["uses"].replace("/abreast.yml", "/plan.yml")}
+    for name, command in {"lint": "true", "test": "false", "docs": "true"}.items():
+        condition = f"contains(fromJSON(needs.choose.outputs.jobs), '{name}')"
+        flow["jobs"][name] = {
+            "needs": "choose",
+            "if": condition,
+            "runs-on": "ubuntu-latest",
+            "steps": [{"run": command}],
+        }
+    call |= {"needs": ["choose", "lint", "test", "docs"], "if": "${{ !cancelled() }}"}
+    call["with"] = {"needs": "${{ toJSON(needs) }}"}
+    config = read(world, "abreast.toml") + "[jobs.lint]\n[jobs.test]\n[jobs.docs]\n"
+    world.merge({".github/workflows/abreast.yml": yaml.dump(flow), "abreast.toml": config})
+    assert "calls abreast as it should" in abreast("doctor", cwd=world.repo.root).stdout
+
+    opened = world.open({"a.c": ""}, body="Tidy.\n\nci-exactly: lint,\ntest\n\nSigned-off-by: A <a@example.com>")
+    first = act.run(world, opened)
+    first.expect(plan=PASSED, lint=PASSED, test=FAILED, gate=FAILED)
+    assert "docs does not run: ci-exactly on line 3" in first.summaries["plan"]
+
+    second = act.run(world, world.label("bug"))
+    second.expect(plan=PASSED, gate=FAILED)
+    assert "the job test (failure)" in second.log
+
+
+def test_a_fork_is_routed_by_base_and_gets_its_comment_from_the_follow_up(act, world):
+    world.merge({"abreast.toml": read(world, "abreast.toml") + GPU})
+    greedy = {"abreast.toml": read(world, "abreast.toml").replace('"trusted"', '"release-signer"')}
+    event = world.open(greedy, body="ci-exactly: gpu", fork=True)
+
+    outcome = act.run(world, event)
+    outcome.expect(plan=PASSED, gpu_validate=PASSED, gate=PASSED)
+    assert [leg["runs-on"] for leg in json.loads(outcome.outputs["matrix"])["include"]] == [["self-hosted", "trusted"]]
+    assert "dense-layer/default/gpu" in outcome.summaries["gate"]
+    assert world.github.comments == []
+
+    act.run(world, world.finished(event), "abreast-comment.yml").expect(comment=PASSED)
+    assert "outputs match on 1 of 1" in world.comment
+    assert "comes from a fork" in world.comment
+
+
+def test_a_dispatch_times_a_pull_requests_named_head_and_comments_on_it(act, world):
+    world.merge(hasty(world))
+    world.open(slower(world), fork=True)
+    event = world.dispatch(targets="cpu", models="dense-*", pull_request="7", head=world.pull["head"]["sha"])
+
+    outcome = act.run(world, event)
+    outcome.expect(plan=PASSED, cpu=PASSED, gate=FAILED)
+    assert outcome.outputs["cache-scope"] == "pr-7"
+    assert "dense-layer/default/cpu" in world.comment
+
+
+def test_a_merge_is_timed_for_history_and_comments_nowhere(act, world):
+    world.merge(hasty(world))
+
+    outcome = act.run(world, world.merge({"a.c": ""}))
+    outcome.expect(plan=PASSED, cpu=PASSED, gate=PASSED)
+    assert outcome.outputs["cache-scope"] == ""
+    assert "| latency | – |" not in outcome.summaries["gate"]
+    assert world.github.comments == []
+
+
+def test_a_lost_shard_fails_the_gate_and_is_named_beside_the_results_that_came(act, world):
+    twin = {f"benchmarks/twin/model.{kind}": read(world, f"{MODEL}.{kind}") for kind in ("toml", "mlir")}
+    world.merge(twin | {"abreast.toml": read(world, "abreast.toml").replace("when =", "shards = 2\nwhen =")})
+
+    outcome = act.run(world, world.open({"a.c": ""}), lost="cpu validate 2of2")
+    outcome.expect(plan=PASSED, cpu_validate_1of2=PASSED, cpu_validate_2of2=FAILED, gate=FAILED)
+    assert outcome.results["progress"] == PASSED
+    assert "shard 2/2" in world.comment
+    assert "outputs match on 1 of 1" in world.comment
+    assert "final=1" in world.comment
+
+
+def test_a_typo_fails_the_gate_and_the_author_reads_the_fix_on_the_pull_request(act, world):
+    world.merge({})
+
+    outcome = act.run(world, world.open({"a.c": ""}, body="benchmarks: cup\n::add-mask::cpu\n$(false) `false`"))
+    outcome.expect(plan=FAILED, gate=FAILED)
+    assert 'Did you mean "cpu"?' in world.comment
+    assert 'Did you mean "cpu"?' in outcome.summaries["plan"]
