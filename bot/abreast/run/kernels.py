@@ -129,7 +129,7 @@ class _Examination:
             return finding.model_copy(update={"status": "untested", "message": why or "No model calls such a module."})
         if self._timed and kernel.is_operator:
             self.to_time.append(Comparison(head, base))
-        remarks = [f"{1 / speedup:.3g}× slower than aten."] if speedup and speedup < _WORTH_A_REMARK else []
+        remarks = ["But it is slow."] if speedup and speedup < _WORTH_A_REMARK else []
         remarks += [] if use.models else ["No model calls it, so it was tested on the inputs of abreast:ops."]
         return finding.model_copy(update={"message": " ".join(remarks) or None})
 

@@ -97,19 +97,27 @@ def blame(attempt: Attempt) -> None:
 
 
 def survey(attempt: Attempt) -> None:
-    """Add the facts that inform and never fail."""
+    """Add the facts that are for information."""
+    if not are_attached(attempt):
+        return
+    try:
+        traces = [torch_tasks.ask(attempt, "operators", {"kernels": [], "mode": mode}) for mode in modes(attempt)]
+    except WorkerError as error:
+        attempt.facts["operators"] = f"unknown: {error}"
+        return
     replaced = {kernel.replaces for kernel in in_use(attempt)}
-    traces = [torch_tasks.ask(attempt, "operators", {"kernels": [], "mode": mode}) for mode in modes(attempt)]
     attempt.facts[NO_KERNEL] = " ".join(sorted({name for one in traces for name in one["computing"]} - replaced))
-    steps = attempt.benchmark.options.drift_steps
-    if steps and "training" in modes(attempt):
-        # The outputs of one more call show what the steps before it did to the weights.
-        options = {"mode": "training", "steps": steps + 1}
-        own, eager = (
-            torch_rules.split(torch_tasks.outputs(attempt, options | more))[0] for more in ({}, {"kernels": []})
-        )
-        drift = max(torch_rules.relative_error(*pair) for pair in zip(own, eager, strict=True))
-        attempt.facts[DRIFT] = f"{drift:.2g} after {steps} steps"
+    if attempt.ok and (steps := attempt.benchmark.options.drift_steps) and "training" in modes(attempt):
+        with attempt.at("check"):
+            attempt.facts[DRIFT] = f"{_drift(attempt, steps):.2g} after {steps} steps"
+
+
+def _drift(attempt: Attempt, steps: int) -> float:
+    """The outputs of one more call show what the steps did to the weights."""
+    options = {"mode": "training", "steps": steps + 1}
+    own, _ = torch_rules.split(torch_tasks.outputs(attempt, options))
+    eager, _ = torch_rules.split(torch_tasks.outputs(attempt, options | {"kernels": []}))
+    return max(torch_rules.relative_error(*pair) for pair in zip(own, eager, strict=True))
 
 
 def _problem(attempt: Attempt, kernels: Sequence[KernelFile], mode: str) -> str | None:

@@ -35,6 +35,7 @@ def validate(head: Attempt, base: Attempt | None) -> str | None:
             with base.at("run"):
                 _call(base)
     _run_and_check(head, base if base and base.ok and not incomparable else None)
+    kernels_in_models.survey(head)
     return incomparable
 
 
@@ -63,8 +64,6 @@ def check(attempt: Attempt, base: Attempt | None) -> None:
         attempt.checked = _check(attempt, base, against)
         if attempt.benchmark.options.kernels and against != "runs":
             kernels_in_models.check_gradients(attempt)
-        if attempt.benchmark.options.kernels and attempt.side.name == "head":
-            kernels_in_models.survey(attempt)
     kernels_in_models.blame(attempt)
 
 

@@ -171,17 +171,23 @@ def _difference(got: _Seen, right: _Seen, limits: Message, shapes_only: bool) ->
             continue
         if own is None or own.signature != wanted.signature:
             return f"{name} is {own and own.signature}, not {wanted.signature}."
-        if not shapes_only and (error := _error(own, wanted, limits)):
-            return f"{name} is wrong by up to {error:.3g}."
+        if not shapes_only and (wrong := _wrong_values(own, wanted, limits)):
+            return f"{name} has {wrong}."
     return None
 
 
-def _error(got: Tensor, right: Tensor, limits: Message) -> float:
-    """The largest error among the values that are beyond the limits. numpy does the sums, so no kernel can."""
+def _wrong_values(got: Tensor, right: Tensor, limits: Message) -> str | None:
+    """numpy does the sums, so no kernel can."""
     own, wanted = (tensor.array().astype(np.result_type(tensor.array(), np.float64)) for tensor in (got, right))
-    size = np.abs(wanted[np.isfinite(wanted)])
-    default = _RTOL.get(right.dtype, 0)
-    atol = limits.get("atol", default * float(np.quantile(size, 0.9) or size.max()) if size.size else 0)
-    beyond = ~np.isclose(own, wanted, limits.get("rtol", default), atol, equal_nan=True)
+    size, default = np.abs(wanted[np.isfinite(wanted)]), _RTOL.get(right.dtype, 0)
+    scale = float(np.quantile(size, 0.9) or size.max()) if size.size else 0
+    # Gradients are tiny, so a fixed atol would pass any answer in the backward pass.
+    atol = limits["atol"] * min(1, scale) if "atol" in limits else default * scale
+    beyond = ~np.isclose(
+        own, wanted, limits.get("rtol", default) if default else 0, atol if default else 0, equal_nan=True
+    )
+    if not beyond.any():
+        return None
     with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(np.abs(own - wanted)[beyond], nan=np.inf, posinf=np.inf).max(initial=0))
+        worst = np.where(beyond, np.nan_to_num(np.abs(own - wanted), nan=np.inf), -1).argmax()
+    return f"{beyond.sum()} of {beyond.size} values wrong, such as {own.flat[worst]:.4g} for {wanted.flat[worst]:.4g}"
