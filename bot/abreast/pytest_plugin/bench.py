@@ -8,7 +8,7 @@ from typing import get_args
 
 from abreast import cache
 from abreast.compare.paired import REPORT_RISK
-from abreast.run import build, locks, preparation
+from abreast.run import build, locks, preparation, validate
 from abreast.run.attempt import Attempt
 from abreast.run.failures import keep_failures
 from abreast.run.journal import Journal
@@ -16,7 +16,6 @@ from abreast.run.measure import Measurement
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
 from abreast.run.side import Side
-from abreast.run.validate import validate
 from abreast.run.workers import WorkerError
 from abreast.schema.errors import MachineError
 from abreast.schema.records import Stage
@@ -55,15 +54,14 @@ class Bench:
         return Attempt(benchmark, side)
 
     def take(self, attempt: Attempt, stage: Stage) -> None:
-        """`check` is done with `run`, so its outcome may be known a test early."""
         benchmark = attempt.benchmark
         if stage in build.STEPS:
             build.take_step(attempt, stage)
         elif stage == "run" and (problem := foreign_cpu(benchmark)):
             attempt.stage, attempt.failure = stage, WorkerError(problem)
-        elif stage == "run":
+        elif stage in ("run", "check"):
             with locks.reserve(0, locks.device_names(benchmark.device, {**environ, **benchmark.options.env})):
-                validate(attempt, None)
+                validate.run(attempt) if stage == "run" else validate.check(attempt, None)
         elif stage == "measure":
             Measurement(attempt, None, REPORT_RISK).take(benchmark.options.budget)
         if attempt.failure and self._keeps_failures:

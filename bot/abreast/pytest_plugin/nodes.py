@@ -54,7 +54,6 @@ class BenchmarkNode(pytest.Collector):
     def __init__(self, *, bench: Bench, benchmark: Benchmark, **rest: Any) -> None:
         super().__init__(**rest)
         self.bench, self.benchmark = bench, benchmark
-        self.has_reported_a_failure = False
         self._attempt: Attempt | None = None
         self._taken: set[Stage] = set()
         for name in (benchmark.device, benchmark.engine, benchmark.target, *benchmark.options.tags):
@@ -63,6 +62,10 @@ class BenchmarkNode(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         for stage in stages_of(self.benchmark):
             yield StageTest.from_parent(self, name=stage, benchmark=self, stage=stage)
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._attempt and self._attempt.failure)
 
     def through(self, last: Stage) -> Attempt:
         """A stage that was selected without those before it takes them first."""
@@ -88,27 +91,28 @@ class StageTest(pytest.Item):
             self.add_marker(pytest.mark.skip(reason=reason))
 
     def runtest(self) -> None:
-        earlier_failure = self._node.has_reported_a_failure
+        earlier_failure = self._node.has_failed
         attempt = self._node.through(self._stage)
         self.results = self._node.bench.results(attempt)
-        xfail, failure, failed_at = attempt.benchmark.options.xfail, attempt.failure, attempt.stage or self._stage
-        if failure and STAGES.index(failed_at) <= STAGES.index(self._stage):
-            self._node.has_reported_a_failure = True
-            if earlier_failure:
-                pytest.skip(f"{failed_at} failed")
-            if xfail and xfail.stage == failed_at:
-                pytest.xfail(xfail.reason)
+        xfail, failure = attempt.benchmark.options.xfail, attempt.failure
+        if reason := attempt.benchmark.options.skip:
+            pytest.skip(reason)
+        if failure and earlier_failure:
+            pytest.skip(f"{attempt.stage} failed")
+        if failure and xfail and xfail.stage == attempt.stage:
+            pytest.xfail(xfail.reason)
+        if failure:
             lead = f"It was expected to fail at {xfail.stage}, but failed at" if xfail else "It failed at"
-            pytest.fail(
-                "\n".join(filter(None, [f"{lead} {failed_at}: {failure}", failure.log, *failure.commands])), False
-            )
+            lines = [f"{lead} {attempt.stage}: {failure}", failure.log, *failure.commands]
+            pytest.fail("\n".join(filter(None, lines)), pytrace=False)
         if xfail and xfail.stage == self._stage:
             pytest.fail(
-                f"It was expected to fail at {xfail.stage} ({xfail.reason}), but passed. Remove the xfail.", False
+                f"It was expected to fail at {xfail.stage} ({xfail.reason}), but passed. Remove the xfail.",
+                pytrace=False,
             )
         broken = [row for row in judge([self.results]).rows if "golden" in row.causes and row.stage == self._stage]
         if broken:
-            pytest.fail("\n".join(str(row.message) for row in broken), False)
+            pytest.fail("\n".join(str(row.message) for row in broken), pytrace=False)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         return str(excinfo.value) if excinfo.errisinstance(AbreastError) else super().repr_failure(excinfo, style)
