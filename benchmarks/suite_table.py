@@ -1,8 +1,8 @@
 """The table in docs/suites.md: what becomes of each shipped model on each engine, and when compiled for two GPUs.
 
-    python benchmarks/suites/table.py DIR
+    python benchmarks/suite_table.py DIR
 
-It runs each target of the abreast.toml beside it that has no results in DIR yet, and then rewrites the table. It exits
+It runs each target of suites/abreast.toml that has no results in DIR yet, and then rewrites the table. It exits
 with status 1 if a model is absent, fails with no xfail or passes with one, or if under 80% pass on IREE.
 """
 
@@ -18,7 +18,7 @@ from abreast.schema.results import Outcome, Results, read_results
 from abreast.sides.checkout import Checkout
 from abreast.suite import listing
 
-HERE = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent / "suites"
 PAGE = HERE.parents[1] / "docs" / "suites.md"
 COLUMNS = {"iree": "IREE", "onnxruntime": "ONNX Runtime", "torch": "PyTorch", "gfx942": "gfx942", "sm_80": "sm_80"}
 PACKAGES = ("iree-base-compiler", "onnxruntime", "torch", "transformers", "diffusers")
