@@ -13,7 +13,7 @@ pytestmark = pytest.mark.engines
 TOOLS = Path(sys.executable).parent
 
 SEVERAL = """
-func.func @other() { return }
+func.func @number(%n: i32) -> i32 { return %n : i32 }
 func.func @mixed(%a: tensor<2xbf16>, %b: tensor<2xi8>, %n: i32, %s: f32)
     -> (tensor<2xbf16>, tensor<2xi1>, i32, f32, !util.list<?>) {
   %sum = arith.addf %a, %a : tensor<2xbf16>
@@ -99,7 +99,7 @@ def root(tmp_path_factory):
         home,
         model(
             "mixed",
-            MIXED + 'cases.default = {}\ncases.wrong.inputs = ["2xbf16", "2xi8", "i32=1", "f32=1"]',
+            MIXED + 'cases.default = {}\ncases.wrong = { function = "number", inputs = "i32=1", expected = "i32=2" }',
             model_mlir=SEVERAL,
         ),
         model("linked", LINKED, part_mlir=f"module @part {{{DOUBLE}}}", caller_mlir=CALLER),
@@ -169,7 +169,7 @@ def test_a_mistake_fails_its_own_stage_and_is_named(results, name, stage, messag
         ("flags/shape", "expected 4 but have 5"),
         ("weighted/wrong", "4xf32=1 2 3 4"),
         ("linked/wrong", "4xf32=4 4 4 4"),
-        ("mixed/wrong", "[FAILED]"),
+        ("mixed/wrong", "[FAILED] result[0]"),
     ],
 )
 def test_a_failures_lines_repeat_it_from_its_kept_files_alone(results, root, tmp_path, name, evidence):

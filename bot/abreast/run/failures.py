@@ -10,7 +10,7 @@ from abreast.run.attempt import Attempt, wire
 from abreast.schema.files import write_atomic
 from abreast.suite import values
 from abreast.worker import tensors, weights
-from abreast.worker.engines.iree_options import compile_units, device_options, module_file
+from abreast.worker.engines.iree_options import compile_units, device_options, module_file, scalars
 from abreast.worker.sources import MLIR_FILE
 
 MAX_KEPT_BYTES = 512 << 20
@@ -62,15 +62,17 @@ class _Kit:
         words += [f"--module={module_file(at)}" for at in range(len(self._units))]
         if function := attempt.facts.get("function", "").partition(".")[2] or options["function"]:
             words.append(f"--function={function}")
-        scalars = attempt.facts.get("scalar inputs", "").split()
-        for at, tensor in enumerate(tensors.load(attempt.products["inputs"].path)):
-            given = (
-                tensor.array().item() + 0 if str(at) in scalars else values.store(tensor, self.folder, f"input-{at}")
-            )
-            words.append(f"--input={given}")
-        for at, tensor in enumerate(self._right_outputs(base)):
-            words.append(f"--expected_output={values.store(tensor, self.folder, f'expected-{at}')}")
+        words += [f"--input={entry}" for entry in self._entries(tensors.load(attempt.products["inputs"].path), "input")]
+        if "!util.list" not in attempt.facts.get("signature", ""):  # The tool cannot be told a list. It prints them.
+            words += [f"--expected_output={entry}" for entry in self._entries(self._right_outputs(base), "output")]
         return shlex.join(["iree-run-module", *words])
+
+    def _entries(self, given: list[tensors.Tensor], kind: str) -> list[object]:
+        plain, stem = scalars(self._attempt.facts.get("signature", ""), kind), kind.replace("output", "expected")
+        return [
+            tensor.array().item() + 0 if at in plain else values.store(tensor, self.folder, f"{stem}-{at}")
+            for at, tensor in enumerate(given)
+        ]
 
     def _right_outputs(self, base: Attempt | None) -> list[tensors.Tensor]:
         attempt = self._attempt

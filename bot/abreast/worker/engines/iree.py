@@ -14,7 +14,7 @@ from ..job import Job
 from ..protocol import TaskError
 from ..tensors import Tensor
 from . import Session, iree_values
-from .iree_options import DeviceOptions, device_options, module_files
+from .iree_options import DeviceOptions, declared, device_options, module_files, scalars
 
 _NEEDS = {
     "cpu": "Correct `--device` in `run-flags`",
@@ -44,8 +44,8 @@ def load(job: Job, inputs: list[Tensor]) -> Session:
     modules = [rt.VmModule.copy_buffer(instance, file.read_bytes()) for file in module_files(job.path("module"))]
     function = _entry(modules, job.options["function"])
     job.facts["function"] = f"{function.module_name}.{function.name}"
-    if plain := iree_values.scalars(function):
-        job.facts["scalar inputs"] = " ".join(map(str, plain))
+    if _signature(function):
+        job.facts["signature"] = _signature(function)
     system = [rt.create_io_parameters_module(instance, *_providers(job)), rt.create_hal_module(instance, device)]
     return _Invocation(job.device, device, rt.VmContext(instance, modules=[*system, *modules]), function, inputs)
 
@@ -91,13 +91,17 @@ def _entry(modules: list[Any], wanted: str | None) -> Any:
     raise TaskError(f'The module has no function "{wanted}". Set `function` to one of {", ".join(names)}.')
 
 
+def _signature(function: Any) -> str:
+    return str(function.reflection.get("iree.abi.declaration", ""))
+
+
 class _Invocation(Session):
     def __init__(self, kind: str, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
         self._kind, self._device, self._context, self._function, self._given = kind, device, context, function, inputs
-        wanted = iree_values.declared(function, "input")
+        wanted = declared(_signature(function), "input")
         if wanted and len(wanted) != len(inputs):
             raise TaskError(f"{function.name} takes {len(wanted)} inputs, but got {len(inputs)}. Correct `inputs`.")
-        self._plain = iree_values.scalars(function)
+        self._plain = scalars(_signature(function), "input")
         self._upload()
 
     def _upload(self) -> None:
@@ -108,7 +112,8 @@ class _Invocation(Session):
         self._context.invoke(self._function, self._arguments, self._results)
 
     def outputs(self) -> list[Tensor]:
-        return list(iree_values.read_back(self._device, self._results, iree_values.declared(self._function, "output")))
+        types = declared(_signature(self._function), "output")
+        return list(iree_values.read_back(self._device, self._results, types))
 
     def restorer(self) -> Callable[[], None] | None:
         self.call()

@@ -1,9 +1,12 @@
 """What a target's options mean to IREE. This imports none of it, so the lines that repeat a failure use it too."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from ..tensors import DTYPES
 
 _DRIVERS = {"rocm": "hip", "cuda": "cuda", "vulkan": "vulkan"}
 _SETS_THE_THREADS = ("--task_topology_group_count", "--task_topology_cpu_ids")
@@ -42,6 +45,16 @@ def compile_units(options: Mapping[str, Any], program: Path | None) -> list[tupl
     if program or options["mlir"]:
         return [(program or Path(options["mlir"]), flags)]
     return [(Path(part["mlir"]), [*flags, *part["compile-flags"]]) for part in options["modules"]]
+
+
+def declared(signature: str, kind: str) -> list[str]:
+    """How the type of each "input" or "output" begins, in the signature that the compiler recorded."""
+    return re.findall(rf"%{kind}\d+: ([!\w.]+)", signature)
+
+
+def scalars(signature: str, kind: str) -> list[int]:
+    """The positions of those that are plain numbers."""
+    return [at for at, name in enumerate(declared(signature, kind)) if name in DTYPES or name == "index"]
 
 
 def module_file(position: int) -> str:

@@ -1,6 +1,5 @@
 """Between IREE's values on a device and our tensors. Every device takes the same path."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,16 +19,6 @@ _ELEMENT_TYPES = {
     "i1": "BOOL_8",
 }
 _DTYPES = {theirs: ours for ours, theirs in _ELEMENT_TYPES.items()}
-
-
-def declared(function: Any, kind: str) -> list[str]:
-    """The types of each "input" or "output", where the compiler recorded them."""
-    return re.findall(rf"%{kind}\d+: ([!\w.]+)", function.reflection.get("iree.abi.declaration", ""))
-
-
-def scalars(function: Any) -> list[int]:
-    """The positions of the arguments that are plain numbers."""
-    return [at for at, kind in enumerate(declared(function, "input")) if kind in DTYPES or kind == "index"]
 
 
 def upload(device: Any, inputs: Sequence[Tensor], plain: Sequence[int]) -> Any:
