@@ -19,6 +19,7 @@ def isolated(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("ABREAST_CACHE", str(shared / "cache"))
         patch.setenv("ABREAST_LOCKS", str(home / "locks"))
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         yield
 

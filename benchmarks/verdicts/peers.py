@@ -73,7 +73,7 @@ def pyperf(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
     def run(file: Path, out: Path) -> float:
         out.unlink(missing_ok=True)
         began = time.monotonic()
-        output(sys.executable, SUBJECT, "--inherit-environ=SUBJECT", "-o", out, SUBJECT=str(file))
+        output(sys.executable, SUBJECT, "--inherit-environ=SUBJECT,ORT_DISABLE_TELEMETRY", "-o", out, SUBJECT=str(file))
         return time.monotonic() - began
 
     base, head, base_seconds = home / "base.json", home / "head.json", 0.0

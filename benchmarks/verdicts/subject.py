@@ -31,7 +31,7 @@ def load(file: str) -> Callable[[], object]:
 
 
 def main() -> None:
-    """`subject.py mean FILE` prints the mean of 90 calls. Otherwise this is a pyperf script, and SUBJECT is the file."""
+    """`subject.py mean FILE` prints the mean of 90 calls. Otherwise it is a pyperf script on the file SUBJECT."""
     if sys.argv[1] == "mean":
         call = load(sys.argv[2])
         for _ in range(10):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 REPORT_RISK = 0.01
 """The chance that a report with no real change in it raises any alarm."""
@@ -22,7 +22,7 @@ BIAS = 0.002
 Call = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
 _MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
-_MIN_EFFECTS |= {"compile-time": 0.25}
+_MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25}
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,19 @@ def default_min_effect(metric: str) -> float:
     return _MIN_EFFECTS.get(metric, 0.02)
 
 
+def log_ratios(base: Sequence[float], head: Sequence[float]) -> list[float]:
+    return [math.log(h / b) for b, h in zip(base, head, strict=True)]
+
+
 def estimate(base: Sequence[float], head: Sequence[float], risk: float) -> Estimate:
     """Student's interval and test on the pairs' log ratios. `risk` is this row's allowance for a false alarm."""
-    ratios = [math.log(h / b) for b, h in zip(base, head, strict=True)]
+    ratios = log_ratios(base, head)
     count = len(ratios)
     mean = math.fsum(ratios) / count
     if count < 2:
         return Estimate(math.expm1(mean), None)
     error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
-    reach, proof = (BIAS - float(stdtrit(count - 1, p / len(LOOKS) / 2)) * error for p in (INTERVAL_RISK, risk))
+    reach, proof = (BIAS + _critical(count, p) * error for p in (INTERVAL_RISK, risk))
     interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
     return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
@@ -58,3 +62,12 @@ def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"
     if (low > 0 or high < 0) and not found.doubted and abs(found.change) >= min_effect:
         return "regressed" if (found.change > 0) == (better == "lower") else "improved"
     return "unchanged" if -min_effect < low and high < min_effect else "inconclusive"
+
+
+def findable(scatter: float, count: int, risk: float) -> float:
+    """The smallest slowdown that `count` pairs confirm nine times in ten, if one pair's log ratio has this scatter."""
+    return math.expm1(BIAS + (_critical(count, risk) + float(ndtri(0.9))) * scatter / math.sqrt(count))
+
+
+def _critical(count: int, risk: float) -> float:
+    return -float(stdtrit(count - 1, risk / len(LOOKS) / 2))

@@ -1,10 +1,12 @@
 """`abreast try`: the whole pipeline in a git repository, on what this machine can run."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abreast import cache, terminal
+from abreast.cache import places
 from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.pipeline.leg import run_leg
@@ -35,30 +37,52 @@ class Trial:
 def try_here(folder: Path, trial: Trial) -> Report:
     repository = Repository.around(folder)
     config = read_config(repository.root / CONFIG_NAME)
-    head, base = repository.snapshot(), _base(repository, trial.base)
+    commits = {"head": repository.snapshot(), "base": _base(repository, trial.base)}
     with cache.scratch() as home:
-        sides = {"head": Checkout(repository.copy_to(home / "head", head).root, head, copy_of=repository.root)}
-        if base:
-            sides["base"] = Checkout(repository.copy_to(home / "base", base).root, base)
-        changed = repository.changed(base, head) if base else None
-        plan = _plan(config, replace(trial.request, head=head, base=base, changed=changed or None), sides.get("base"))
-        legs, results, warnings = [], [], list(plan.warnings)
-        for number, leg in enumerate(plan.legs):
-            own = _with_wheels(sides, config, leg, repository, home / f"wheels-{number}")
-            request = RunRequest(
-                target=leg.target,
-                head=own["head"],
-                base=own.get("base"),
-                out=(trial.out or home) / f"{leg.target}-{leg.mode}.json",
-                mode=leg.mode,
-                shard=leg.shard,
-                settings=trial.settings,
-                time_identical=trial.time_identical,
-            )
-            if found := _run(request, plan, config, repository, warnings):
-                results.append(found)
-                legs.append(leg.model_copy(update={"mode": found.mode}))
+        sides = {
+            name: Checkout(repository.copy_to(home / name, commit).root, commit, copy_of=repository.root)
+            for name, commit in commits.items()
+            if commit
+        }
+        try:
+            return _try(repository, config, sides, trial, home)
+        except InputError as error:
+            # The file to mend is the one in the working tree.
+            raise InputError(str(error).replace(f"{home / 'head'}/", "")) from None
+        finally:
+            _keep_failures(home)
+
+
+def _try(repository: Repository, config: Config, sides: dict[str, Checkout], trial: Trial, home: Path) -> Report:
+    head, base = sides["head"].commit, sides["base"].commit if "base" in sides else None
+    changed = repository.changed(base, head) if base and head else None
+    plan = _plan(config, replace(trial.request, head=head, base=base, changed=changed or None), sides.get("base"))
+    legs, results, warnings = [], [], list(plan.warnings)
+    for number, leg in enumerate(plan.legs):
+        own = _with_wheels(sides, config, leg, repository, home / f"wheels-{number}")
+        request = RunRequest(
+            target=leg.target,
+            head=own["head"],
+            base=own.get("base"),
+            out=(trial.out or home) / f"{leg.target}-{leg.mode}.json",
+            mode=leg.mode,
+            settings=trial.settings,
+            time_identical=trial.time_identical,
+        )
+        if found := _run(request, plan, config, repository, warnings):
+            results.append(found)
+            legs.append(leg.model_copy(update={"mode": found.mode}))
     return judge(results, plan.model_copy(update={"matrix": Matrix(include=legs), "warnings": warnings}))
+
+
+def _keep_failures(home: Path) -> None:
+    """The comment's lines that repeat a failure need its files, so the last run's outlive the scratch folder."""
+    if folders := list(home.glob("*-failures")):
+        kept = places.root() / "last-failures"
+        shutil.rmtree(kept, ignore_errors=True)
+        for folder in folders:
+            shutil.move(folder, kept / folder.name)
+        terminal.log(f"To repeat a failure without abreast, run its lines in {kept}")
 
 
 def _base(repository: Repository, ref: str | None) -> str | None:

@@ -77,9 +77,7 @@ class Attempt:
 
     def make_afresh(self, task: Task, job: Message, out: Path) -> Message:
         with self.fork(task) as worker:
-            reply = worker.ask("make", product=task.name, job=wire({**job, "paths": {**job["paths"], "out": out}}))
-        self._refuse_foreign(reply["imported"])
-        return reply
+            return worker.ask("make", product=task.name, job=wire({**job, "paths": {**job["paths"], "out": out}}))
 
     @property
     def running(self) -> Task:
@@ -92,7 +90,6 @@ class Attempt:
 
     def load(self, worker: Worker) -> Message:
         reply = worker.ask("load", job=wire(self.running_job))
-        self._refuse_foreign(reply["imported"])
         self.facts |= reply["data"]["facts"]
         return reply
 
@@ -108,7 +105,7 @@ class Attempt:
         }
 
     def fork(self, task: Task, cores: Sequence[int] = ()) -> Worker:
-        return self.server(task).fork(self.benchmark.options.timeout, cores)
+        return self.server(task).fork(self.benchmark.options.timeout, cores, self._refuse_foreign)
 
     def server(self, task: Task) -> Server:
         python = self._python(task)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from abreast.compare import paired
-from abreast.run import locks, machine, schedule, tasks
+from abreast.run import locks, machine, schedule, tasks, torch_compile
 from abreast.run.attempt import Attempt
 from abreast.run.build import compiler_inputs
 
@@ -15,7 +15,7 @@ _BUDGETS = 6  # The fewest pairs may take this many times the benchmark's budget
 
 def looks_changed(head: Attempt, base: Attempt) -> bool:
     """Whether the first samples, which may be from the cache, are far enough apart to be worth more."""
-    if head.compiled is None or base.compiled is None or head.metrics[_METRIC].identical:
+    if _METRIC not in head.metrics or _METRIC not in base.metrics or head.metrics[_METRIC].identical:
         return False
     before, after = base.metrics[_METRIC].samples[0], head.metrics[_METRIC].samples[0]
     min_effect = base.benchmark.min_effect(_METRIC)
@@ -41,6 +41,8 @@ def sample_again(head: Attempt, base: Attempt, risk: float) -> None:
 
 
 def _compile(attempt: Attempt) -> float:
+    if attempt.benchmark.engine == "torch":
+        return torch_compile.cold_seconds(attempt)
     task = tasks.making("module", attempt.benchmark, attempt.fetched.options)
     out = Path(tempfile.mkdtemp(dir=attempt.side.home))
     reply = attempt.make_afresh(task, attempt.job(task, compiler_inputs(attempt)), out)

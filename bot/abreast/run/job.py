@@ -9,10 +9,11 @@ from pathlib import Path
 
 from abreast import cache, terminal
 from abreast.compare.paired import REPORT_RISK
-from abreast.run import compile_time, locks, machine, preparation, schedule
+from abreast.run import command_models, compile_time, kernels, locks, machine, preparation, schedule
 from abreast.run.attempt import Attempt
 from abreast.run.build import build
 from abreast.run.comparison import Comparison
+from abreast.run.failures import keep_failures
 from abreast.run.journal import Journal
 from abreast.run.measure import Measurement
 from abreast.run.request import RunRequest
@@ -39,8 +40,14 @@ def run_target(request: RunRequest) -> Results:
         ]
         risk = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
         name = request.target + ("" if request.shard == "1/1" else f" {request.shard}")
+        if selection.head[0].engine == "command":
+            command_models.run(comparisons, request, journal, risk)
+            return journal.results
         with terminal.group(f"{name}: {'compiling' if request.mode == 'compile' else 'validating'}"):
             to_time = _validate_all(comparisons, request, journal)
+        of_kernels = kernels.examine(comparisons, request, selection, journal)
+        journal.expect(one.head.benchmark for one in of_kernels)
+        to_time += of_kernels
         if request.mode != "validate":
             _time_compiles(comparisons, to_time, risk, journal)
         if to_time:
@@ -118,4 +125,5 @@ def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) 
 
 
 def _record(one: Comparison, journal: Journal) -> None:
+    keep_failures(one.head, one.base, journal.out)
     journal.record(one.head.benchmark, one.head.outcome(), one.base.outcome() if one.base else None, one.incomparable)

@@ -1,5 +1,6 @@
 """The results file, which is rewritten whole after each benchmark, so that a run cut short keeps what it finished."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from abreast import __version__, terminal
@@ -40,10 +41,15 @@ class Journal:
         self.results = self.results.model_copy(update=fields)
         write_record(self.out, self.results)
 
+    def expect(self, benchmarks: Iterable[Benchmark]) -> None:
+        """Benchmarks that only running has shown, such as kernels, are pending too."""
+        self._order += [one.id for one in benchmarks]
+        self.update()
+
     def record(
         self, benchmark: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None
     ) -> None:
-        """It may be a benchmark that only running has shown, such as a kernel or a driver's metric."""
+
         if benchmark.id not in self._order:
             self._order.append(benchmark.id)
         self._done[benchmark.id] = _result(benchmark, head, base, incomparable)

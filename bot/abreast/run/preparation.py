@@ -49,7 +49,7 @@ def prepare(
     head = side("head", request.head, selection.config) if selection.head else None
     if head is None:
         return None, None
-    if request.mode != "compile":
+    if request.mode != "compile" and selection.head[0].engine != "command":
         try:
             journal.update(machine=machine.describe(_probe(head, selection.head[0])))
         except (WorkerError, MissingEngineError) as error:

@@ -29,6 +29,8 @@ DISTRIBUTIONS = {
 
 _EXTRAS = {"iree": "iree", "onnx": "onnx", "torch": "torch", "transformers": "models", "diffusers": "models"}
 _DESCRIBE_SECONDS = 120
+# Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
+_NO_THREADS_AT_IMPORT = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,7 @@ class Side:
             if self._closed:
                 raise WorkerError("The run was interrupted.")
             if key not in self._servers or not self._servers[key].alive:
-                # numpy's pool of threads would make forking unsafe, and no engine computes through it.
-                merged = {"OPENBLAS_NUM_THREADS": "1", **python.variables, **variables}
+                merged = {**_NO_THREADS_AT_IMPORT, **python.variables, **variables}
                 self._servers[key] = Server(python.python, merged, preload, self.checkout.path, self.home)
             return self._servers[key]
 

@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from threading import Lock
 from types import TracebackType
@@ -16,6 +16,8 @@ from abreast.sides.commands import tail
 from abreast.worker.protocol import Channel, Message
 
 PACKAGE = "abreast_worker"
+
+Vet = Callable[[Sequence[str]], None]
 
 _START = (
     f"import sys; sys.path.insert(0, sys.argv[1]); from {PACKAGE} import server; del sys.path[0]; "
@@ -58,7 +60,8 @@ class Server:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def fork(self, timeout: float, cores: Sequence[int] = ()) -> "Worker":
+    def fork(self, timeout: float, cores: Sequence[int] = (), vet: Vet = lambda _: None) -> "Worker":
+        """`vet` sees the modules that the worker has imported, whenever it tells them."""
         log = self._home / f"{next(_numbers)}.log"
         ours, theirs = socket.socketpair()
         try:
@@ -68,7 +71,7 @@ class Server:
             ours.close()
             raise
         ours.settimeout(timeout)
-        return Worker(self, pid, Channel(ours), log)
+        return Worker(self, pid, Channel(ours), log, vet)
 
     def end(self, pid: int) -> int:
         """The worker's exit status."""
@@ -107,8 +110,9 @@ class Server:
 class Worker:
     """One fresh process."""
 
-    def __init__(self, server: Server, pid: int, channel: Channel, log: Path) -> None:
+    def __init__(self, server: Server, pid: int, channel: Channel, log: Path, vet: Vet) -> None:
         self._server, self._pid, self._channel, self._log = server, pid, channel, log
+        self._vet = vet
         self._status: int | None = None
 
     def ask(self, task: str, **arguments: Any) -> Message:
@@ -132,6 +136,7 @@ class Worker:
             ) from None
         if "error" in reply:
             raise WorkerError(reply["error"], tail(self._log), reply["commands"])
+        self._vet(reply.get("imported", []))
         return reply
 
     def pause(self, paused: bool) -> None:

@@ -22,6 +22,15 @@ from abreast.suite.iree_flags import compile_flags
 MAX_VARIANTS = 1024
 
 _AXES = [name.replace("_", "-") for name in Variant.model_fields]
+_METRICS = (
+    "latency",
+    "peak-memory",
+    "peak-device-memory",
+    "compile-time",
+    "binary-size",
+    "dispatch-count",
+    "transient-memory",
+)
 _TORCH_ONLY = ("mode", "precision", "channels-last", "compiler", "kernels")
 
 
@@ -64,6 +73,9 @@ def _of_model(config: Config, name: str, found: FoundModel, root: Path, override
             place = f"{CONFIG_NAME}: [targets.{name}]" if key in of_target else f"{origin}:"
             raise InputError(f'{place} "{key}" is an option of PyTorch alone. Move it under [on.engine.torch].')
         options = parse(Options, {key: value for key, value in table.items() if key not in _AXES}, origin)
+        for metric in table.get("min-effect", {}) if target.engine != "command" else []:
+            if metric not in _METRICS:
+                raise InputError(f'{origin}: min-effect names no metric "{metric}". {suggestion(metric, _METRICS)}')
         for point in _points(table, options, origin):
             labels = {key: _label(point[key]) for key in point if key in of_target or isinstance(table[key], list)}
             labels |= {} if named is None else {"variant": named}

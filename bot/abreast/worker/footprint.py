@@ -34,19 +34,20 @@ class Footprint:
         ):
             self._known = False
 
-    def modules(self) -> list[str]:
-        """The files of all imported modules, less the standard library."""
-        spaces = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-        return sorted({file for space in spaces if isinstance(file := space.get("__file__"), str) and _counts(file)})
-
     def files(self) -> set[Path] | None:
         """Modules, libraries and data that were read. None if the task used the network or another program."""
         self._watching = False
         if not self._known:
             return None
         # A file that was looked for and not found counts too: the product may change once it is there.
-        names = {name for name in {*self.modules(), *self._read, *_mapped()} - self._written if _counts(name)}
+        names = {name for name in {*imported_modules(), *self._read, *_mapped()} - self._written if _counts(name)}
         return {Path(name) for name in names if not os.path.isdir(name)}  # noqa: PTH112
+
+
+def imported_modules() -> list[str]:
+    """The files of all imported modules, less the standard library."""
+    spaces = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+    return sorted({file for space in spaces if isinstance(file := space.get("__file__"), str) and _counts(file)})
 
 
 def _counts(name: str) -> bool:
@@ -59,4 +60,5 @@ def _mapped() -> set[str]:
     """Shared libraries, and data that native code mapped."""
     maps = Path("/proc/self/maps")
     rows = [line.split(maxsplit=5) for line in maps.read_text().splitlines()] if maps.exists() else []
-    return {row[5] for row in rows if len(row) == 6 and not row[5].endswith(" (deleted)")}
+    # What is mapped to be written is a library's own state.
+    return {row[5] for row in rows if len(row) == 6 and row[1] != "rw-s" and not row[5].endswith(" (deleted)")}

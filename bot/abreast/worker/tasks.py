@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import process_facts, timing
-from .footprint import Footprint
+from .footprint import Footprint, imported_modules
 from .job import Job
 from .protocol import Message
 
@@ -53,7 +53,8 @@ class Worker:
 
         self.session.call()
         tensors.save(self.session.outputs(), Path(out))
-        return {**self.usage(), "libraries": process_facts.libraries(), **self.session.evidence()}
+        loaded = {"libraries": process_facts.libraries(), "imported": imported_modules()}
+        return {**self.usage(), **loaded, **self.session.evidence()}
 
     def ready(self, job: Message, at_least: int) -> Message:
         """Load and warm up for timing."""
@@ -79,7 +80,7 @@ def _traced(job: Message, work: Callable[[Job], Message | None]) -> Message:
     data = work(asked)
     read = footprint.files()
     depends = None if read is None or asked.depends is None else sorted(map(str, read | asked.depends))
-    return {"data": {**(data or {}), "facts": asked.facts}, "depends": depends, "imported": footprint.modules()}
+    return {"data": {**(data or {}), "facts": asked.facts}, "depends": depends, "imported": imported_modules()}
 
 
 def _importable(name: str) -> bool:

@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from abreast.compare import paired
+from abreast.run.schedule import is_settled
+
+
+def pairs(change, scatter, count, seed=0):
+    return [1.0] * count, list((1 + change) * np.exp(np.random.default_rng(seed).normal(0, scatter, count)))
+
+
+def measure(change, scatter, risk, min_effect, seed):
+    """As a run does it, with every chance to stop early."""
+    base, head = pairs(change, scatter, paired.LOOKS[-1], seed)
+    count = next((n for n in paired.LOOKS if is_settled(base[:n], head[:n], risk, min_effect)), paired.LOOKS[-1])
+    return paired.estimate(base[:count], head[:count], risk)
+
+
+def test_the_interval_is_students_with_its_risk_shared_among_the_looks():
+    base, head = pairs(0.05, 0.02, 12)
+    low, high = stats.ttest_1samp(np.log(head), 0).confidence_interval(1 - 0.01 / 10)
+    expected = (math.expm1(low - 0.002), math.expm1(high + 0.002))
+    assert paired.estimate(base, head, 1e-4).interval == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "scatter", "verdict"),
+    [
+        (0.10, 0.01, "regressed"),
+        (-0.10, 0.01, "improved"),
+        (0.0, 0.005, "unchanged"),
+        (0.01, 0.001, "unchanged"),  # Real, and too small to matter.
+        (0.12, 0.15, "inconclusive"),
+        (0.0, 0.15, "inconclusive"),
+    ],
+)
+def test_verdicts(change, scatter, verdict):
+    assert paired.decide(paired.estimate(*pairs(change, scatter, 16), 1e-4), 0.02) == verdict
+
+
+def test_more_of_a_rate_is_an_improvement():
+    assert paired.decide(paired.estimate(*pairs(0.1, 0.01, 16), 1e-4), 0.02, "higher") == "improved"
+
+
+def test_what_would_alarm_alone_does_not_among_a_thousand_rows():
+    samples = [1.0] * 12, [1.02, 1.06] * 6  # t is about 6.5.
+    assert [paired.decide(paired.estimate(*samples, risk), 0.02) for risk in (1e-2, 1e-5)] == [
+        "regressed",
+        "inconclusive",
+    ]
+
+
+def test_one_pair_proves_nothing():
+    assert paired.decide(paired.estimate([1.0], [9.0], 0.01), 0.02) == "inconclusive"
+
+
+def test_stopping_early_keeps_false_alarms_within_the_risk():
+    alarms = sum(paired.decide(measure(0, 0.3, 0.01, 0, seed), 0) != "inconclusive" for seed in range(3000))
+    assert 0 < alarms <= 30
+
+
+def test_intervals_hold_the_truth_wherever_measuring_stopped():
+    intervals = [measure(0.03, 0.03, 1e-4, 0.02, seed).interval for seed in range(1000)]
+    assert sum(low < 0.03 < high for low, high in intervals) >= 990
+
+
+def test_a_findable_change_is_found_about_nine_times_in_ten():
+    change = paired.findable(0.02, 32, 1e-4)
+    found = sum(not paired.estimate(*pairs(change, 0.02, 32, seed), 1e-4).doubted for seed in range(1000))
+    assert 830 < found < 950

@@ -1,0 +1,116 @@
+"""`abreast try` and `abreast run`, through the command line and real compiles."""
+
+import json
+
+import pytest
+
+from tests.run import checkouts
+from tests.support import abreast, write
+
+pytestmark = pytest.mark.engines
+
+CONFIG = 'suites = ["abreast:smoke"]\n[targets.cpu]\nengine = "iree"\nbudget = 0.1\n'
+QUICK = CONFIG + 'models = ["softmax-mlir"]\n'
+
+
+def rows(repo, *args, metric, status=0):
+    report = json.loads(abreast("try", "--format", "json", *args, cwd=repo.root, status=status).stdout)
+    return {row["benchmark"]: row for row in report["rows"] if row["metric"] == metric}
+
+
+def test_the_smoke_suite_is_right_on_every_engine(repo):
+    repo.commit({"abreast.toml": CONFIG + '[targets.ort]\nengine = "onnxruntime"\n[targets.torch]\nengine = "torch"\n'})
+    write(repo.root, {"body": "ci-exactly: all"})
+    found = rows(repo, "--body-file", "body", "--check", metric="outputs")
+    assert {row["verdict"] for row in found.values()} == {"passed"}
+    assert [sum(row["target"] == name for row in found.values()) for name in ("cpu", "ort", "torch")] == [5, 4, 3]
+
+
+def test_the_same_bytes_are_checked_and_not_timed_unless_asked(repo):
+    repo.commit({"abreast.toml": QUICK})
+    write(repo.root, {"notes.txt": "no model changes"})
+    assert "1 identical · outputs match on 1 of 1" in abreast("try", cwd=repo.root).stdout
+    (row,) = rows(repo, "--time-identical", metric="latency").values()
+    assert row["interval"][0] < row["change"] < row["interval"][1]
+
+
+@pytest.mark.parametrize("change", ['env = { A = "1" }', 'run-flags = ["--device_allocator=caching"]'])
+def test_other_options_make_the_same_module_worth_timing(repo, change):
+    repo.commit({"abreast.toml": QUICK})
+    write(repo.root, {"abreast.toml": QUICK + change})
+    (row,) = rows(repo, metric="latency").values()
+    assert row["verdict"] != "identical"
+    assert row["head"] > 0
+
+
+def test_the_change_that_adopts_abreast_gets_a_comparison(repo):
+    repo.commit({"README.md": ""})
+    write(repo.root, {"abreast.toml": QUICK})
+    comment = abreast("try", "--label", "benchmarks:cpu", "--check", cwd=repo.root).stdout
+    assert "outputs match on 1 of 1" in comment
+    assert "Base has no abreast.toml" in comment
+
+
+def test_a_base_whose_config_is_wrong_is_named_and_head_is_timed(repo):
+    repo.commit({"abreast.toml": "suits = []"})
+    write(repo.root, {"abreast.toml": QUICK})
+    comment = abreast("try", "--check", cwd=repo.root).stdout
+    assert "Raw Latencies" in comment
+    assert "suits" in comment
+
+
+def test_what_main_did_after_the_branch_was_cut_is_not_the_branchs_doing(repo):
+    fork = repo.commit({"abreast.toml": QUICK})
+    repo.commit({"abreast.toml": QUICK + 'env = { FASTER = "1" }'})
+    repo.git("checkout", "--quiet", "-b", "change", fork)
+    repo.commit({"notes.txt": ""})
+    assert f"(vs. base {fork[:7]}) · 1 identical" in abreast("try", "--base", "main", cwd=repo.root).stdout
+
+
+def test_a_module_that_the_model_imports_is_never_hidden_by_the_cache(repo):
+    model = checkouts.model("m", "return x * library.FACTOR", 'inputs = ["4xf32=1"]\nexpected = ["4xf32=2"]')
+    model["models/m/model.py"] = "import library\n" + model["models/m/model.py"]
+    repo.commit({"abreast.toml": CONFIG.replace("abreast:smoke", "models"), "library.py": "FACTOR = 2", **model})
+    write(repo.root, {"library.py": "FACTOR = 3"})
+    (row,) = rows(repo, "--check", metric="outputs", status=1).values()
+    assert (row["verdict"], row["stage"]) == ("failed", "check")
+    assert "largest error 1 at [0]" in row["message"]
+
+
+def test_run_needs_no_git_and_its_status_says_whether_a_model_failed(tmp_path):
+    write(tmp_path, {"abreast.toml": QUICK})
+    command = ["run", "--target", "cpu", "--mode", "compile", "--out", "out/r.json"]
+    assert abreast(*command, cwd=tmp_path).stdout == ""
+    metrics = json.loads((tmp_path / "out/r.json").read_text())["benchmarks"][0]["head"]["metrics"]
+    assert all(metrics[name]["samples"][0] > 0 for name in ("dispatch-count", "binary-size", "compile-time"))
+    abreast(*command, "--set", "compile-flags=--no-such-flag", cwd=tmp_path, status=1)
+
+
+def test_calibrate_tells_the_noise_and_what_it_lets_one_find(tmp_path):
+    write(tmp_path, {"abreast.toml": QUICK})
+    table = abreast("calibrate", "--target", "cpu", cwd=tmp_path).stdout.splitlines()
+    name, _, pairs, noise, _, findable = table[1].split()
+    assert (name, int(pairs) >= 6) == ("softmax-mlir/default/cpu", True)
+    assert float(findable[:-1]) > float(noise[:-1]) / int(pairs) ** 0.5
+    assert f"finds a change of {findable}" in table[3]
+
+
+@pytest.mark.parametrize(
+    ("files", "args", "message"),
+    [
+        ({"abreast.toml": QUICK + "chips = 1"}, [], 'abreast.toml: [targets.cpu] has no key "chips"'),
+        ({"abreast.toml": QUICK}, ["--base", "mian"], '"mian" is not a commit'),
+        (
+            {"abreast.toml": checkouts.CONFIG, "models/m/model.toml": "torch = 1"},
+            [],
+            "models/m/model.toml: torch cannot",
+        ),
+        ({}, [], "abreast init"),
+    ],
+)
+def test_wrong_input_gets_status_2_and_one_message(repo, files, args, message):
+    repo.commit(files)
+    done = abreast("try", *args, cwd=repo.root, status=2)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert message in done.stderr
+    assert "scratch" not in done.stderr

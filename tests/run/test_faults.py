@@ -1,0 +1,95 @@
+"""However a run ends, it leaves nothing behind but its finished results."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from abreast import cache
+from abreast.schema.results import read_results
+from tests.run.checkouts import CONFIG, model
+from tests.support import abreast, write
+
+pytestmark = pytest.mark.engines
+
+STALLS = """
+    import subprocess
+    if not os.path.exists("go on"):
+        subprocess.Popen(["sh", "-c", "touch stalled; sleep 600"]).wait()
+    return x
+"""
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def interrupt(root, number):
+    command = [sys.executable, "-m", "abreast", "run", "--target", "cpu", "--mode", "validate", "--out", "out.json"]
+    # A shell's background job ignores SIGINT, and its children inherit that.
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True, preexec_fn=restore) as run:  # noqa: PLW1509
+        until((root / "stalled").exists)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(number)
+        assert "Traceback" not in run.communicate()[1]
+    assert family
+    until(lambda: all(map(has_ended, family)))
+    return run.returncode
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path / "cache"))
+    # With one core, benchmarks finish in order.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_an_interrupted_run_leaves_no_process_and_keeps_what_it_finished(tmp_path, number, status):
+    root = write(tmp_path / "head", {"abreast.toml": CONFIG, **model("a"), **model("b", STALLS)})
+    assert interrupt(root, number) == status
+    results = read_results(root / "out.json")
+    assert ([one.model for one in results.benchmarks], results.pending) == (["a"], ["b/default/cpu"])
+    assert not list(root.glob(".*.tmp"))
+    if number == signal.SIGKILL:
+        (root / "go on").touch()
+        abreast("run", "--target", "cpu", "--mode", "validate", "--out", "out.json", cwd=root)
+    assert not list((tmp_path / "cache/scratch").iterdir())
+
+
+def test_a_killed_run_takes_its_setup_along(tmp_path):
+    root = write(tmp_path / "head", {"abreast.toml": f'setup = "touch stalled; sleep 600"\n{CONFIG}', **model("a")})
+    interrupt(root, signal.SIGKILL)
+    with cache.scratch() as own:
+        assert list((tmp_path / "cache/scratch").iterdir()) == [own.parent]
+
+
+def test_a_disk_that_takes_no_more_ends_the_run_with_status_3_and_keeps_the_old_results(tmp_path):
+    root = write(tmp_path / "head", {"abreast.toml": CONFIG, "out.json": "earlier", **model("a")})
+    # The limit makes a write fail part of the way through, as a full disk does.
+    limited = (
+        "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); runpy.run_module('abreast')"
+    )
+    command = [sys.executable, "-B", "-c", limited, "run", "--target", "cpu", "--out", "out.json"]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (3, False)
+    assert (root / "out.json").read_text() == "earlier"
+    assert not list(root.glob(".*.tmp"))

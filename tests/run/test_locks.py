@@ -1,0 +1,32 @@
+import threading
+
+from abreast.run import locks
+
+
+def test_two_jobs_get_different_cores():
+    with locks.reserve(1, among=[5, 4]) as first, locks.reserve(1, among=[5, 4]) as second:
+        assert (first, second) == ([5], [4])
+
+
+def test_a_job_waits_for_a_device_in_use_and_holds_nothing_meanwhile(monkeypatch):
+    waiting, order = threading.Event(), []
+    monkeypatch.setattr(locks.terminal, "log", lambda _: waiting.set())
+
+    def second():
+        with locks.reserve(1, ["gpu-1", "gpu-0"], among=[7]):
+            order.append("second")
+
+    thread = threading.Thread(target=second)
+    with locks.reserve(0, ["gpu-0"]):
+        thread.start()
+        assert waiting.wait(60)
+        with locks.reserve(1, ["gpu-1"], among=[7]):
+            order.append("first")
+    thread.join()
+    assert order == ["first", "second"]
+
+
+def test_runners_that_see_different_gpus_do_not_share_a_lock():
+    assert locks.device_names("cuda", {"CUDA_VISIBLE_DEVICES": "2, 3"}) == ["gpu-2", "gpu-3"]
+    assert locks.device_names("rocm", {}) == locks.device_names("vulkan", {}) == ["gpu-0"]
+    assert locks.device_names("cpu", {"CUDA_VISIBLE_DEVICES": "2"}) == []

@@ -1,0 +1,97 @@
+"""Each side runs its own code, in its own environment."""
+
+import sysconfig
+
+import pytest
+
+from abreast.compare.judge import judge
+from abreast.report.render import render
+from abreast.run.preparation import MissingEngineError
+from abreast.schema.results import read_results
+from tests.run.checkouts import CONFIG, model, run, verdicts
+
+pytestmark = pytest.mark.engines
+
+UNTIMED = 'inputs = ["4xf32"]\nmeasure = false'
+
+
+def test_setup_gives_each_side_an_environment_and_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
+    monkeypatch.setenv("GITHUB_OUTPUT", "/somewhere")
+    script = f"""
+        cd "$VIRTUAL_ENV"/lib/*/site-packages
+        echo '{sysconfig.get_path("purelib")}' > engines.pth
+        echo "SIDE, TOKEN = '$ABREAST_SIDE', '$GITHUB_TOKEN'" > built.py
+    """
+    forward = """
+        import built, importlib.util
+        assert not built.TOKEN and not {"GITHUB_TOKEN", "GITHUB_OUTPUT"} & set(os.environ)
+        assert importlib.util.find_spec("abreast") is None
+        assert os.path.basename(os.getcwd()) == built.SIDE
+        return x
+    """
+    files = {"abreast.toml": f'setup = ". ./setup.sh"\n{CONFIG}', "setup.sh": script, **model("m", forward, UNTIMED)}
+    found, results = run(tmp_path, files, files)
+    assert (found["m"].base.message, found["m"].head.message) == (None, None)
+    assert found["m"].head.checked.compared == 1
+    assert results.head.environment == "setup: . ./setup.sh"
+    assert "hunter2" not in (tmp_path / "results.json").read_text()
+
+
+def test_a_base_that_does_not_build_leaves_head_checked_and_the_comment_says_why(tmp_path):
+    base = {"abreast.toml": f'setup = "echo no rule for compiler; exit 4"\n{CONFIG}', **model("m")}
+    found, results = run(tmp_path, model("m"), base)
+    assert found["m"].head.metrics["latency"].samples
+    report = judge([results])
+    assert report.passed
+    assert "status 4" in render(report, "comment")
+    assert "no rule for compiler" in render(report, "full")
+
+
+def test_a_head_that_does_not_build_fails_the_gate(tmp_path):
+    _, results = run(tmp_path, {"abreast.toml": f'setup = "exit 1"\n{CONFIG}', **model("m")})
+    assert results.pending == ["m/default/cpu"]
+    assert not judge([results]).passed
+
+
+def test_an_engine_is_never_borrowed_from_abreast(tmp_path):
+    with pytest.raises(MissingEngineError, match=r"lacks numpy torch\. Have `setup` run"):
+        run(tmp_path, {"abreast.toml": f'setup = "true"\n{CONFIG}', **model("m")})
+    assert "lacks numpy torch" in read_results(tmp_path / "results.json").head.error
+
+
+def test_base_importing_from_heads_checkout_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "head/src"))  # As an editable install does.
+    files = {"src/library.py": "", **model("m", "import library\nreturn x")}
+    found, results = run(tmp_path, files, files)
+    assert "from head's checkout" in found["m"].base.message
+    assert verdicts(results, "latency")["m"] != "unchanged"
+
+
+def test_python_path_gives_each_side_its_own_package(tmp_path):
+    def side(factor):
+        files = {"abreast.toml": f'python-path = ["src"]\n{CONFIG}', "src/library.py": f"FACTOR = {factor}"}
+        return files | model("m", "import library\nreturn x * library.FACTOR")
+
+    found, _ = run(tmp_path, side(2), side(3))
+    assert (found["m"].base.status, found["m"].head.stage, found["m"].head.status) == ("passed", "check", "failed")
+
+
+def test_validating_prepares_no_base(tmp_path):
+    base = {"abreast.toml": f'setup = "touch built"\n{CONFIG}', **model("m")}
+    found, results = run(tmp_path, model("m"), base, mode="validate")
+    assert (results.base, found["m"].head.metrics) == (None, {})
+    assert not (tmp_path / "base/built").exists()
+
+
+def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
+    only_one = f"""
+        import fcntl
+        if not hasattr(self, "device"):
+            self.device = open({str(tmp_path / "device")!r}, "w")
+            fcntl.flock(self.device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return x
+    """
+    found, _ = run(tmp_path, model("m", only_one), model("m", only_one))
+    assert "one side at a time" in found["m"].head.facts["measured for"]
+    assert len(found["m"].base.metrics["latency"].samples) >= 6
