@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import time
 import warnings
 from collections.abc import Sequence
@@ -39,10 +40,20 @@ def compiled(module: Any, backend: str, cache: Path, device: str) -> Any:
     inductor.compile_threads = 1  # A pool would still be starting while the model is timed.
     inductor.fallback_random = True
     if is_cold:
-        # Probing the C++ compiler and precompiling headers is done once for a machine. It is no model's cost.
-        torch.compile(lambda value: value + 1, backend=backend)(torch.ones(64, device=device))
-        torch._dynamo.utils.counters.clear()
+        _start_up(backend, cache, device)
     return torch.compile(module, backend=backend, dynamic=False)
+
+
+def _start_up(backend: str, cache: Path, device: str) -> None:
+    """Probing the C++ compiler and precompiling headers is no model's cost. A side's benchmarks share that work."""
+    shared = cache.with_name(f"started-{backend}")
+    if shared.exists():
+        shutil.copytree(shared, cache, dirs_exist_ok=True)
+    torch.compile(lambda value: value + 1, backend=backend)(torch.ones(64, device=device))
+    torch._dynamo.utils.counters.clear()
+    (cache / "started").touch()
+    if not shared.exists():
+        shutil.copytree(cache, shared)
 
 
 def proof(backend: str) -> str:

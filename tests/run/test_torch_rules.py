@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from abreast.run.torch_rules import compare
+from abreast.schema.expectations import Limits, Tolerance
+from abreast.worker.tensors import Tensor
+
+VALUES = np.random.RandomState(0).standard_normal(200)
+
+
+def output(values):
+    return Tensor.of(values, "f32")
+
+
+def gradient(name, values):
+    return Tensor.of(values, "f32", f"gradient of {name}")
+
+
+def problem(got, right, precision="fp32", **tolerance):
+    return compare(got, right, precision, Tolerance(**tolerance)).problem
+
+
+@pytest.mark.parametrize(("precision", "near", "far"), [("fp16", 1.005, 1.02), ("bf16", 1.04, 1.06), ("int8", 1.2, 2)])
+def test_each_precision_has_its_own_bound(precision, near, far):
+    assert problem([output(VALUES * near)], [output(VALUES)], precision) is None
+    assert f"{precision} may be" in problem([output(VALUES * far)], [output(VALUES)], precision)
+
+
+def test_limits_written_for_fp32_do_not_fail_bf16_but_a_looser_rtol_or_a_cosine_counts():
+    got, right = [output(VALUES * 1.03)], [output(VALUES)]
+    assert problem(got, right, "fp32", atol=1e-5, rtol=1e-5)
+    assert problem(got, right, "bf16", atol=1e-5, rtol=1e-5) is None
+    assert problem(got, right, "fp16", rtol=0.04) is None
+    assert problem([output(VALUES + 0.03)], right, "bf16", cosine=0.99999)
+
+
+@pytest.mark.parametrize("bad", [VALUES[:5], VALUES * np.nan, VALUES * np.inf, VALUES * 0])
+def test_no_precision_excuses_a_shape_a_nan_an_overflow_or_zeros(bad):
+    assert problem([output(bad)], [output(VALUES)], "int8")
+
+
+def test_a_wrong_gradient_is_named_however_small_all_gradients_are():
+    right = [output(VALUES), gradient("a", VALUES * 1e-9), gradient("b", VALUES * 1e-9)]
+    got = [*right[:2], gradient("b", VALUES * 1.1e-9)]
+    assert (
+        problem(got, right) == "The outputs match, but 1 of 2 gradients are off by over 1%: the gradient of b by 10%."
+    )
+    assert problem(got, right, outputs={"gradients": Limits(rtol=0.2)}) is None
+
+
+def test_a_gradient_that_is_only_rounding_noise_passes():
+    right = [output(VALUES), gradient("weight", VALUES), gradient("bias", VALUES * 1e-8)]
+    assert problem([*right[:2], gradient("bias", VALUES * -1e-8)], right) is None
+
+
+def test_missing_gradients_are_a_failure():
+    assert "gradients" in problem([output(VALUES)], [output(VALUES), gradient("a", VALUES)])
