@@ -54,6 +54,7 @@ def test_what_init_writes_and_this_projects_own_files_are_sound(root):
         (CALLER, "a" * 40, "main", "warning: .* can move"),
         (CALLER, "example/abreast", "YOUR_ORG/abreast", "still names YOUR_ORG"),
         (CALLER, "/abreast.yml@", "/other.yml@", "No workflow calls abreast"),
+        (CALLER, "/abreast.yml@", "/plan.yml@", "has no gate, .* Remove edited, labeled, unlabeled"),
         (CALLER, "jobs:", "jobs: [", "not valid YAML"),
         (CALLER, "    uses:", "    needs: build\n    uses:", r"(?s)!cancelled\(\).*toJSON\(needs\)"),
         (CALLER, "jobs:\n", OWN_JOB, '(?s)does not need lint.*"lint", which is in no plan'),

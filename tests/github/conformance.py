@@ -72,8 +72,11 @@ def _errors(schema, value, partial):
 def _cut_to(schema, values, partial):
     """The schema with its references resolved as deep as the values go, and closed to other fields."""
     schema = {key: each for key, each in _resolved(schema).items() if key != "discriminator"}
-    for key in schema.keys() & {"oneOf", "anyOf", "allOf"}:
-        schema["allOf" if key == "allOf" else "anyOf"] = [_cut_to(each, values, partial) for each in schema.pop(key)]
+    for part in map(_resolved, schema.pop("allOf", [])):  # Closed one by one, each would refuse the others' fields.
+        both = {"properties": schema.get("properties", {}) | part.get("properties", {})}
+        schema = part | schema | both | {"required": schema.get("required", []) + part.get("required", [])}
+    for key in schema.keys() & {"oneOf", "anyOf"}:
+        schema["anyOf"] = [_cut_to(each, values, partial) for each in schema.pop(key)]
     if "items" in schema:
         items = [item for value in values if isinstance(value, list) for item in value]
         schema["items"] = _cut_to(schema["items"], items, partial) if items else {}

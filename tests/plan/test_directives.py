@@ -82,6 +82,7 @@ def test_a_directive_is_found_however_it_is_written(body):
         "Benchmark models: bert",
         "Benchmarks show nothing new",
         "CI: green",
+        "    Benchmarks were run",
     ],
 )
 def test_prose_quotations_and_code_are_no_directive_and_cause_no_warning(body):
@@ -96,6 +97,8 @@ def test_prose_quotations_and_code_are_no_directive_and_cause_no_warning(body):
         ("Example:\n\n    ci-exactly: lint", "indented"),
         ("skip-ci:", "nothing follows it"),
         ("skip-ci", "colon"),
+        ("skip-ci:\n---------", "nothing follows it"),
+        ("benchmarks: x86_64 and cuda", "between commas"),
     ],
 )
 def test_a_line_that_may_have_been_meant_is_ignored_with_a_warning(body, why):
@@ -110,6 +113,7 @@ def test_a_line_that_may_have_been_meant_is_ignored_with_a_warning(body, why):
         ("x\nci-exactly: regresion_test", 'line 2 .* Did you mean "regression_test"'),
         ("ci-exactly: lint,\nsomething_else", 'no job, target or preset "something_else"'),
         ("ci-exactly: lint build_all", "between commas"),
+        ("ci-exactly: lint,\nbuild_all (it is slow)", "between commas"),
         ("ci-exactly: lint (the rest is slow)", "between commas"),
         ("benchmarks: x86_64, cdua", 'Did you mean "cuda"'),
         ("benchmarks: cdua", 'Did you mean "cuda"'),

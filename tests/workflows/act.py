@@ -59,6 +59,7 @@ class Act:
             "ACT_DISABLE_VERSION_CHECK": "1",
             "ABREAST_CACHE": str(folder / "cache"),
             "ABREAST_LOCKS": str(folder / "locks"),
+            "PIP_NO_INDEX": "1",
             "UV_CACHE_DIR": str(folder / "uv"),
             "UV_CONFIG_FILE": str(folder / "uv.toml"),
             "UV_PYTHON": sys.executable,
@@ -69,6 +70,8 @@ class Act:
         subprocess.run(build, env=self.variables, check=True)
         [self.wheel] = (folder / "dist").glob("*.whl")
         shutil.copytree(tools.ROOT / ".github", folder / "abreast/.github")
+        used = re.findall(r"uses: ([\w-]+/([\w-]+)@\w+)", (tools.ROOT / ".github/workflows/abreast.yml").read_text())
+        self.pins = {action: pin for pin, action in used}
 
     def run(self, world, event, workflow="abreast.yml", lost=""):
         """`lost` is the matrix job whose runner goes away."""
@@ -98,11 +101,7 @@ class Act:
 
     def _command(self, given, workflow, scratch):
         name, payload, token = (given.pop(f"GITHUB_{key}") for key in ("EVENT_NAME", "EVENT_PATH", "TOKEN"))
-        pins = "".join(file.read_text() for file in (self.folder / "abreast/.github/workflows").glob("*.yml"))
-        copies = {HOME: self.folder / "abreast"} | {
-            pin: _HERE / "stand-ins" / action
-            for pin, action in re.findall(r"uses: ([\w-]+/(checkout|upload-artifact|setup-uv)@\w+)", pins)
-        }
+        copies = {HOME: self.folder / "abreast"} | {pin: _HERE / "stand-ins" / key for key, pin in self.pins.items()}
         return [
             *(self.programs["act"], name, "--json", "--eventpath", payload),
             *("--workflows", f".github/workflows/{workflow}", "--action-cache-path", f"{scratch}/actions"),

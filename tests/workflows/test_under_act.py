@@ -7,6 +7,7 @@ import yaml
 
 from tests import tools
 from tests.github.conformance import DESCRIPTION, check_traffic
+from tests.github.fake import zipped
 from tests.github.world import World
 from tests.support import Repo, abreast
 from tests.workflows.act import HOME, Act
@@ -14,6 +15,14 @@ from tests.workflows.act import HOME, Act
 pytestmark = pytest.mark.slow
 
 PASSED, FAILED = "success", "failure"
+CALLER, WHEEL = ".github/workflows/abreast.yml", "dist/tool-1-py3-none-any.whl"
+BUILT = """
+suites = ["benchmarks"]
+wheels = { artifact = "dist", workflow = "abreast.yml" }
+jobs.build = {}
+targets.tool = { engine = "command", needs = ["build"] }
+presets.default = []
+"""
 MODEL = "benchmarks/dense-layer/model"
 # The same output through one more dispatch, which is a regression however noisy the machine is.
 DETOUR = """
@@ -47,6 +56,31 @@ def slower(world):
 
 def hasty(world):
     return {f"{MODEL}.toml": read(world, f"{MODEL}.toml") + "budget = 0.5\n"}
+
+
+def with_own_jobs(world, **steps):
+    """The caller, wired as docs/workflows.md shows."""
+    flow = yaml.load(read(world, CALLER), yaml.BaseLoader)
+    call = flow["jobs"]["abreast"]
+    flow["jobs"]["choose"] = {"uses": call["uses"].replace("/abreast.yml", "/plan.yml")}
+    for name in steps:
+        condition = f"contains(fromJSON(needs.choose.outputs.jobs), '{name}')"
+        flow["jobs"][name] = {"needs": "choose", "if": condition, "runs-on": "ubuntu-latest", "steps": steps[name]}
+    call |= {"needs": ["choose", *steps], "if": "${{ !cancelled() }}", "with": {"needs": "${{ toJSON(needs) }}"}}
+    return {CALLER: yaml.dump(flow)}
+
+
+def wheel(size):
+    """Of a tool that reports this size. The build job only uploads it."""
+    figures = json.dumps([{"name": "code", "unit": "bytes", "value": size}])
+    return zipped(
+        {
+            "tool.py": f"open('figures.json', 'w').write({figures!r})",
+            "tool-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: tool\nVersion: 1\n",
+            "tool-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "tool-1.dist-info/RECORD": "",
+        }
+    )
 
 
 def test_the_pull_request_that_adopts_abreast_unedited_gets_a_comment(act, world):
@@ -85,21 +119,8 @@ def test_a_label_starts_a_benchmark_that_stays_red_until_it_is_accepted_or_mende
 
 
 def test_the_repositorys_own_jobs_obey_ci_exactly_and_a_label_does_not_wash_their_failure_out(act, world):
-    flow = yaml.load(read(world, ".github/workflows/abreast.yml"), yaml.BaseLoader)
-    call = flow["jobs"]["abreast"]
-    flow["jobs"]["choose"] = {"uses": call["uses"].replace("/abreast.yml", "/plan.yml")}
-    for name, command in {"lint": "true", "test": "false", "docs": "true"}.items():
-        condition = f"contains(fromJSON(needs.choose.outputs.jobs), '{name}')"
-        flow["jobs"][name] = {
-            "needs": "choose",
-            "if": condition,
-            "runs-on": "ubuntu-latest",
-            "steps": [{"run": command}],
-        }
-    call |= {"needs": ["choose", "lint", "test", "docs"], "if": "${{ !cancelled() }}"}
-    call["with"] = {"needs": "${{ toJSON(needs) }}"}
-    config = read(world, "abreast.toml") + "[jobs.lint]\n[jobs.test]\n[jobs.docs]\n"
-    world.merge({".github/workflows/abreast.yml": yaml.dump(flow), "abreast.toml": config})
+    caller = with_own_jobs(world, lint=[{"run": "true"}], test=[{"run": "false"}], docs=[{"run": "true"}])
+    world.merge(caller | {"abreast.toml": read(world, "abreast.toml") + "[jobs.lint]\n[jobs.test]\n[jobs.docs]\n"})
     assert "calls abreast as it should" in abreast("doctor", cwd=world.repo.root).stdout
 
     opened = world.open({"a.c": ""}, body="Tidy.\n\nci-exactly: lint,\ntest\n\nSigned-off-by: A <a@example.com>")
@@ -110,6 +131,21 @@ def test_the_repositorys_own_jobs_obey_ci_exactly_and_a_label_does_not_wash_thei
     second = act.run(world, world.label("bug"))
     second.expect(plan=PASSED, gate=FAILED)
     assert "the job test (failure)" in second.log
+
+
+def test_base_is_not_built_twice_and_the_comment_names_the_ancestor_whose_wheels_stand_in(act, world):
+    checkout = {"uses": act.pins["checkout"], "with": {"ref": "${{ needs.choose.outputs.head }}"}}
+    upload = {"uses": act.pins["upload-artifact"], "with": {"name": "dist", "path": "dist"}}
+    model = 'command = ["python", "-m", "tool"]\nresults = "figures.json"\nbudget = 0.5'
+    files = {"abreast.toml": BUILT, "benchmarks/tool/model.toml": model, WHEEL: wheel(1000)}
+    merged = world.merge(with_own_jobs(world, build=[checkout, upload]) | files)
+    act.run(world, merged).expect(plan=PASSED, build=PASSED, gate=PASSED)
+    world.merge({"never-built.c": ""})
+
+    outcome = act.run(world, world.open({WHEEL: wheel(2000)}, body="benchmarks: tool"))
+    outcome.expect(plan=PASSED, build=PASSED, tool=PASSED, gate=FAILED)
+    assert "100.0%↑" in world.comment
+    assert f"those of {merged.commit[:7]}, 1 commit earlier" in world.comment
 
 
 def test_a_fork_is_routed_by_base_and_gets_its_comment_from_the_follow_up(act, world):

@@ -116,6 +116,10 @@ def _check_pins(workflows: list[_Workflow]) -> Iterator[Finding]:
 def _check_jobs(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:
     obeyed = set()
     for flow in workflows:
+        relabelled = {*_names(_table(flow.events.get("pull_request")).get("types"))} - {*_TYPES[:3]}
+        if relabelled and flow.calling("plan.yml") and not flow.calling("abreast.yml"):
+            fix = f"Remove {', '.join(sorted(relabelled))} from pull_request's types."
+            yield Finding("error", f"{flow.file} has no gate, so a job that has failed can show as skipped. {fix}")
         for job, each in flow.jobs.items():
             for name in _OBEYS.findall(str(each.get("if", ""))):
                 obeyed.add(name)

@@ -66,7 +66,7 @@ def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Confi
             yield Ask(name, f'it has when = "{job.when}"')
         elif job.paths and event in ("pull_request", "merge_group"):
             if path := first_match(job.paths, changed):
-                yield Ask(name, f"{path} changed")
+                yield Ask(name, f"{path.encode(errors='replace').decode()} changed")
             elif any_path:
                 yield Ask(name, "too many files changed to rule its paths out")
     if event in ("push", "schedule"):

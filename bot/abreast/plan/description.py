@@ -26,7 +26,7 @@ class Line:
 
 
 def spoken_lines(description: str) -> Iterator[Line]:
-    text = unicodedata.normalize("NFKC", description).translate(_INVISIBLE | _HYPHENS)
+    text = unicodedata.normalize("NFKC", description.encode(errors="replace").decode()).translate(_INVISIBLE | _HYPHENS)
     lines = re.split(r"\r\n|\r|\n", text)
     last_closed = {end.lower(): number for number, raw in enumerate(lines, start=1) for end in _CLOSER.findall(raw)}
     fence = closer = ""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from abreast.plan.description import Line, spoken_lines
 from abreast.plan.spelling import advice, nearest
-from abreast.schema.config import NAME, Config
+from abreast.schema.config import ALL, DEFAULT, NAME, Config
 from abreast.schema.errors import InputError
 
 Takes = Literal["job", "target", "environment", "glob", "reason", "nothing"]
@@ -96,9 +96,9 @@ class _Reader:
                 continue
             written, value = (entry["key"], text[entry.end() :].strip()) if entry else text.partition(" ")[::2]
             key, place = canonical(written), f"line {line.number} of the description"
-            if only and key != only:
+            if (only and key != only) or (line.indented and not (entry and key in self.keys)):
                 continue
-            if key in self.keys and line.indented:
+            if line.indented:
                 self.reading.doubtful.append(f"Ignored {written} on {place}: indented by four spaces, it is code.")
             elif key in self.keys and (entry or (self.keys[key] == "nothing" and not value)):
                 self._take(key, self._whole_value(key, value, lines, at + 1), f"{written} on {place}")
@@ -108,7 +108,7 @@ class _Reader:
                 )
             elif key in self.keys and key != "benchmarks" and not value:
                 self.reading.doubtful.append(f"Ignored {written} on {place}: it needs a colon and a value.")
-            elif entry and not line.indented:
+            elif entry:
                 self._refuse_a_misspelt_key(written, value, place)
         return self.reading
 
@@ -128,7 +128,10 @@ class _Reader:
         if _ENTRY.match(text) and not text.startswith("tag:"):
             return False
         items = _items(text)
-        if takes == "reason" or self._only_known_names(text):
+        if takes == "reason":
+            return any(map(str.isalnum, text))
+        first = next(iter(_items(text.replace(" ", ","))), "").lower()
+        if self._only_known_names(text) or (takes == "job" and first in self.known - {ALL, DEFAULT}):
             return True
         if len(items) == 1 and items[0].isalpha() and items[0].istitle():  # "Thanks."
             return takes != "glob" and self.is_near(items[0])
@@ -143,7 +146,9 @@ class _Reader:
             notes.append(f"Ignored {origin}: nothing follows it.")
             return
         elif key == "benchmarks" and not self._names_targets(items):
-            self.reading.ignored.append(f"Ignored {origin}: it reads as prose, not as a list of targets.")
+            meant = self._only_known_names(re.sub(r" and |[ ;&+]", ",", value))
+            notes = self.reading.doubtful if meant else self.reading.ignored
+            notes.append(f"Ignored {origin}: it reads as prose, not as targets between commas.")
             return
         elif takes == "glob":
             if odd := next((item for item in items if not _GLOB.fullmatch(item)), None):

@@ -71,4 +71,4 @@ def _starts(planned: Collection[str], config: Config, results: Mapping[str, JobR
 def _earlier(name: str, origin: Origin) -> str:
     if name not in origin.job_results:
         return "a job that it needs did not succeed on this commit"
-    return f"it has run on this commit ({origin.job_results[name]})"
+    return f"it has run on this commit ({origin.job_results[name]}), and only a push or a re-run repeats it"
