@@ -46,6 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         host.log.append((self.command, self.path, dict(self.headers)))
         if host.token and self.headers.get("Authorization") != f"Bearer {host.token}":
             return self._answer(401)
+        if "/old/" in self.path:
+            return self._answer(307, Location=self.path.replace("/old/", "/name/"))
         if found := re.fullmatch(r"/api/models/(.+)/revision/(\w+)", self.path):
             commit = host.heads.get(found[1]) if found[2] == "main" else found[2]
             siblings = [{"rfilename": name} for name in host.commits.get(commit, {})]

@@ -79,6 +79,11 @@ def test_a_misspelt_file_on_the_hub_gets_a_suggestion(host, tmp_path):
         fetch(benchmark(tmp_path, ON_THE_HUB))
 
 
+def test_a_renamed_repository_is_followed(host, tmp_path):
+    host.publish("org/name", {"m.onnx": b"model"})
+    assert fetch(benchmark(tmp_path, 'onnx = "hf://org/old/m.onnx"')).options["onnx"].path.read_bytes() == b"model"
+
+
 def test_a_url_keeps_its_files_name(host, tmp_path):
     host.files["/a%20b.mlir?v=1"] = b"x"
     one = benchmark(tmp_path, f'mlir = {{ url = "{host.url}/a%20b.mlir?v=1", sha256 = "{sha256(b"x").upper()}" }}')

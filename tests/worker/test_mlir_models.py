@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from abreast.pipeline.export import export
 from tests.suite.scenes import DOUBLE, RIGHT, SCALED, WRONG, archive, assert_matches, model, project, run, saved
 
 pytestmark = pytest.mark.engines
@@ -51,6 +53,7 @@ inputs = "4xf32=1"
 cases.whole = { expected = "4xf32=4" }
 cases.part = { function = "part.double", expected = "4xf32=2" }
 cases.wrong = { expected = "4xf32=5" }
+on.device.cpu.compile-flags = ["--iree-llvmcpu-target-cpu=generic"]
 """
 WEIGHTED = """
 mlir = "model.mlirbc"
@@ -60,6 +63,10 @@ inputs = "in.npz"
 expected = "4xf32=@out.bin"
 run-flags = ["--device_allocator=caching"]
 threads = 2
+[cases.safetensors]
+weights = { model = "w.safetensors" }
+inputs = "4xf32=2"
+expected = "4xf32=10"
 [cases.seeded]
 inputs = "4xf32=1"
 expected = "4xf32=0.75"
@@ -89,7 +96,9 @@ def root(tmp_path_factory):
     bytecode = subprocess.run(
         [TOOLS / "iree-opt", "--emit-bytecode"], input=SCALED.encode(), capture_output=True, check=True
     ).stdout
+    header = b'{"scale":{"dtype":"F32","shape":[4],"data_offsets":[0,16]}}'.ljust(120)
     weighted = {
+        "w_safetensors": len(header).to_bytes(8, "little") + header + np.full(4, 5, np.float32).tobytes(),
         "model_mlirbc": bytecode,
         "w_irpa": archive(home.with_name("w.irpa"), scale=[1, 2, 3, 4]),
         "in_npz": saved(np.savez, np.full(4, 10, np.float32)),
@@ -123,12 +132,12 @@ def test_any_function_runs_with_numbers_lists_and_narrow_types(results):
 def test_linked_modules_call_one_another_and_each_can_be_entered(results):
     assert_matches(results["linked/whole"])
     assert_matches(results["linked/part"])
-    sizes = [results[name].head.metrics["binary-size"].samples[0] for name in ("right", "linked/whole")]
-    assert sizes[1] > sizes[0]
+    assert results["linked/whole"].head.metrics["dispatch-count"].samples == [1]  # The last module has none.
 
 
 def test_bytecode_runs_with_given_weights_and_with_seeded_ones(results):
     assert_matches(results["weighted/given"])
+    assert_matches(results["weighted/safetensors"])
     assert_matches(results["weighted/seeded"])
     assert "seeded weights" not in results["weighted/given"].head.facts
     assert results["weighted/seeded"].head.facts["seeded weights"] == '"model"'
@@ -186,6 +195,16 @@ def test_a_failures_lines_repeat_it_from_its_kept_files_alone(results, root, tmp
     )
     assert done.returncode != 0
     assert evidence in done.stdout + done.stderr
+
+
+def test_an_exported_mlir_model_keeps_its_cases_and_only_the_flags_that_hold_anywhere(results, root, tmp_path):
+    export(root, "linked", tmp_path / "models/copy", ["whole", "part"], ["compile-flags=--iree-opt-level=O0"])
+    written = tomllib.loads((tmp_path / "models/copy/model.toml").read_text())["cases"]
+    assert written["whole"]["compile-flags"] == ["--iree-opt-level=O0"]
+    assert written["whole"]["modules"] == written["part"]["modules"]
+    copied = run(project(tmp_path))
+    assert_matches(copied["copy/whole"])
+    assert_matches(copied["copy/part"])
 
 
 def test_passes_and_expected_failures_keep_no_files(results, root):

@@ -50,7 +50,7 @@ def prune(limit: int) -> list[Item]:
         with suppress(Timeout, FileNotFoundError), FileLock(item.lock, blocking=False):
             if _used(item.paths[0]) < since:
                 for path in item.paths:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    (shutil.rmtree if path.is_dir() else os.unlink)(path)
                 excess -= item.size
                 removed.append(item)
     return removed

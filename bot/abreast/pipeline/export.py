@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,18 +15,22 @@ import tomlkit
 from abreast import __version__, cache, shipped, terminal
 from abreast.cache import digests
 from abreast.run.attempt import Attempt, wire
-from abreast.run.build import take_step
+from abreast.run.build import take_step, weight_files
 from abreast.run.side import Side
 from abreast.run.validate import check_for
 from abreast.run.workers import WorkerError
 from abreast.schema.config import CONFIG_NAME, Config, Target, read_config
 from abreast.schema.errors import AbreastError, InputError, MachineError, suggestion
+from abreast.schema.files import write_atomic
+from abreast.schema.model import Conditions, EngineLayer
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import SetupError
 from abreast.suite import values
+from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand
 from abreast.suite.find import MODEL_NAME, FoundModel, find_models
-from abreast.worker import tensors, weights
+from abreast.suite.iree_flags import compile_flags
+from abreast.worker import tensors
 from abreast.worker.sources import MLIR_FILE
 
 _TARGET = "export"
@@ -63,12 +68,14 @@ def export(root: Path, name: str, out: Path, cases: Sequence[str] = (), settings
 
 
 def _find(name: str, config: Config, root: Path) -> FoundModel:
-    """Among the repository's suites, and then among those that ship with abreast."""
+    """From the repository's suites or those that ship with abreast, less what it says of particular devices."""
     everything = Config(suites=[f"abreast:{suite.name}" for suite in shipped.folder("suites").glob("[!_]*/")])
     models = {one.name: one for suites in (everything, config) for one in find_models(suites, root)}
     if name not in models:
         raise InputError(f'There is no model "{name}". {suggestion(name, models)}')
-    return models[name]
+    of_iree = models[name].model.on.engine.get("iree", EngineLayer())
+    anywhere = Conditions(engine={"iree": of_iree.model_copy(update={"device": {}})})
+    return replace(models[name], model=models[name].model.model_copy(update={"on": anywhere}))
 
 
 def _side(config: Config, root: Path, home: Path) -> Side:
@@ -86,41 +93,33 @@ class _Folder:
         path.mkdir()
 
     def add(self, attempt: Attempt) -> None:
-        right = _import(attempt)
-        benchmark, options = attempt.benchmark, wire(attempt.fetched.options)
+        right, benchmark = _import(attempt), attempt.benchmark
         stem = "" if benchmark.case == "default" else f"{quote(benchmark.case, safe='')}-"
-        archives, table = weights.archives(attempt.products["weights"].path), {}
-        if "program" in attempt.products:
-            table["mlir"] = self._copy(attempt.products["program"].path / MLIR_FILE, stem)
-        else:
-            archives |= {scope: Path(file) for scope, file in options["weights"].items()}
-            parts = [part | {"mlir": self._copy(Path(part["mlir"]), stem)} for part in options["modules"] or []]
-            table |= {"modules": parts} if parts else {"mlir": self._copy(Path(options["mlir"]), stem)}
+        table, inputs = self._program(attempt, stem), tensors.load(attempt.products["inputs"].path)
+        table["inputs"] = [values.store(one, self.path, f"{stem}input-{at}") for at, one in enumerate(inputs)]
+        if right is not None:
+            table["expected"] = [values.store(one, self.path, f"{stem}expected-{at}") for at, one in enumerate(right)]
+        self._cases[benchmark.case] = table | _options(benchmark, right or [])
+
+    def _program(self, attempt: Attempt, stem: str) -> dict[str, Any]:
+        options, archives = wire(attempt.fetched.options), weight_files(attempt)
+        imported = attempt.products.get("program")
+        files = {
+            "mlir": imported.path / MLIR_FILE if imported else options["mlir"],
+            "tuning-spec": options["tuning-spec"],
+        }
+        table: dict[str, Any] = {key: self._copy(Path(file), stem) for key, file in files.items() if file}
+        if options["modules"]:
+            table["modules"] = [part | {"mlir": self._copy(Path(part["mlir"]), stem)} for part in options["modules"]]
         if archives:
             table["weights"] = {scope: self._copy(file, stem) for scope, file in archives.items()}
-        for key, word, given in (
-            ("inputs", "input", tensors.load(attempt.products["inputs"].path)),
-            ("expected", "expected", right),
-        ):
-            if given is not None:
-                table[key] = [values.store(one, self.path, f"{stem}{word}-{at}") for at, one in enumerate(given)]
-        table |= {key: value for key, value in benchmark.options.written().items() if key in _CARRIED}
-        if by_output := table.get("tolerance", {}).get("outputs"):  # A raw file has no name.
-            places = {one.name: str(at) for at, one in enumerate(right or [])}
-            table["tolerance"]["outputs"] = {places.get(name, name): limits for name, limits in by_output.items()}
-        self._cases[benchmark.case] = table
+        return table
 
     def finish(self, found: FoundModel, command: str) -> None:
-        notes = {
-            "origin": found.model.origin,
-            "licence": found.model.licence,
-            "compile-flags": found.model.compile_flags,
-        }
+        notes = {"origin": found.model.origin, "licence": found.model.licence}
         body = self._cases["default"] if list(self._cases) == ["default"] else {"cases": self._cases}
         text = tomlkit.dumps({key: note for key, note in notes.items() if note} | body)
-        (self.path / MODEL_NAME).write_text(
-            f"# Made by abreast {__version__}: {' '.join(command.split())}\n{text}", "utf-8"
-        )
+        write_atomic(self.path / MODEL_NAME, f"# Made by abreast {__version__}: {' '.join(command.split())}\n{text}")
 
     def _copy(self, file: Path, stem: str) -> str:
         digest, name = digests.of_file(file), stem + file.name
@@ -128,6 +127,18 @@ class _Folder:
             self._copies[digest] = f"{len(self._copies)}-{name}" if (self.path / name).exists() else name
             shutil.copyfile(file, self.path / self._copies[digest])
         return self._copies[digest]
+
+
+def _options(benchmark: Benchmark, right: Sequence[tensors.Tensor]) -> dict[str, Any]:
+    """Those that hold on any device."""
+    table = {key: value for key, value in benchmark.options.written().items() if key in _CARRIED}
+    bare = replace(benchmark, options=benchmark.options.model_copy(update={"compile_flags": []}))
+    if flags := [flag for flag in benchmark.options.compile_flags if flag not in compile_flags(bare)]:
+        table["compile-flags"] = flags
+    if by_output := table.get("tolerance", {}).get("outputs"):  # A raw file has no name.
+        places = {one.name: str(at) for at, one in enumerate(right)}
+        table["tolerance"]["outputs"] = {places.get(name, name): limits for name, limits in by_output.items()}
+    return table
 
 
 def _import(attempt: Attempt) -> list[tensors.Tensor] | None:
@@ -144,4 +155,4 @@ def _import(attempt: Attempt) -> list[tensors.Tensor] | None:
         raise ExportError(f"{name} could not be exported: {failure}\n{failure.log}".strip())
     if right is None:
         terminal.log(f"{name} has no reference, so its folder has no expected outputs.")
-    return right and tensors.load(right.path)
+    return tensors.load(right.path) if right else None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from glob import escape
 from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
@@ -101,7 +102,7 @@ def _xfail(one: Benchmark, outcomes: Sequence[Outcome], update: Update) -> Itera
 class _Editor:
     def __init__(self, root: Path, config: Config, slots: dict[Slot, Benchmark]) -> None:
         self.update = Update()
-        self._root, self._config, self._slots = root, config, slots
+        self._root, self._slots = root, slots
         self._own = [(root / suite).resolve() for suite in config.suites if isinstance(suite, str)]
         self._tables: dict[Path, Any] = {}
 
@@ -119,6 +120,9 @@ class _Editor:
                 continue
             for slot in moving:
                 self._set(self._place_of_its_own(slot, place), key, wanted[slot], [slot])
+                if place and self._setting(slot, key)[-1] == place != self._place_of_its_own(slot, place):
+                    later = ".".join(place.table)
+                    self.update.notes.append(f"{'/'.join(slot)}: [{later}] comes later and still wins. Move it up.")
 
     def _set(self, place: Place, key: Key, value: Any, slots: Sequence[Slot]) -> None:
         text = self._text(place.file)
@@ -139,7 +143,8 @@ class _Editor:
         engine, device = ("engine", one.engine), ("device", one.device)
         conditions = [(), *(("on", *part) for part in (engine, device, engine + device, ("target", one.target)))]
         tables = [table for condition in conditions for table in (condition, (*condition, "cases", one.case))]
-        globs = [glob for glob in self._config.models if fnmatchcase(one.model, glob)]
+        patches = self._value(Place(self._root / CONFIG_NAME, ()), ("models",)) or {}
+        globs = [glob for glob in patches if fnmatchcase(one.model, glob)]
         places = [Place(one.folder / MODEL_NAME, table) for table in tables]
         places += [Place(self._root / CONFIG_NAME, ("models", glob, *table)) for glob in globs for table in tables]
         return [place for place in places if self._value(place, key) is not None]
@@ -154,10 +159,10 @@ class _Editor:
         beside, config = Place(one.folder / MODEL_NAME, table), self._root / CONFIG_NAME
         if self._is_ours(beside) and not (over and over.file == config):
             return beside
-        return Place(config, ("models", one.model, *table))
+        return Place(config, ("models", escape(one.model), *table))
 
     def _is_ours(self, place: Place) -> bool:
-        inside = place.file.is_relative_to(self._root)
+        inside = place.file.is_file() and place.file.is_relative_to(self._root)
         return inside and (place.file.name == CONFIG_NAME or any(map(place.file.is_relative_to, self._own)))
 
     def _value(self, place: Place, key: Key) -> Any:

@@ -37,7 +37,7 @@ class Bench:
     def __init__(self, request: RunRequest, keeps_failures: bool) -> None:
         self._request, self._keeps_failures = request, keeps_failures
         self._selection, self._stack = choose(request), ExitStack()
-        self.benchmarks = [one for one in self._selection.head if one.engine != "command"]
+        self.benchmarks = self._selection.head
 
     @cached_property
     def _ready(self) -> tuple[Journal, Side | None]:

@@ -87,7 +87,8 @@ class StageTest(pytest.Item):
         self._node, self._stage = benchmark, stage
         self.results: Results | None = None
         _mark(self, stage)
-        if reason := benchmark.benchmark.options.skip:
+        is_command = benchmark.benchmark.engine == "command"
+        if reason := benchmark.benchmark.options.skip or (is_command and "A command has no stages. Use `abreast run`."):
             self.add_marker(pytest.mark.skip(reason=reason))
 
     def runtest(self) -> None:

@@ -12,7 +12,7 @@ from abreast.schema.records import Stage
 from abreast.schema.results import Metric
 from abreast.suite import values
 from abreast.suite.fetch import fetch
-from abreast.worker import tensors
+from abreast.worker import tensors, weights
 from abreast.worker.arguments import seeded_inputs
 from abreast.worker.sources import MLIR_FILE
 
@@ -87,6 +87,12 @@ STEPS: dict[Stage, Callable[[Attempt, bool], None]] = {"fetch": _fetch, "import"
 
 def compiler_inputs(attempt: Attempt) -> list[str]:
     return ["program"] if "program" in attempt.products else []
+
+
+def weight_files(attempt: Attempt) -> dict[str, Path]:
+    """What IREE loads beside the module, by scope. A PyTorch model's `weights` went into its import."""
+    given = {} if "program" in attempt.products else attempt.fetched.options["weights"]
+    return weights.archives(attempt.products["weights"].path) | {scope: file.path for scope, file in given.items()}
 
 
 def _stored(made: Sequence[tensors.Tensor], home: Path) -> Content:

@@ -7,9 +7,10 @@ import shutil
 from pathlib import Path
 
 from abreast.run.attempt import Attempt, wire
+from abreast.run.build import weight_files
 from abreast.schema.files import write_atomic
 from abreast.suite import values
-from abreast.worker import tensors, weights
+from abreast.worker import tensors
 from abreast.worker.engines.iree_options import compile_units, device_options, module_file, scalars
 from abreast.worker.sources import MLIR_FILE
 
@@ -55,9 +56,7 @@ class _Kit:
     def run_line(self, base: Attempt | None) -> str:
         attempt, options = self._attempt, self._options
         words = device_options(attempt.benchmark.device, options["threads"], options["run-flags"]).as_flags()
-        archives = weights.archives(attempt.products["weights"].path)
-        if "program" not in attempt.products:
-            archives |= {scope: Path(file) for scope, file in options["weights"].items()}
+        archives = weight_files(attempt)
         words += [f"--parameters={scope}{'=' * bool(scope)}{self._keep(file)}" for scope, file in archives.items()]
         words += [f"--module={module_file(at)}" for at in range(len(self._units))]
         if function := attempt.facts.get("function", "").partition(".")[2] or options["function"]:

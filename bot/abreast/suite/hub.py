@@ -10,7 +10,7 @@ from functools import cache
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urljoin
 
 import requests
 
@@ -24,6 +24,7 @@ SCHEME = "hf://"
 
 _ADDRESS = re.compile(r"hf://(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?/(.*)")
 _COMMIT = re.compile("[0-9a-f]{40}")
+_MOST_REDIRECTS = 5
 _CONFIGS = ("config.json", "preprocessor_config.json")
 # In the order in which `from_pretrained` looks for them. Each may be whole, or in shards with an index.
 _WEIGHTS = ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin")
@@ -105,14 +106,22 @@ def _files_at(url: str) -> tuple[str, list[str]]:
 
 
 def _digest_at(url: str) -> str:
-    response = requests.head(url, headers=_headers(), timeout=TIMEOUT, allow_redirects=True)
+    headers = {**_headers(), "Accept-Encoding": "identity"}
+    response = requests.head(url, headers=headers, timeout=TIMEOUT)
+    # A large file lies elsewhere, and only the Hub's redirect tells its SHA-256. A renamed repository redirects too.
+    for _ in range(_MOST_REDIRECTS):
+        if not response.is_redirect or "X-Linked-Etag" in response.headers or not _is_on_the_hub(url, response):
+            break
+        response = requests.head(urljoin(url, response.headers["Location"]), headers=headers, timeout=TIMEOUT)
     response.raise_for_status()
-    # A large file lies elsewhere, and only the Hub's redirect tells its SHA-256.
-    tags = [step.headers.get("X-Linked-Etag") for step in (*response.history, response)]
-    digest = next(filter(None, tags), response.headers.get("ETag", "")).removeprefix("W/").strip('"')
+    digest = (response.headers.get("X-Linked-Etag") or response.headers.get("ETag", "")).removeprefix("W/").strip('"')
     if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", digest):
         raise MachineError(f"{url} came with no digest to check it by. Check HF_ENDPOINT, and any proxy.")
     return digest
+
+
+def _is_on_the_hub(url: str, redirect: requests.Response) -> bool:
+    return urljoin(url, redirect.headers["Location"]).startswith(f"{_endpoint()}/")
 
 
 def _ask(url: str, repository: str, read: Callable[[str], Any]) -> Any:
