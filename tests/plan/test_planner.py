@@ -186,3 +186,7 @@ def test_a_fork_cannot_choose_its_runner_its_image_or_its_share_of_them():
         "Ignored runner-env own",
     ]
     assert plan("benchmarks: cuda", fork=True).legs[0].runs_on == ["ubuntu-latest"]
+
+
+def test_an_empty_config_does_not_pass_in_silence():
+    assert "nothing can run" in plan(under=config(text="")).warnings[0]

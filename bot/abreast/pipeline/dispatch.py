@@ -96,7 +96,7 @@ def outputs(plan: Plan) -> dict[str, object]:
     include = [
         leg.model_dump(mode="json", exclude={"models"})
         | {"key": reuse.leg_key(leg, plan.head, plan.origin), "job-minutes": leg.timeout_minutes + _SETUP_MINUTES}
-        | {"container": leg.container and container_of(leg.container)}
+        | {"container": container_of(leg.container)}
         for leg in plan.matrix.include
     ]
     return {
@@ -111,8 +111,10 @@ def outputs(plan: Plan) -> dict[str, object]:
     }
 
 
-def container_of(container: Container) -> dict[str, object]:
+def container_of(container: Container | None) -> dict[str, object] | None:
     """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
+    if container is None:
+        return None
     return container.model_dump(exclude_defaults=True) | {"volumes": [f"{_LOCKS}:{_LOCKS}"]}
 
 

@@ -44,6 +44,8 @@ def make_plan(config: Config, request: Request, base: Config | None = None) -> P
     routes = (base or Config()) if request.fork else config
     legs = _legs(chosen, Router(config, policy, routes, reading.items("runner-env")))
     warnings = [*reading.doubtful[:_MAX_REMARKS], *refusals, *_unrouted(legs, reading, routes)]
+    if not config.work:
+        warnings.append(f"{CONFIG_NAME} has no job and no target, so nothing can run.")
     understood = [f"Read {each.origin}: {', '.join(each.items) or 'yes'}" for each in reading.directives]
     validated = {leg.target for leg in legs if leg.mode == "validate"}
     return Plan(
