@@ -1,18 +1,27 @@
 """What each option of a PyTorch target does to two models: the table in docs/pytorch.md.
 
-python -m benchmarks.torch_options
+Each option is head, timed in alternation with a base that has none.
+
+python -m benchmarks.torch_options [MODEL...]
 """
 
+import shutil
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
+from abreast import shipped
+from abreast.compare import paired
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
-from abreast.schema.results import Outcome
+from abreast.schema.results import BenchmarkResult
 from abreast.sides.checkout import Checkout
 
-MODELS = ["convnet", "graphsage"]
+MODELS = {
+    "convnet": ("smoke", 'torch = "model.py:build"\ninputs = ["1x3x32x32xf32"]'),
+    "graphsage": ("torch", 'torch = "model.py:GraphSage"\ninputs = ["1x1024x128xf32", "2x8192xi64=0..1024"]'),
+}
 OPTIONS = [
     "",
     'mode = "training"',
@@ -28,46 +37,48 @@ OPTIONS = [
     "instances = 2",
     'allocator = "jemalloc"',
     'allocator = "tcmalloc"',
-    "",
 ]
-CONFIG = """
-suites = ["abreast:smoke", "abreast:torch"]
-[targets.cpu]
-engine = "torch"
-budget = 1
-[targets.cpu.variants]
-"""
+CONFIG = 'suites = ["."]\n[targets.cpu]\nengine = "torch"\nbudget = 1\ncheck = "reference"\n'
 
 
-def cells(outcome: Outcome, plain: Outcome) -> list[str]:
-    if outcome.status != "passed":
-        return [outcome.status, "", ""]
+def checkout(root: Path, options: list[str]) -> Checkout:
+    """Each option is a case, so that a benchmark has the same id on both sides."""
+    cases = "".join(f"{number} = {{ {option} }}\n" for number, option in enumerate(options))
+    for name, (suite, toml) in MODELS.items():
+        shutil.copytree(shipped.folder("suites") / suite / name, root / name)
+        (root / name / "model.toml").write_text(f"{toml}\n[cases]\n{cases}")
+    (root / "abreast.toml").write_text(CONFIG)
+    return Checkout(root)
 
-    def median(of: Outcome, metric: str) -> float:
-        return statistics.median(of.metrics[metric].samples)
 
-    compiling = f" (compiles in {median(outcome, 'compile-time'):.1f} s)" if "compile-time" in outcome.metrics else ""
+def cells(result: BenchmarkResult) -> list[str]:
+    assert result.head and result.base
+    if result.head.status != "passed":
+        return [result.head.status, "", ""]
+    base, head = result.base.metrics, result.head.metrics
+    found = paired.estimate(base["throughput"].samples, head["throughput"].samples, paired.REPORT_RISK)
+    assert found.interval
+    compiling = f", after {head['compile-time'].samples[0]:.0f} s to compile" if "compile-time" in head else ""
     return [
-        f"{median(outcome, 'latency'):.3g}{compiling}",
-        f"{median(outcome, 'throughput') / median(plain, 'throughput'):.2f}×",
-        f"{median(outcome, 'peak-memory') / 2**20:.0f}",
+        f"{statistics.median(head['latency'].samples):.3g}{compiling}",
+        f"{1 + found.change:.2f}× ({1 + found.interval[0]:.2f} to {1 + found.interval[1]:.2f})",
+        f"{statistics.median(head['peak-memory'].samples) / 2**20:.0f}",
     ]
 
 
-def main() -> None:
+def main(models: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        variants = "".join(f"{number} = {{ {option} }}\n" for number, option in enumerate(OPTIONS))
-        (root / "abreast.toml").write_text(CONFIG + variants)
-        results = run_target(RunRequest("cpu", Checkout(root), root / "results.json", models=MODELS))
-    found = {(one.model, int(one.variant["variant"])): one.head for one in results.benchmarks if one.head}
+        home = Path(folder)
+        head, base = checkout(home / "head", OPTIONS), checkout(home / "base", [""] * len(OPTIONS))
+        results = run_target(RunRequest("cpu", head, home / "results.json", base, models=models))
+    found = {(one.model, int(one.case)): one for one in results.benchmarks}
     print(f"{results.machine.hardware}, PyTorch {results.head.packages['torch']}\n")
-    print("| Option |", " | ".join(f"{model}: ms | throughput | MiB" for model in MODELS), "|")
-    print("|---|" + "--:|" * 3 * len(MODELS))
+    print("| Option |", " | ".join(f"{model}: ms | Throughput | MiB" for model in models), "|")
+    print("|---|" + "--:|" * 3 * len(models))
     for number, option in enumerate(OPTIONS):
-        row = [cell for model in MODELS for cell in cells(found[model, number], found[model, 0])]
-        print("|", f"`{option}`" if option else "none, again" if number else "none", "|", " | ".join(row), "|")
+        row = [cell for model in models for cell in cells(found[model, number])]
+        print("|", f"`{option}`" if option else "none", "|", " | ".join(row), "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or list(MODELS))

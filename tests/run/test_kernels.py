@@ -152,6 +152,7 @@ def test_a_kernel_that_no_model_calls_gets_the_shipped_inputs_or_is_untested(fau
 
 
 @engines
+@pytest.mark.slow
 def test_the_gate_compares_heads_kernels_with_bases(tmp_path):
     shared = (
         config('kernels = "kernels"\nbudget = 0.1') | net("net", "x @ self.weight") | kernel("exp", "return args[0]")
@@ -173,5 +174,5 @@ def test_halving_finds_every_kernel_that_fails_alone(fails, expected):
 
 
 def test_kernels_that_fail_only_together_share_the_blame():
-    found = culprits("abcd", lambda some: "wrong" if {"a", "b"} <= set(some) else None)
-    assert found == [("a", "wrong"), ("b", "wrong")]
+    found = culprits("abcd", lambda some: "wrong" if {"a", "d"} <= set(some) else None)
+    assert found == [("a", "wrong"), ("d", "wrong")]

@@ -168,6 +168,7 @@ def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_pa
         assert all(share.isdigit() for share in bound)
 
 
+@pytest.mark.slow
 def test_the_batch_size_and_the_allocator_work_for_another_engine(tmp_path):
     target = 'models = ["convnet"]\nbatch-size = 2\nallocator = "tcmalloc"'
     (outcome,) = heads(run(tmp_path, config(target, "abreast:smoke", "onnxruntime"))).values()
@@ -175,11 +176,13 @@ def test_the_batch_size_and_the_allocator_work_for_another_engine(tmp_path):
     assert (outcome.facts["inputs"], outcome.checked.compared) == ("2x3x32x32xf32", 1)
 
 
+@pytest.mark.slow
 def test_a_library_that_does_not_load_is_a_failure_and_not_a_warning(tmp_path):
     target = f'allocator = "jemalloc"\nmodels = ["lstm"]\nenv = {{ LD_LIBRARY_PATH = "{tmp_path}/head/my libs" }}'
     files = config(target, "abreast:smoke") | {"my libs/libjemalloc.so.2": "not a library"}
     (outcome,) = heads(run(tmp_path, files)).values()
     assert (outcome.status, outcome.stage) == ("failed", "run")
+    assert "did not take effect: the process uses libc" in outcome.message
 
 
 def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):

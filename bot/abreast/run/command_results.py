@@ -49,7 +49,8 @@ def read_fresh(root: Path, glob: str, before: Stamps) -> Figures:
     if not fresh:
         stale = f" Older files that match ({len(before)}) do not count." if before else ""
         raise WorkerError(f'The command wrote no file that matches "{glob}".{stale} Correct `results` or the command.')
-    figures, seen = Figures(), defaultdict(list)
+    figures = Figures()
+    seen: dict[tuple[str, str], list[Metric]] = defaultdict(list)
     for results in map(read_any, fresh):
         figures.notes.extend(results.notes)
         for one in results.benchmarks:

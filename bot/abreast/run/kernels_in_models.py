@@ -43,7 +43,7 @@ def load_failures(attempt: Attempt, kernels: Sequence[KernelFile]) -> dict[str, 
 
     def problem(some: Sequence[KernelFile]) -> str | None:
         error = torch_tasks.failure(attempt, "load_kernels", {"kernels": [kernel.for_worker for kernel in some]})
-        return error and str(error)
+        return str(error) if error else None
 
     if not note.exists():
         note.write_text(json.dumps({kernel.name: why for kernel, why in culprits(kernels, problem)}))
@@ -51,13 +51,19 @@ def load_failures(attempt: Attempt, kernels: Sequence[KernelFile]) -> dict[str, 
 
 
 def culprits(suspects: Sequence[T], problem: Callable[[Sequence[T]], str | None]) -> list[tuple[T, str]]:
-    """Those that cause a problem, by halving. Where neither half does, they all do together."""
+    """Those that cause a problem, by halving. Where neither half does, the fewest that do together."""
     found = problem(suspects) if suspects else None
     if found is None:
         return []
     half = len(suspects) // 2
     apart = culprits(suspects[:half], problem) + culprits(suspects[half:], problem) if half else []
-    return apart or [(suspect, found) for suspect in suspects]
+    if apart:
+        return apart
+    needed = list(suspects)
+    for suspect in suspects:
+        rest = [other for other in needed if other != suspect]
+        needed = rest if len(rest) > 1 and problem(rest) else needed
+    return [(suspect, found) for suspect in needed]
 
 
 def modes(attempt: Attempt) -> list[str]:

@@ -29,7 +29,8 @@ def outputs(attempt: Attempt, options: Mapping[str, Any]) -> list[Tensor]:
 def reference(attempt: Attempt, mode: str) -> list[Tensor]:
     """The outputs of fp32 eager on aten, on one CPU thread, with the default libraries. Variants share them."""
     own = {"mode": mode, "threads": 1, "allocator": "default", "openmp": "gnu", "steps": 1}
-    job = _job(attempt, PLAIN | own) | {"device": "cpu"}
+    job = _job(attempt, PLAIN | own)
+    job["device"] = "cpu"
     job["paths"].pop("module", None)
     note = attempt.side.home / f"reference-{digests.of_value([job, attempt.benchmark.options.env])}.json"
     if not note.exists():

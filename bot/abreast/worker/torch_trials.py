@@ -55,7 +55,8 @@ def speedup(kernel: Kernel, trials: Sequence[Trial], device: str) -> float:
     function, ratios = kernel.load(), []
     for trial in trials:
         sides = [Replay(one, [trial.call], device) for one in (_original(kernel, trial.call), function)]
-        ratios.append(ratio(*(partial(seconds, side, side.restore) for side in sides), _ROUNDS_SECONDS / len(trials)))
+        before, after = (partial(seconds, side, side.restore) for side in sides)
+        ratios.append(ratio(before, after, _ROUNDS_SECONDS / len(trials)))
     return statistics.geometric_mean(ratios)
 
 
