@@ -45,16 +45,19 @@ def steps(quick: bool) -> Iterator[Step]:
         yield from (Step("abreast", *cell, counts) for cell in cells)
         yield from (Step("means 5% apart", *cell, {"unchanged": 2}) for cell in cells)
         return
-    counts = {"unchanged": 50, "+1%": 2, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 4)}
-    repeats = {"means 5% apart": 6, "asv": 2, "pyperf": 2}
-    # The tools take turns, so that a busy hour on the host falls on them all.
-    for number, (tool, count) in enumerate(repeats.items()):
-        for cell in cells:
-            yield Step("abreast", *cell, counts, number=number)
-            yield Step(tool, *cell, {"unchanged": count})
-    for engine, condition in cells:
-        yield Step(FINE, engine, condition, {"+1%": 4}, {"min-effect": {"latency": 0.005}, "budget": 10})
-    few = {"unchanged": 6, "+3%": 4, "+10%": 2}
+    planted = {"+1%": 2, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 4)}
+    for cell in cells:
+        yield Step("abreast", *cell, {"unchanged": 30, **planted})
+        yield from (
+            Step(tool, *cell, {"unchanged": n}) for tool, n in (("means 5% apart", 6), ("asv", 2), ("pyperf", 1))
+        )
+    yield from (Step(FINE, *cell, {"+1%": 3}, {"min-effect": {"latency": 0.005}, "budget": 10}) for cell in cells)
+    few = {"unchanged": 4, "+3%": 2, "+10%": 2}
     for condition in loads.CONDITIONS:
-        yield Step("abreast", "torch", condition, few)
-        yield from (Step("abreast, two threads", engine, condition, few, {"threads": 2}) for engine in ENGINES)
+        yield Step("abreast", "torch", condition, few, {"budget": 10})
+        yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
+    # These bring each engine to 300 unchanged comparisons, and 200 of +10%.
+    for number in (1, 2, 3):
+        more = {"unchanged": 40, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 7)}
+        yield from (Step("abreast", *cell, more, number=number) for cell in cells)
+        yield from (Step("pyperf", *cell, {"unchanged": 1}, number=number) for cell in cells)

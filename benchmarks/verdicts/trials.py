@@ -37,12 +37,8 @@ class Trial:
 
 def run(home: Path, engine: str, counts: Mapping[str, int], options: Mapping[str, Any]) -> list[Trial]:
     """`counts` says how many rows each change gets. Every row is judged as one of a hundred."""
-    changes = [change for _, change in sorted((at / n, change) for change, n in counts.items() for at in range(n))]
-    seen = dict.fromkeys(counts, 0)
-    rows = {}
-    for at, change in enumerate(changes):
-        seen[change] += 1
-        rows[f"row{at:04}"] = (change, networks.NETWORKS[seen[change] % len(networks.NETWORKS)])
+    changes = [(change, networks.NETWORKS[at % 2]) for change, count in counts.items() for at in range(count)]
+    rows = {f"row{at:04}": row for at, row in enumerate(changes)}
     base, head = (checkout(home / side, engine, rows, options, side == "head") for side in ("base", "head"))
     out = home / "results.json"
     share = len(rows) / REPORT_ROWS
@@ -83,7 +79,7 @@ def checkout(
     (folder / "model.toml").write_text(tomlkit.dumps({"check": "runs", "cases": cases}))
     # Each side gets its own copy of the runtime, as it would of one that it had built.
     packages = " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ["numpy", *_RUNTIMES[engine]])
-    target = {"engine": engine, "setup": f"pip install -q --no-compile {packages}", **options}
+    target = {"engine": engine, "setup": f"pip install -q {packages}", **options}
     # Compile time is not what is tried here.
     target["min-effect"] = {"compile-time": 1.0, **target.get("min-effect", {})}
     (root / "abreast.toml").write_text(tomlkit.dumps({"suites": ["models"], "targets": {"bench": target}}))

@@ -30,7 +30,7 @@ def log(text: str) -> None:
 @contextmanager
 def group(title: str) -> Iterator[None]:
     """A titled part of the log, which Actions folds."""
-    if os.environ.get("GITHUB_ACTIONS") != "true":
+    if not _under_actions():
         log(title)
         yield
         return
@@ -44,7 +44,8 @@ def group(title: str) -> Iterator[None]:
 @contextmanager
 def activity(text: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show long work on a terminal while it lasts. Yields a function that takes the amount done."""
-    if not sys.stderr.isatty() and not _display.cache_info().currsize:
+    # While the display is live, it stands in for stderr.
+    if _under_actions() or not (sys.stderr.isatty() or _display.cache_info().currsize):
         yield lambda _done: None
         return
     with _lock:
@@ -58,6 +59,10 @@ def activity(text: str, total: float | None = None) -> Iterator[Callable[[float]
             display.remove_task(task)
             if not display.tasks:
                 display.stop()
+
+
+def _under_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 @cache

@@ -41,7 +41,7 @@ def scene(tmp_path_factory):
     shared |= model("skipped", "raise SystemExit", 'inputs = ["4xf32"]\nskip = "too big for now"')
     shared |= model("wrong", "import library\nreturn library.double(x)")
     shared |= model("noisy", "print('{\"error\": 1}')\nreturn x", 'inputs = ["4xf32"]\nmeasure = false')
-    patient = 'inputs = ["4xf32"]\nbudget = 60'
+    patient = 'inputs = ["4xf32"]\nbudget = 15'
     base = shared | {"library.py": "def double(x): return x * 2"}
     base |= model("slower", "time.sleep(0.001)\nreturn x", patient) | model(
         "faster", "time.sleep(0.008)\nreturn x", patient

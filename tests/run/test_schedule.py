@@ -1,7 +1,7 @@
 import pytest
 
 from abreast.compare.paired import LOOKS
-from abreast.run.schedule import Rounds, is_settled, is_spent, rounds
+from abreast.run.schedule import Rounds, is_settled, is_spent, parent_of, rounds
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,11 @@ def test_batches_fit_the_model(call_ns, expected):
 
 def test_a_process_that_was_slow_to_start_is_timed_for_longer():
     assert rounds(1e6, setup_ns=1e9, budget=20) == Rounds(2, 250)
+
+
+@pytest.mark.parametrize(("engine", "budget", "parents"), [("iree", 20, 24), ("torch", 20, 3), ("iree", 0.1, 1)])
+def test_pairs_come_from_as_many_parents_as_the_budget_can_start(engine, budget, parents):
+    assert len({parent_of(pair, engine, budget) for pair in range(128)}) == parents
 
 
 def test_even_a_clear_answer_stops_measuring_only_at_a_look():

@@ -35,6 +35,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         (b"a = " + b"[" * 100_000, "nested too deeply"),
         (b"#" * (files.MAX_TEXT_BYTES + 1), "larger than the limit of 4 MiB"),
         (b"format = 2", "Upgrade abreast"),
+        (b'format = "1"', "It must be 1, with no quotes"),
         (
             b'[targets.mi300]\nengine = "iree"\nchips = 1',
             r'\[targets.mi300\] has no key "chips"\. Did you mean "chip"\?',

@@ -10,6 +10,7 @@ from abreast.compare import paired
 from abreast.run import locks, placement, schedule
 from abreast.run.attempt import Attempt
 from abreast.run.pair import Sample, SideError, time_together
+from abreast.run.side import Spare
 from abreast.schema.results import Metric
 
 _PROCESSES_WITH_NO_BASE = 8
@@ -72,8 +73,11 @@ class Measurement:
         # The side that is loaded first runs a little slower, so they take turns at that too.
         order = self._sides[:: -1 if self._count % 2 else 1]
         groups = [[one] for one in order] if self._in_turn else [order]
+        benchmark = self.head.benchmark
+        parent = schedule.parent_of(self._count, benchmark.engine, benchmark.options.budget)
+        spare = Spare(parent, schedule.start_seconds(benchmark.engine)) if parent else None
         try:
-            samples = [sample for group in groups for sample in time_together(group, cores, self._random)]
+            samples = [sample for group in groups for sample in time_together(group, cores, self._random, spare)]
         except SideError as failed:
             if self._count == 0 and len(groups[0]) == 2:
                 self._in_turn = True  # Each ran alone, so perhaps a GPU or a container cannot hold both.

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from abreast.run import placement, schedule
 from abreast.run.attempt import Attempt, wire
+from abreast.run.side import Spare
 from abreast.run.workers import Worker, WorkerError
 from abreast.schema.results import Batches
 
@@ -34,14 +35,17 @@ class SideError(Exception):
         self.attempt, self.error = attempt, error
 
 
-def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Random) -> list[Sample]:
+def time_together(
+    attempts: Sequence[Attempt], cores: Sequence[int], random: Random, spare: Spare | None
+) -> list[Sample]:
     """Load the sides in the order given, then let them take turns."""
-    began = time.perf_counter_ns()
+    for attempt in attempts:
+        attempt.server(attempt.running, spare)  # New ones start side by side.
     # A varying number of calls moves the timed ones along any cycle that the model has.
     warm_calls = random.randint(_FEWEST_WARM_CALLS, _MOST_WARM_CALLS)
     with ExitStack() as stack:
-        teams = [_Team(attempt, cores, warm_calls, stack) for attempt in attempts]
-        setup = time.perf_counter_ns() - began
+        teams = [_Team(attempt, cores, spare, warm_calls, stack) for attempt in attempts]
+        setup = sum(team.setup_ns for team in teams)
         plan = schedule.rounds(max(team.call_ns for team in teams), setup, attempts[0].benchmark.options.budget)
         for team in teams[:-1]:
             team.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
@@ -55,14 +59,19 @@ def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Ran
 class _Team:
     """One side's workers: one for each instance, each on cores of its own."""
 
-    def __init__(self, attempt: Attempt, cores: Sequence[int], warm_calls: int, stack: ExitStack) -> None:
+    def __init__(
+        self, attempt: Attempt, cores: Sequence[int], spare: Spare | None, warm_calls: int, stack: ExitStack
+    ) -> None:
         self._attempt, self._sample = attempt, Sample()
         self._workers: list[Worker] = []
         with self._awake():
             for own in placement.divide(cores, attempt.benchmark.variant, placement.topology()):
-                self._workers.append(stack.enter_context(attempt.fork(attempt.running, own)))
-                self._workers[-1].send("ready", job=wire(attempt.running_job), at_least=warm_calls)
+                self._workers.append(stack.enter_context(attempt.fork(attempt.running, own, spare)))
+            began = time.perf_counter_ns()
+            for worker in self._workers:
+                worker.send("ready", job=wire(attempt.running_job), at_least=warm_calls)
             self.call_ns = max(worker.receive()["call"] for worker in self._workers)
+        self.setup_ns = time.perf_counter_ns() - began
 
     def time(self, calls: int, keep: bool = True) -> None:
         with self._awake():

@@ -15,6 +15,8 @@ _BATCH_NS = 2e6
 _PROCESS_NS = 40e6
 _CALLS_TO_SEE_RARE_ONES = 20
 _PAIRS_TO_AFFORD = 12
+_MOST_PARENTS = 24
+_BUDGET_FOR_PARENTS = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,20 @@ def rounds(call_ns: float, setup_ns: float, budget: float) -> Rounds:
     wanted = max(_PROCESS_NS, setup_ns / 2, _CALLS_TO_SEE_RARE_ONES * call_ns)
     affordable = max(_PROCESS_NS, budget * 1e9 / _PAIRS_TO_AFFORD / 2)
     return Rounds(calls, 2 * math.ceil(min(wanted, affordable) / (calls * call_ns) / 2))
+
+
+def start_seconds(engine: str) -> float:
+    """About how long a parent takes to import its engine. Its memory goes with that."""
+    return 1.5 if engine == "torch" else 0.2
+
+
+def parent_of(pair: int, engine: str, budget: float) -> int:
+    """Which of a side's parents forks this pair's worker.
+
+    A fork inherits the addresses of its libraries, and that luck is worth up to 1%. So pairs use as many parents as
+    the budget can start. Every benchmark uses the same ones, which is why they cost little.
+    """
+    return pair % max(1, min(_MOST_PARENTS, int(budget * _BUDGET_FOR_PARENTS / start_seconds(engine))))
 
 
 def is_settled(base: Sequence[float], head: Sequence[float], risk: float, min_effect: float) -> bool:

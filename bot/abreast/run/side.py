@@ -29,8 +29,17 @@ DISTRIBUTIONS = {
 
 _EXTRAS = {"iree": "iree", "onnx": "onnx", "torch": "torch", "transformers": "models", "diffusers": "models"}
 _DESCRIBE_SECONDS = 120
+_MOST_WEIGHT_OF_SPARES = 10
 # Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
 _NO_THREADS_AT_IMPORT = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+@dataclass(frozen=True)
+class Spare:
+    """A further server of the same kind, for timing."""
+
+    number: int
+    weight: float  # The seconds that it takes to start, which stand for its memory.
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class Side:
         self.import_roots = [(checkout.path / root).resolve() for root in python_path]
         self.forbidden: list[Path] = []  # Folders that this side must not import from.
         self._servers: dict[str, Server] = {}
+        self._spares: dict[str, Spare] = {}
         self._lock, self._closed = Lock(), False
         shutil.copytree(Path(worker.__file__).parent, home / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
         self.worker_digest = digests.Content.of(home / PACKAGE).digest
@@ -83,15 +93,28 @@ class Side:
         extras = dict.fromkeys(extra for name in missing for start, extra in _EXTRAS.items() if name.startswith(start))
         raise WorkerError(f"This needs {packages}. Install abreast with that extra: abreast[{','.join(extras)}].")
 
-    def server(self, python: Environment, variables: Mapping[str, str], preload: Sequence[str]) -> Server:
-        key = digests.of_value([str(python.python), variables, preload])
+    def server(
+        self, python: Environment, variables: Mapping[str, str], preload: Sequence[str], spare: Spare | None = None
+    ) -> Server:
+        key = digests.of_value([str(python.python), variables, preload, spare and spare.number])
         with self._lock:
             if self._closed:
                 raise WorkerError("The run was interrupted.")
+            if spare:
+                self._make_room(key, spare)
             if key not in self._servers or not self._servers[key].alive:
                 merged = {**_NO_THREADS_AT_IMPORT, **python.variables, **variables}
                 self._servers[key] = Server(python.python, merged, preload, self.checkout.path, self.home)
             return self._servers[key]
+
+    def _make_room(self, key: str, spare: Spare) -> None:
+        """Spares serve one timing at a time, so the one that was used longest ago is idle."""
+        self._spares.pop(key, None)
+        self._spares[key] = spare
+        while sum(one.weight for one in self._spares.values()) > _MOST_WEIGHT_OF_SPARES:
+            oldest = next(iter(self._spares))
+            del self._spares[oldest]
+            self._servers.pop(oldest).close()
 
     def close(self) -> None:
         with self._lock:

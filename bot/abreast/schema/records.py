@@ -85,8 +85,9 @@ def _explain(errors: list[ErrorDetails], data: object) -> str:
     given = json.dumps(error["input"], default=str, ensure_ascii=False)
     problem = f"{_dotted(path) or 'the content'} cannot be {given if len(given) < 60 else given[:57] + '...'}."
     if error["type"] == "literal_error" and isinstance(error["input"], str):
-        choices = re.findall(r"'([^']*)'", context["expected"]) or [context["expected"]]
-        return f"{problem} {suggestion(error['input'], choices)}"
+        if choices := re.findall(r"'([^']*)'", context["expected"]):
+            return f"{problem} {suggestion(error['input'], choices)}"
+        return f"{problem} It must be {context['expected'].lower()}, with no quotes."
     wanted = re.sub(r"dictionary( or instance of \w+)?", "table", error["msg"])
     wanted = wanted.replace("Input should", "It must").replace("valid integer", "whole number").replace("valid ", "")
     return f"{problem} {wanted}."
