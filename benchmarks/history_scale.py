@@ -92,7 +92,8 @@ def measured(folder: Path, *args: str | Path) -> tuple[float, float]:
     return time.monotonic() - began, usage.ru_maxrss / 1000
 
 
-def costs(home: Path, commits: int) -> dict[str, float]:
+def prepare(home: Path, commits: int) -> None:
+    """A remote with its data branch, a clone of it, a run to add and a pull request's run."""
     Repository(home).run("init", "--quiet", "--bare", "--initial-branch=main", "remote.git")
     remote, clone = Repository(home / "remote.git"), home / "clone"
     import_commits(remote, "main", iter([""] * commits))
@@ -103,7 +104,9 @@ def costs(home: Path, commits: int) -> dict[str, float]:
     write_record(home / "run.json", results(line[-1], line[-2], SERIES))
     write_record(home / "pull.json", results("f" * 40, line[-1], SERIES + 1))
 
-    history = ["-m", "abreast", "history"]
+
+def costs(home: Path) -> dict[str, float]:
+    history, clone = ["-m", "abreast", "history"], home / "clone"
     adding, _ = measured(clone, *history, "add", "--push", home / "run.json")
     finding, _ = measured(clone, "-c", _FIND_BASE, home / "pull.json", str(SERIES))
     building, memory = measured(clone, *history, "dashboard", "--out", home / "site")
@@ -115,7 +118,7 @@ def costs(home: Path, commits: int) -> dict[str, float]:
         "Building the site (MB), bar 1,000": memory,
         "The first page (MB), bar 1": sum(path.stat().st_size for path in [*page, home / "site/data/overview.js"])
         / 1e6,
-        "The data branch (MB)": sum(path.stat().st_size for path in remote.root.rglob("*.pack")) / 1e6,
+        "The data branch (MB)": sum(path.stat().st_size for path in (home / "remote.git").rglob("*.pack")) / 1e6,
     }
 
 
@@ -125,7 +128,8 @@ def main(quick: bool) -> None:
     sizes, found = (200, 2000) if quick else (2000, 20_000), []
     for commits in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            found.append(costs(Path(folder), commits))
+            prepare(Path(folder), commits)
+            found.append(costs(Path(folder)))
     print(f"## History at {SERIES} series\n\n{machine.describe().hardware}. The bars are for 2,000 commits.\n")
     print(f"| | {sizes[0]:,} commits | {sizes[1]:,} commits | Ratio, bar 12 |\n|---|--:|--:|--:|")
     for name, few in found[0].items():

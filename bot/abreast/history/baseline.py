@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from itertools import islice, takewhile
+from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 from abreast.compare.aliases import renamed
@@ -87,9 +87,12 @@ def _search(store: Store, line: list[list[Label]], results: Results, aliases: Ma
 
     def read(commits: Iterable[list[Label]], enough: int) -> _Past:
         nearest, sightings, lacking = None, defaultdict[str, list[_Sighting]](list), set(wanted)
-        for labels in commits:
-            # The nearest commit is read whole, for what head has removed.
-            runs = store.runs(labels, nearest and (lambda name: newest(name) in lacking))
+
+        def is_needed(name: str) -> bool:
+            """The nearest commit is read whole, for what head has removed."""
+            return nearest is None or newest(name) in lacking
+
+        for _, runs in groupby(store.runs(chain.from_iterable(commits), is_needed), lambda run: run.commit):
             for run in sorted(runs, key=_started, reverse=True):
                 hardware = run.machine.hardware
                 for name, entry in run.benchmarks.items():

@@ -68,10 +68,10 @@ def trend_of(values: Values, min_effect: float, exact: bool = False) -> Trend:
     calm = _without_outliers(scaled, noise)
     edges = _edges(calm, noise) if len(values) >= RUNS_TO_KNOW_NOISE else [0, len(values)]
     levels = [(start, float(np.median(values[start:end]))) for start, end in pairwise(edges)]
-    moves = []
+    moves, variance = [], _lasting_variance(calm, edges)
     for _, stairs in groupby(range(1, len(levels)), lambda index: levels[index][1] > levels[index - 1][1]):
         indexes = list(stairs)
-        moves += _moves(values, calm, noise, edges[indexes[0] - 1 : indexes[-1] + 2])
+        moves += _moves(values, calm, variance, edges[indexes[0] - 1 : indexes[-1] + 2])
     return Trend(levels, noise, _that_matter(moves, min_effect))
 
 
@@ -179,7 +179,15 @@ def _best_cut_in_any_window(sums: Values, first: int, last: int) -> tuple[float,
     return best
 
 
-def _moves(values: Values, calm: Values, noise: float, edges: list[int]) -> list[Change]:
+def _lasting_variance(series: Values, edges: list[int]) -> float:
+    """The noise's variance as a mean of many runs feels it, which is more where it carries over from run to run."""
+    rest = np.concatenate([series[start:end] - series[start:end].mean() for start, end in pairwise(edges)])
+    squares = max(float(rest @ rest), _QUIETEST**2)
+    carried = min(max(float(rest[1:] @ rest[:-1]) / squares, 0), _MOST_CARRIED)
+    return squares / len(rest) * (1 + carried) / (1 - carried)
+
+
+def _moves(values: Values, calm: Values, variance: float, edges: list[int]) -> list[Change]:
     """Levels that keep one direction are one drift if a ramp fits them as well. If not, the largest cut is apart."""
     first, *cuts, last = edges
     if not cuts:
@@ -191,7 +199,7 @@ def _moves(values: Values, calm: Values, noise: float, edges: list[int]) -> list
     parts = [calm[start:end] for start, end in pairwise(edges)]
     stairs = sum(float(part.var()) * len(part) for part in parts)
     misfit, start, end = _best_ramp(calm[first:last])
-    if misfit + _RAMP_COST * noise**2 < stairs + _CUT_COST * noise**2 * (len(cuts) - 1):
+    if misfit + _RAMP_COST * variance < stairs + _CUT_COST * variance * (len(cuts) - 1):
         start, end, least = first + start, first + end, 2 * RUNS_TO_CONFIRM
         before, after = level(first, max(start + 1, first + least)), level(min(end, last - least), last)
         return [Change("drift", start, end, before, after)]
@@ -199,7 +207,7 @@ def _moves(values: Values, calm: Values, noise: float, edges: list[int]) -> list
         return [Change("step", cuts[0] - 1, cuts[0], level(first, cuts[0]), level(cuts[0], last))]
     at = 1 + int(np.abs(np.diff([part.mean() for part in parts])).argmax())
     pieces = edges[: at + 1], edges[at - 1 : at + 2], edges[at:]
-    return [move for piece in pieces for move in _moves(values, calm, noise, piece)]
+    return [move for piece in pieces for move in _moves(values, calm, variance, piece)]
 
 
 def _best_ramp(series: Values) -> tuple[float, int, int]:

@@ -58,12 +58,13 @@ def _overview(history: History) -> dict[str, Any]:
     ]
     hardware = sorted({series.hardware for series in history.series})
     newest = history.measured[-1] if history.measured else None
-    named = {newest, *(change[end] for change in recent for end in ("good", "bad")), *(f["since"] for f in failures)}
+    named = {*history.measured[-1:], *(one.since for one in history.failing)}
+    named |= {change[end] for change in recent for end in ("good", "bad")}
     return {
         "version": secrets.token_hex(4),  # Keeps a browser from mixing the files of two builds.
         "measured": len(history.measured),
         "newest": newest,
-        "commits": {position: history.commits[position] for position in named if position is not None},
+        "commits": {position: history.commits[position] for position in named},
         "hardware": hardware,
         "series": [_row(series, hardware.index(series.hardware)) for series in history.series],
         "changes": recent,

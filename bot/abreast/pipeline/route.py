@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from abreast.github import actions
+from abreast.pipeline.dispatch import container_of
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
 from abreast.schema.config import CONFIG_NAME, read_config
@@ -13,4 +14,5 @@ def announce_route(checkout: Path, target: str) -> None:
     config.target(target)  # A preset would plan, but names no one runner.
     plan = make_plan(config, Request(event="workflow_dispatch", targets=[target]))
     leg = next(leg for leg in plan.legs if leg.target == target)
-    actions.write_outputs({"leg": leg.model_dump(mode="json", include={"runs_on", "container", "extras"})})
+    route = {"runs-on": leg.runs_on, "container": leg.container and container_of(leg.container), "extras": leg.extras}
+    actions.write_outputs({"leg": route})
