@@ -48,7 +48,7 @@ def _file(series: Series) -> str:
 
 def _overview(history: History) -> dict[str, Any]:
     rows = {id(series): row for row, series in enumerate(history.series)}
-    recent = [
+    recent: list[dict[str, Any]] = [
         _change(series, change) | {"series": rows[id(series)], "spark": _sparkline(_around(series, change))}
         for series, change in history.changes()[:_CHANGES_ON_FIRST_PAGE]
     ]
