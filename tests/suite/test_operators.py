@@ -24,6 +24,7 @@ def test_the_shipped_table_has_forty_operators_over_dtypes_formats_and_in_place_
         ('["aten.mm"]', '"aten.mm" is no operator with cases'),
         ('["aten.mm"]\na = 3', "a is not a string"),
         ('["aten.mm"]\na = "T([2], f32)"', "a: it must be a pair"),
+        ("", "it lists no operator"),
         ("format = 9", "Upgrade abreast"),
     ],
 )

@@ -28,6 +28,8 @@ def _read(file: Path) -> list[tuple[str, Model]]:
     table = read_toml(file)
     shared = {key: table.pop(key) for key in _OF_EVERY_MODEL if key in table}
     parse(Model, shared, file)
+    if not table:
+        raise InputError(f'{file}: it lists no operator. Add a table such as ["aten.mm"], or remove the file.')
     models = []
     for name, cases in table.items():
         if not _OPERATOR.fullmatch(name) or not isinstance(cases, dict) or not cases:

@@ -43,7 +43,7 @@ def check(kernel: Kernel, trials: Sequence[Trial], device: str, limits: Message)
     problems: dict[str, str] = {}
     for trial in trials:
         if trial.phase not in problems and (problem := _problem(kernel, trial.call, device, limits)):
-            problems[trial.phase] = f"{problem} The call: {signature(trial.call)}."
+            problems[trial.phase] = f"{problem} The call: {signature(trial.call).replace(' ', '')}."
     if list(problems) == ["backward"] and any(trial.phase == "forward" for trial in trials):
         raise TaskError(f"It fails only in the backward pass. {problems['backward']}")
     if problems:
