@@ -18,6 +18,7 @@ suites = ["abreast:smoke"]
 [targets.cpu]
 engine = "iree"
 threads = 1
+min-effect.binary-size = 0.5  # The flag moves code size too. This demo is about what takes measuring.
 
 [models.{portable}]
 compile-flags = ["--iree-llvmcpu-target-cpu=generic"]

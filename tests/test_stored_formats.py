@@ -1,0 +1,47 @@
+"""Files that a release wrote or read. The samples are never edited: a new format gets a folder of its own."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from abreast.schema.config import read_config
+from abreast.schema.model import read_model
+from abreast.schema.plan import read_plan
+from abreast.schema.results import read_results
+from tests.support import abreast
+
+FROZEN = Path(__file__).with_name("formats-frozen") / "1"
+KINDS = {
+    "config": ("abreast.toml", read_config),
+    "model": ("model.toml", read_model),
+    "plan": ("plan.json", read_plan),
+    "results": ("results.json", read_results),
+}
+
+
+def content(path):
+    return (json if path.suffix == ".json" else tomllib).loads(path.read_text())
+
+
+@pytest.mark.parametrize(("name", "read"), KINDS.values())
+def test_format_1_opens_whole(name, read):
+    assert read(FROZEN / name).written() == content(FROZEN / name)
+
+
+def test_format_1_results_still_give_their_verdicts():
+    report = json.loads(
+        abreast("report", FROZEN / "results.json", "--plan", FROZEN / "plan.json", "--format", "json").stdout
+    )
+    latencies = {row["model"]: row["verdict"] for row in report["rows"] if row["metric"] == "latency"}
+    assert latencies == {"mlp-onnx": "regressed", "softmax-mlir": "identical"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_json_schema_takes_the_sample_and_refuses_an_unknown_key(kind):
+    schema, sample = json.loads(abreast("schema", kind).stdout), content(FROZEN / KINDS[kind][0])
+    jsonschema.validate(sample, schema)
+    with pytest.raises(jsonschema.ValidationError, match="unheard-of"):
+        jsonschema.validate(sample | {"unheard-of": 1}, schema)
