@@ -32,6 +32,8 @@ def command(
     base: Path | None, head: Path, base_wheels: Path | None, head_wheels: Path | None, plan: Path | None, **rest: Any
 ) -> None:
     """Validate and time one target's models: one matrix job."""
-    request = RunRequest(head=Checkout.at(head, head_wheels), base=base and Checkout.at(base, base_wheels), **rest)
+    request = RunRequest(
+        head=Checkout.at(head, head_wheels), base=Checkout.at(base, base_wheels) if base else None, **rest
+    )
     if has_failures(run_leg(request, read_plan(plan) if plan else None)):
         raise click.exceptions.Exit(1)
