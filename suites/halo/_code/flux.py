@@ -35,9 +35,9 @@ def transformer(
     if pretrained:
         model = FluxTransformer2DModel.from_pretrained(pretrained, torch_dtype=kind)
     else:
-        model = FluxTransformer2DModel(**TOY).to(kind)
+        model = FluxTransformer2DModel(**TOY)
     along = torch.arange(side, dtype=torch.float32)
-    return Step(model), [
+    return Step(model.to(kind)), [
         torch.randn(1, side * side, model.config.in_channels, dtype=kind),
         torch.randn(1, words, model.config.joint_attention_dim, dtype=kind),
         torch.randn(1, model.config.pooled_projection_dim, dtype=kind),

@@ -32,9 +32,9 @@ def mmdit(words: int, pretrained: str | None = None, dtype: str = "float32") -> 
     if pretrained:
         model = SD3Transformer2DModel.from_pretrained(pretrained, torch_dtype=kind)
     else:
-        model = SD3Transformer2DModel(**TOY).to(kind)
+        model = SD3Transformer2DModel(**TOY)
     config = model.config
-    return Step(model), [
+    return Step(model.to(kind)), [
         torch.randn(1, config.in_channels, config.sample_size, config.sample_size, dtype=kind),
         torch.randn(1, words, config.joint_attention_dim, dtype=kind),
         torch.randn(1, config.pooled_projection_dim, dtype=kind),
