@@ -2,7 +2,7 @@ import pytest
 
 from abreast.pipeline import collect
 from abreast.pipeline.publish import publish
-from tests.compare.builders import causes, results, timed
+from tests.compare.builders import benchmark, causes, failed, results, timed
 from tests.github.fake import zipped
 
 
@@ -110,3 +110,20 @@ def test_watching_ends_without_a_word_when_the_gate_can_take_over(flow, started)
     event, plan = started
     flow.github.set_job(event.run["id"], "cpu", "in_progress")
     assert watch(flow, event, [lambda: [flow.finish(event, plan, name) for name in ("cpu", "gpu")]]) == ([], None)
+
+
+def test_a_job_that_was_killed_with_nothing_pending_fails_the_gate_and_a_label_does_not_wash_that_out(flow, started):
+    for name in ("cpu", "gpu"):
+        flow.finish(*started, name)
+    flow.github.set_job(started[0].run["id"], "gpu", "completed", "failure")
+    report = flow.gate(started[0])
+    assert (causes(report), {row.target for row in report.rows}) == (["missing"], {"cpu", "gpu"})
+    assert "may be incomplete" in flow.comment
+    assert flow.run(flow.label("bug")) == ([], False)
+
+
+def test_a_job_that_failed_for_a_failure_that_base_shares_does_not_block(flow, started):
+    flow.finish(*started, "gpu")
+    flow.finish(*started, "cpu", {"results.json": results(benchmark("a", failed(), failed())).model_dump_json()})
+    flow.github.set_job(started[0].run["id"], "cpu", "completed", "failure")
+    assert flow.gate(started[0]).passed

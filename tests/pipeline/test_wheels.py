@@ -8,7 +8,9 @@ from abreast.pipeline import matrix_job
 from abreast.pipeline.wheels import fetch_wheels
 from abreast.schema.config import Wheels
 from abreast.schema.errors import InputError
+from abreast.schema.files import write_record
 from abreast.schema.results import read_results
+from tests.compare.builders import results, timed
 from tests.github.fake import zipped
 from tests.support import Repo
 
@@ -98,3 +100,16 @@ def test_a_wrong_model_file_reaches_the_comment_through_the_results(flow):
     with pytest.raises(InputError):
         matrix_job.run("cpu", flow.folder, flow.folder / "job")
     assert 'Did you mean "mlir"?' in read_results(flow.folder / "job/results.json").head.error
+
+
+def test_a_crash_after_the_last_benchmark_is_in_the_results(flow, monkeypatch):
+    def crash(request, _plan):
+        write_record(request.out, results(timed("a", 10, 10)))
+        raise MemoryError
+
+    write_record(flow.folder / "plan.json", flow.plan(flow.open({"a.c": ""}, labels=["benchmarks:cpu"])))
+    monkeypatch.setattr("abreast.pipeline.leg.run_leg", crash)
+    with pytest.raises(MemoryError):
+        matrix_job.run("cpu", flow.folder, flow.folder)
+    left = read_results(flow.folder / "results.json")
+    assert "MemoryError" in left.head.error and len(left.benchmarks) == 1

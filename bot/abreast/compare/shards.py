@@ -60,6 +60,8 @@ def roll_call(results: Sequence[Results], plan: Plan | None, absent: Mapping[str
             facts |= {"state": "duplicate", "message": f"{repeated[key]} has more than one result"}
         elif pending := [name for file in files for name in file.pending]:
             facts |= {"state": "unfinished", "message": f"it stopped with {len(pending)} still to run"}
+        elif key in due and due[key].id in absent:
+            facts |= {"state": "unfinished", "message": absent[due[key].id]}
         shards.append(shard.model_copy(update=facts))
     return shards
 

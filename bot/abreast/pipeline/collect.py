@@ -1,6 +1,6 @@
 """Gathering a run's results from its artifacts: all of them for the gate, or those that have come so far."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from abreast.schema.results import Results
 PATIENCE_SECONDS = 60 * 60
 DEADLINE_SECONDS = 330 * 60  # A hosted job may last six hours.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10.0, 180.0
+_FATES = {"cancelled": "its job was cancelled", "timed_out": "its job ran out of time", "failure": "its job failed"}
 
 _Fetch = Callable[[Artifact], Results]
 
@@ -30,8 +31,7 @@ def collect(client: Client, trigger: Trigger) -> Bundle:
     if plan is None or plan.origin is None or plan.origin.attempt != trigger.attempt:
         # The plan job broke, or only the failed jobs are being run again, perhaps after an edit.
         plan = plan_run(client, trigger, resumed=plan)
-    jobs = runs.jobs(client, trigger.run) if plan.matrix.include else {}
-    return _gather(client, plan, jobs, partial(bundle.fetch_results, client), waiting=False)
+    return _gather(client, plan, partial(bundle.fetch_results, client), waiting=False)
 
 
 def save(collected: Bundle, folder: Path) -> None:
@@ -57,7 +57,7 @@ def watch(client: Client, trigger: Trigger, show: Callable[[Bundle], object]) ->
         idle = 0 if "in_progress" in states or finished > shown else idle
         hopeless = idle >= PATIENCE_SECONDS or waited >= DEADLINE_SECONDS
         if finished > shown or hopeless:
-            so_far, shown = _gather(client, plan, jobs, fetch, waiting=True), finished
+            so_far, shown = _gather(client, plan, fetch, waiting=True), finished
             if hopeless:
                 return so_far
             show(so_far)
@@ -71,15 +71,21 @@ def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
     return bundle.fetch_plan(client, artifact) if artifact else None
 
 
-def _gather(client: Client, plan: Plan, jobs: Mapping[str, Job], fetch: _Fetch, waiting: bool) -> Bundle:
+def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
     origin = plan.origin
     assert origin
-    stored: dict[str, Artifact] = {}
-    for number in [origin.run, *origin.earlier_runs] if plan.legs else []:
-        stored = bundle.stored_results(bundle.current(runs.artifacts(client, number))) | stored
+    stored: dict[str, tuple[Artifact, Job | None]] = {}
+    numbers = [origin.run, *origin.earlier_runs] if plan.legs else []
+    keys = {leg_key(leg, plan.head, origin): leg.id for leg in plan.legs}
+    # Jobs are read first: one that has ended by then has uploaded all that it will.
+    jobs = {number: runs.jobs(client, number) for number in numbers}
+    for number in numbers:
+        for key, each in bundle.stored_results(bundle.current(runs.artifacts(client, number))).items():
+            if key in keys:
+                stored.setdefault(keys[key], (each, jobs[number].get(keys[key])))
     results, absent = [], dict(plan.absent)
     for leg in plan.legs:
-        artifact, job = stored.get(leg_key(leg, plan.head, origin)), jobs.get(leg.id)
+        artifact, job = stored.get(leg.id, (None, jobs[origin.run].get(leg.id)))
         if artifact is None:
             absent.setdefault(leg.id, PENDING if waiting and job and job.status != "completed" else _fate(job))
             continue
@@ -89,9 +95,17 @@ def _gather(client: Client, plan: Plan, jobs: Mapping[str, Job], fetch: _Fetch, 
             absent[leg.id] = str(error)
         else:
             results.append(found)
+            if job and job.conclusion in _FATES and not _shows_trouble(found):
+                absent[leg.id] = f"{_fate(job)} after it sent these, so they may be incomplete"
     return Bundle(plan.model_copy(update={"absent": absent}), results)
 
 
+def _shows_trouble(results: Results) -> bool:
+    """A job that is killed between two of its phases leaves results with nothing failed and nothing pending."""
+    from abreast.pipeline.leg import has_failures
+
+    return bool(results.pending) or has_failures(results)
+
+
 def _fate(job: Job | None) -> str:
-    fates = {"cancelled": "its job was cancelled", "timed_out": "its job ran out of time", "failure": "its job failed"}
-    return fates.get(job.conclusion or "", "its job uploaded none") if job else "no job has sent them"
+    return _FATES.get(job.conclusion or "", "its job uploaded none") if job else "no job has sent them"

@@ -90,9 +90,10 @@ def _failure_recorded(leg: Leg, origin: Origin, folder: Path) -> Iterator[None]:
     """The author reads the comment, not this job's log, so an error goes into the results too."""
     try:
         yield
-    except AbreastError as error:
+    except Exception as error:
         out = folder / "results.json"
-        tool, head = f"abreast {__version__}", SideFacts(commit=origin.checkout, error=str(error))
+        why = str(error) if isinstance(error, AbreastError) else f"abreast crashed with {error!r}. See the job's log."
+        tool, head = f"abreast {__version__}", SideFacts(commit=origin.checkout, error=why)
         blank = Results(tool=tool, target=leg.target, mode=leg.mode, shard=leg.shard, benchmarks=[])
         results = read_results(out) if out.exists() else blank
         if not results.head.error:

@@ -114,7 +114,7 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
 
 def _judge(bundle: Bundle, run_url: str | None) -> tuple[Report, Links]:
     links = Links(full_report=run_url, run=run_url, dashboard=bundle.plan.dashboard_url)
-    return judge(bundle.results, bundle.plan, absent=bundle.plan.absent), links
+    return judge(bundle.results, bundle.plan), links
 
 
 def _post(client: Client, number: int, report: Report, links: Links, stamp: Stamp) -> None:
