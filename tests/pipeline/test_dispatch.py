@@ -93,6 +93,22 @@ def test_own_jobs_run_once_for_a_commit_and_their_failure_stays(flow):
     assert flow.run(flow.push({"a.c": "2"}), failing=[]) == (["asan", "build", "test"], True)
 
 
+def test_running_a_failed_own_job_again_keeps_the_merge_commit_that_it_builds_and_the_earlier_results(flow):
+    first = flow.open(CHANGE, labels=["benchmarks:cpu"])
+    flow.run(first, failing=[])
+    flow.merge({"other.c": ""})
+    event = flow.edit("ci-extra: asan\nbenchmarks: gpu")
+    assert flow.run(event, failing=["asan"]) == (["asan", "build", "gpu"], False)
+
+    needs = {"build": "success", "asan": "success", "test": "skipped"}
+    plan = flow.plan(flow.rerun(event), needs)
+    assert plan.origin.checkout == first.commit != event.commit
+    assert [leg.id for leg in plan.matrix.include] == ["gpu"]
+    flow.finish(event, plan, "gpu")
+    assert flow.gate(event, needs).passed
+    assert flow.run(flow.rerun(event), failing=[]) == (["asan", "build", "test", "cpu", "gpu"], True)
+
+
 def test_mending_a_typo_starts_the_jobs_that_it_held_back(flow):
     assert flow.run(flow.open(CHANGE, body="ci-exactly: tset"), failing=[]) == ([], False)
     assert 'Did you mean "test"?' in flow.comment

@@ -44,6 +44,8 @@ def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> P
         past = _past_of(client, resumed.origin)
     elif event.pull_request and event.action not in _AFRESH and trigger.attempt == 1:
         past = _past_of(client, _previous_origin(client, run, trigger))
+    elif needs and trigger.attempt > 1:
+        past = _past_of_own_jobs(client, trigger)
     else:
         past = _Past()
     pull = event.pull_request
@@ -161,9 +163,19 @@ def _previous_origin(client: Client, run: Run, trigger: Trigger) -> Origin | Non
     return None
 
 
-def _past_of(client: Client, origin: Origin | None) -> _Past:
+def _past_of_own_jobs(client: Client, trigger: Trigger) -> _Past:
+    """Re-running a failed job does not repeat the plan that started it, so what that plan built on still stands."""
+    artifact = bundle.current(runs.artifacts(client, trigger.run)).get(bundle.JOBS)
+    origin = bundle.fetch_plan(client, artifact).origin if artifact else None
+    if origin is None:
+        return _Past()
+    earlier = {name: result for name, result in origin.job_results.items() if name not in origin.starts}
+    return _past_of(client, origin.model_copy(update={"job_results": earlier}), own_run=False)
+
+
+def _past_of(client: Client, origin: Origin | None, own_run: bool = True) -> _Past:
     past = _Past(origin)
-    for number in [origin.run, *origin.earlier_runs] if origin else []:
+    for number in [origin.run] * own_run + origin.earlier_runs if origin else []:
         artifacts = runs.artifacts(client, number)
         # A run that only judged again is dropped, so that the list does not grow with every label.
         if any(not each.name.startswith((bundle.PLAN, bundle.JOBS, bundle.REPORT)) for each in artifacts):
