@@ -182,3 +182,12 @@ def test_an_unreachable_history_is_an_error_of_base_and_loses_no_result(repo, li
     found = with_base_from_history(results(HEAD, {"a": 1.0}), Repository(repo.root), line[-1], Config())
     assert "History is unreadable" in found.base.error
     assert rows(found)["a"].head == 1
+
+
+def test_a_pull_request_cannot_loosen_its_own_minimum_effect(store, line, fill, based):
+    fill(line, a=100)
+    found = based(line[-1], {"a": {"latency": timed(130.0, min_effect=0.5)}})
+    assert verdicts(found) == {"a": "regressed"}
+    assert rows(found, "outputs")["a"].loosened == ["min-effect of latency 2% → 50% (base's is applied)"]
+    store.add([run(line[-1], {"a": {"latency": timed(100.0, min_effect=0.5)}})])
+    assert verdicts(based(line[-1], {"a": 130.0})) == {"a": "unchanged"}

@@ -8,8 +8,8 @@ from abreast.schema.results import Outcome
 
 
 def loosened(base: Outcome, head: Outcome) -> list[str]:
-    if base.commit:  # History keeps figures, not what was expected of them.
-        return []
+    if base.commit:  # Of what was expected, history keeps only the minimum effects.
+        return list(_min_effects(base, head))
     if head.status == "skipped":
         return [] if base.status == "skipped" else [f"newly skipped: {head.message}"]
     found = []

@@ -36,8 +36,8 @@ class Pair:
 
     @property
     def min_effect(self) -> float:
-        """Base's, so that a pull request cannot loosen its own bar. History keeps none, so there it is head's."""
-        stated = (self.head if self.base.kind == "series" else self.base).min_effect
+        """Base's, so that a pull request cannot loosen its own bar."""
+        stated = self.base.min_effect
         if stated is not None and 0 <= stated < math.inf:
             return stated
         least = unpaired.THRESHOLD if self.rule in ("test", "threshold") else 0
