@@ -49,6 +49,15 @@ def test_another_tools_file_needs_its_commit_and_may_name_its_hardware(repo, sto
     assert (row["commit"], row["benchmark"], row["hardware"], row["value"]) == (commit, "parse", "m2 mini", 300)
 
 
+def test_torchbench_results_are_not_filed_under_pytorchs_commit(repo, store, history, tmp_path):
+    (commit,) = extend(repo.root, 1)
+    content = {"name": "cpu", "environ": {"pytorch_git_version": "de" * 20}, "metrics": {"bert_latency": 3}}
+    file = write(tmp_path, {"metrics.json": json.dumps(content)}) / "metrics.json"
+    assert "Give --commit" in history("add", file, status=2).stderr
+    history("add", file, "--commit", "HEAD")
+    assert [row["commit"] for row in exported(history)] == [commit]
+
+
 def test_results_are_never_filed_under_another_commit(repo, store, history, tmp_path):
     first, _ = extend(repo.root, 2)
     write_record(tmp_path / "r.json", results(first, {"a": 1.0}))

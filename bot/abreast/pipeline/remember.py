@@ -34,6 +34,8 @@ def remember_files(
     def read(path: Path) -> Results:
         results = read_any(path, better)
         own = results.head.commit
+        if own and results.head.origin == "file" and project.repository.find(own) is None:
+            own = None  # Another project's commit, as TorchBench names PyTorch's.
         if commit and own and not commit.startswith(own):
             raise InputError(f"{path}: it was measured at {own[:7]}, not {commit[:7]}. Leave --commit out.")
         head = results.head.model_copy(update={"commit": commit or own})
@@ -93,7 +95,7 @@ def _store(project: Project, sources: Mapping[str, Callable[[], Results]], trust
 def _commit_of(results: Results, origin: str, repository: Repository, trusted: str | None) -> str:
     commit = results.head.commit or ""
     if not re.fullmatch(COMMIT_PATTERN, commit):
-        raise InputError(f"{origin}: it does not say which commit it measured. Give --commit, such as --commit HEAD.")
+        raise InputError(f"{origin}: it names no commit of this repository. Give --commit, such as --commit HEAD.")
     if trusted and commit != trusted and repository.ask("merge-base", "--is-ancestor", commit, trusted) is None:
         raise InputError(f"{origin}: it measured {commit[:7]}, which is not this run's {trusted[:7]} or an ancestor.")
     return commit
