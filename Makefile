@@ -15,7 +15,7 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/python examples/demo.py
 
-# `make test MARKS=` also runs the slow tests and those that download models.
+# `make test MARKS='slow or download'` runs the rest.
 MARKS ?= not slow and not download
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "$(MARKS)"

@@ -52,7 +52,7 @@ def test_every_command_and_option_in_the_docs_exists():
             if word.startswith("--"):
                 options = {name for one in command.get_params(context) for name in one.opts}
                 assert word.partition("=")[0] in options, words
-            elif isinstance(command, click.Group):
+            elif isinstance(command, click.Group) and word != "…":
                 command = command.get_command(context, word)
                 assert command, words
 

@@ -89,7 +89,10 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
         import fcntl
         if not hasattr(self, "device"):
             self.device = open({str(tmp_path / "device")!r}, "w")
-            fcntl.flock(self.device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                fcntl.flock(self.device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise MemoryError("the device is full")
         return x
     """
     found, _ = run(tmp_path, model("m", only_one), model("m", only_one))

@@ -1,6 +1,6 @@
 """Whether outputs agree with the right ones. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from abreast.schema.errors import suggestion
 from abreast.schema.expectations import Limits, Tolerance
+from abreast.worker.magnitudes import RTOL, scale
 from abreast.worker.tensors import Tensor
-
-_RTOL = {"f64": 1e-7, "c128": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
 
 
 @dataclass(frozen=True)
@@ -20,14 +19,20 @@ class Agreement:
     problem: str | None
 
 
+Rule = Callable[[str, Tensor, Tensor, Limits], Agreement]
+
+
 def first_nan(outputs: Sequence[Tensor]) -> str | None:
     for at, output in enumerate(outputs):
-        if output.dtype in _RTOL and (bad := np.isnan(output.array())).any():
+        if output.dtype in RTOL and (bad := np.isnan(output.array())).any():
             return f"{_name(at, output)} has {bad.sum()} NaN of {bad.size}, the first at {_place(bad.argmax(), bad)}."
     return None
 
 
-def agreement(outputs: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tolerance) -> Agreement:
+def agreement(
+    outputs: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tolerance, rule: Rule | None = None
+) -> Agreement:
+    """`rule` judges each output by its own limits, in place of `of_one`."""
     if len(outputs) != len(right):
         return Agreement(0, f"The model gave {len(outputs)} outputs, not {len(right)}.")
     if nan := first_nan(outputs):
@@ -39,12 +44,12 @@ def agreement(outputs: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tol
     for at, (output, wanted) in enumerate(zip(outputs, right, strict=True)):
         own = next(filter(None, map(tolerance.outputs.get, (str(at), wanted.name, output.name))), Limits())
         limits = tolerance.model_copy(update=own.model_dump(exclude_none=True, by_alias=False))
-        found.append(_of_one(_name(at, wanted), output, wanted, limits))
+        found.append((rule or of_one)(_name(at, wanted), output, wanted, limits))
     wrong = [one for one in found if one.problem]
     return max(wrong or found, key=lambda one: one.largest_error, default=Agreement(0, None))
 
 
-def _of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreement:
+def of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreement:
     if output.signature != right.signature:
         return Agreement(0, f"{name} is {output.signature}, not {right.signature}.")
     got, wanted = output.array(), right.array()
@@ -61,8 +66,8 @@ def _of_one(name: str, output: Tensor, right: Tensor, limits: Limits) -> Agreeme
         if problem or (limits.atol is None and limits.rtol is None):
             return Agreement(float(errors.max()), problem and f"{name}: {problem}")
     size = np.where(np.isfinite(wanted), np.abs(wanted.astype(wide)), 0)
-    rtol = _RTOL.get(right.dtype, 0) if limits.rtol is None else limits.rtol
-    atol = _RTOL.get(right.dtype, 0) * _scale(size) if limits.atol is None else limits.atol
+    rtol = RTOL.get(right.dtype, 0) if limits.rtol is None else limits.rtol
+    atol = RTOL.get(right.dtype, 0) * scale(size) if limits.atol is None else limits.atol
     beyond = errors > atol + rtol * size if atol or rtol else differs
     if not beyond.any():
         return Agreement(float(errors.max()), None)
@@ -104,11 +109,6 @@ def _top_share(got: NDArray[Any], wanted: NDArray[Any], count: int) -> float:
     chosen = np.argsort(-got, axis=-1, kind="stable")[..., :count]
     bar = np.sort(wanted, axis=-1)[..., -count, np.newaxis]
     return float((np.take_along_axis(wanted, chosen, axis=-1) >= bar).mean())
-
-
-def _scale(size: NDArray[Any]) -> float:
-    """A large but ordinary value. A fixed atol would pass any answer where all values are small."""
-    return float(np.quantile(size, 0.9) or size.max())
 
 
 def _name(at: int, tensor: Tensor) -> str:

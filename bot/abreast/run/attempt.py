@@ -52,7 +52,7 @@ class Attempt:
             yield
         except WorkerError as error:
             self.failure = error
-        except AbreastError as error:
+        except (AbreastError, OSError) as error:
             self.failure = WorkerError(str(error))
 
     def make(self, product: str, given: Sequence[str] = ()) -> store.Entry:
@@ -67,9 +67,11 @@ class Attempt:
         # A package or module that appears may change what an import finds.
         importable = sorted(path.name for root in self.side.import_roots for path in _modules_in(root))
         surroundings = [python.version, sorted(python.packages), task.reads_model and importable, machine.cpu_facts()]
+        if task.reads_model and self.benchmark.source == "torch":
+            surroundings.append(self.side.weights_digest)
         key = [product, job, self.benchmark.options.env, self.side.worker_digest, surroundings]
         entry = store.obtain(key, make, self.side.home, self.roots(python))
-        self._refuse_foreign(entry.depends)
+        self.refuse_foreign(entry.depends)
         self.facts |= entry.data["facts"]
         if python is not self.side.python:
             self.facts[f"{product} made with"] = "abreast's packages"
@@ -95,17 +97,20 @@ class Attempt:
 
     def job(self, task: Task, given: Sequence[str]) -> Message:
         paths = {name: self.products[name] for name in given}
+        options = {key: self.fetched.options[key] for key in task.keys}
+        if task.name == "module":
+            options["own-compiler"] = self.side.python.has_own_compiler
         return {
             "source": self.benchmark.source,
             # Whatever the target is, an import or a reference is the same, and is made once.
             "engine": self.benchmark.engine if task.under_test else "",
             "device": self.benchmark.device if task.under_test else "cpu",
-            "options": {key: self.fetched.options[key] for key in task.keys},
+            "options": options,
             "paths": paths | ({"model": self.fetched.folder} if task.reads_model else {}),
         }
 
     def fork(self, task: Task, cores: Sequence[int] = (), spare: Spare | None = None) -> Worker:
-        return self.server(task, spare).fork(self.benchmark.options.timeout, cores, self._refuse_foreign)
+        return self.server(task, spare).fork(self.benchmark.options.timeout, cores, self.refuse_foreign)
 
     def server(self, task: Task, spare: Spare | None = None) -> Server:
         python = self._python(task)
@@ -123,7 +128,7 @@ class Attempt:
     def _python(self, task: Task) -> Python:
         return self.side.python_with(task.modules, may_borrow=not task.under_test)
 
-    def _refuse_foreign(self, files: Sequence[str]) -> None:
+    def refuse_foreign(self, files: Sequence[str]) -> None:
         forbidden = tuple(f"{root}/" for root in self.side.forbidden)
         # Any of these may lie inside head's checkout and still be no part of the change.
         homes = [self.side.checkout.path, places.root(), Path(sys.prefix), shipped.folder("suites")]
@@ -133,7 +138,7 @@ class Attempt:
         for file in files:
             if file.startswith(forbidden) and not file.startswith(allowed) and file.endswith((".py", ".so")):
                 raise WorkerError(
-                    f"Base imported {file} from head's checkout, so it would not be base that ran. "
+                    f"Base imports {file} from head's checkout, so it would not be base that ran. "
                     "Name that package's root in `python-path`, or install it in `setup`."
                 )
 

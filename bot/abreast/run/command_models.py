@@ -68,13 +68,15 @@ class _Driver:
         return [figures.values[key].samples[0] for figures in self.runs]
 
     def _prove_libraries(self) -> None:
-        """A Python in the command's own variables says which libraries those give."""
+        """A Python in the command's own variables says which libraries and modules those give."""
         benchmark, side = self.attempt.benchmark, self.attempt.side
         server = side.server(side.python.environment, process_options.variables(benchmark, side.python), [])
+        options = {"folders": list(map(str, side.forbidden))}
         with server.fork(benchmark.options.timeout) as worker:
-            job = {"source": "", "engine": "", "device": "", "options": {}, "paths": {}}
-            in_use = worker.ask("make", product="process_facts:report", job=job)["data"]["facts"]
-        self.attempt.facts |= process_options.proof(benchmark.variant, in_use)
+            job = {"source": "", "engine": "", "device": "", "options": options, "paths": {}}
+            found = worker.ask("make", product="process_facts:report", job=job)["data"]
+        self.attempt.refuse_foreign(found["origins"])
+        self.attempt.facts |= process_options.proof(benchmark.variant, found["facts"])
 
     def _once(self, cores: Sequence[int]) -> Figures:
         benchmark, root = self.attempt.benchmark, self.attempt.side.checkout.path

@@ -19,6 +19,7 @@ from abreast.run.measure import Measurement
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
 from abreast.run.validate import validate
+from abreast.run.workers import WorkerError
 from abreast.schema.results import Results
 from abreast.suite.select import parse_shard
 
@@ -125,5 +126,8 @@ def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) 
 
 
 def _record(one: Comparison, journal: Journal) -> None:
-    keep_failures(one.head, one.base, journal.out)
+    try:
+        keep_failures(one.head, one.base, journal.out)
+    except (OSError, ValueError, WorkerError) as error:
+        terminal.log(f"{one.head.benchmark.id}: the files that repeat its failure could not be kept: {error}")
     journal.record(one.head.benchmark, one.head.outcome(), one.base.outcome() if one.base else None, one.incomparable)

@@ -78,7 +78,9 @@ class _Examination:
     ) -> None:
         self._models, self._request, self._cores, self._prefix = models, request, cores, prefix
         self._tolerance = tolerance  # The target's: a model's own says nothing of one operator.
-        self._first, self._timed = models[0], request.mode == "measure"
+        # A model that base lacks must not leave the kernels without a base.
+        self._first = next((one for one in models if one.base and in_models.are_attached(one.base)), models[0])
+        self._timed = request.mode == "measure"
         self._problems: list[str] = []
         self._uses: dict[str, _Use] = defaultdict(_Use)
         self.to_time: list[Comparison] = []

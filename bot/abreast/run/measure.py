@@ -1,11 +1,13 @@
 """The stage `measure`: fresh pairs of processes until the answer is clear or the time is spent."""
 
 import os
+import re
 import time
 from random import Random
 
 import psutil
 
+from abreast import terminal
 from abreast.compare import paired
 from abreast.run import locks, placement, schedule
 from abreast.run.attempt import Attempt
@@ -15,6 +17,7 @@ from abreast.schema.results import Metric
 
 _PROCESSES_WITH_NO_BASE = 8
 _USABLE_MEMORY = 0.8
+_OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_EXHAUSTED|alloc", re.IGNORECASE)
 
 
 class Measurement:
@@ -79,8 +82,10 @@ class Measurement:
         try:
             samples = [sample for group in groups for sample in time_together(group, cores, self._random, spare)]
         except SideError as failed:
-            if self._count == 0 and len(groups[0]) == 2:
-                self._in_turn = True  # Each ran alone, so perhaps a GPU or a container cannot hold both.
+            if self._count == 0 and len(groups[0]) == 2 and _OUT_OF_MEMORY.search(str(failed.error)):
+                # Each ran alone, so a GPU or a container cannot hold both.
+                terminal.log(f"{benchmark.id}: the sides take turns, since together: {failed.error}")
+                self._in_turn = True
             else:
                 failed.attempt.stage, failed.attempt.failure = "measure", failed.error
                 failed.attempt.metrics.pop("latency", None)

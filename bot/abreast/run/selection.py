@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, Config, read_config
-from abreast.schema.errors import InputError
+from abreast.schema.errors import AbreastError
 from abreast.suite import select
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
@@ -47,7 +47,7 @@ def choose(request: RunRequest) -> Selection:
         return chosen
     try:
         base_config, before = _of_base(request, config, chosen.notes)
-    except InputError as error:
+    except AbreastError as error:
         return replace(chosen, base_error=str(error).replace(f"{request.base.path}/", ""))
     by_id = {_renamed(one, config.aliases): one for one in before}
     known = {one.id for one in everything}

@@ -1,5 +1,6 @@
 """A side that is ready for work: its checkout, its Pythons, and the servers that fork its workers."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ DISTRIBUTIONS = {
 """The modules that tasks need → the packages that hold them."""
 
 _EXTRAS = {"iree": "iree", "onnx": "onnx", "torch": "torch", "transformers": "models", "diffusers": "models"}
+_READ_NATIVELY = (".safetensors", ".pt", ".pth", ".gguf", ".h5")
 _DESCRIBE_SECONDS = 120
 _MOST_WEIGHT_OF_SPARES = 10
 # Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
@@ -49,6 +51,15 @@ class Python:
     prefix: Path
     packages: dict[str, str]
     modules: frozenset[str]
+
+    @property
+    def has_own_compiler(self) -> bool:
+        """Whether the environment's `iree-compile` is other than the launcher that IREE's package installs."""
+        tool = self.prefix / "bin" / "iree-compile"
+        if not tool.is_file():
+            return False
+        with tool.open("rb") as file:
+            return b"iree.compiler" not in file.read(1024)
 
 
 class Side:
@@ -73,6 +84,16 @@ class Side:
     @cached_property
     def _python_of_abreast(self) -> Python:
         return self.python if self._fallback == self._own else self._describe(self._fallback)
+
+    @cached_property
+    def weights_digest(self) -> str:
+        """Of the checkout's files that native code would read, unseen by a worker's footprint."""
+        found = {}
+        for parent, folders, names in os.walk(self.checkout.path):
+            folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
+            for file in (Path(parent, name) for name in names if name.endswith(_READ_NATIVELY)):
+                found[str(file.relative_to(self.checkout.path))] = digests.of_file(file)
+        return digests.of_value(found)
 
     @property
     def packages(self) -> dict[str, str]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from abreast.run.agreement import Agreement, agreement, first_nan
+from abreast.run.agreement import Agreement, agreement, first_nan, of_one
 from abreast.schema.expectations import Limits, Tolerance
 from abreast.schema.variants import Precision, Variant
 from abreast.suite.benchmark import Benchmark
+from abreast.worker.magnitudes import unmasked
 from abreast.worker.tensors import Tensor
 from abreast.worker.torch_names import EAGER, GRADIENT, TRACE
 
@@ -61,27 +62,23 @@ def relative_error(got: Tensor, right: Tensor, floor: float = 0) -> float:
     own, wanted = (one.array().astype(np.result_type(one.array(), np.float64)) for one in (got, right))
     with np.errstate(invalid="ignore"):
         error = float(np.linalg.norm(np.where(own == wanted, 0, own - wanted)))
-    length = max(float(np.linalg.norm(wanted[np.isfinite(wanted)])), floor * math.sqrt(wanted.size))
+    length = max(float(np.linalg.norm(unmasked(np.abs(wanted[np.isfinite(wanted)])))), floor * math.sqrt(wanted.size))
     return 0 if error == 0 else error / length if length and math.isfinite(error) else math.inf
 
 
 def _values(outputs: list[Tensor], right: list[Tensor], precision: Precision, tolerance: Tolerance) -> Agreement:
     """A model's atol and rtol are written for fp32. With fewer bits single values stray, so the whole is judged."""
     tolerance = tolerance.model_copy(update={"outputs": {k: v for k, v in tolerance.outputs.items() if k != GRADIENTS}})
-    if precision == "fp32" or [one.signature for one in outputs] != [one.signature for one in right]:
-        return agreement(outputs, right, tolerance)
-    if tolerance.cosine is not None or tolerance.top_k is not None:
-        return agreement(outputs, right, tolerance.model_copy(update={"atol": None, "rtol": None}))
-    largest, limit = (
-        agreement(outputs, right, Tolerance()).largest_error,
-        max(_OUTPUT_ERROR[precision], tolerance.rtol or 0),
-    )
-    for at, (output, wanted) in enumerate(zip(outputs, right, strict=True)):
-        if (error := relative_error(output, wanted)) > limit:
-            return Agreement(
-                largest, f"Output {at} is off by {error:.1%} of its length; {precision} may be {limit:.0%}."
-            )
-    return Agreement(largest, None)
+
+    def as_a_whole(name: str, output: Tensor, wanted: Tensor, limits: Limits) -> Agreement:
+        found = of_one(name, output, wanted, limits.model_copy(update={"atol": None, "rtol": None}))
+        if limits.cosine is not None or limits.top_k is not None or output.signature != wanted.signature:
+            return found
+        error, limit = relative_error(output, wanted), max(_OUTPUT_ERROR[precision], limits.rtol or 0)
+        problem = f"{name} is off by {error:.1%} of its length; {precision} may be {limit:.0%}."
+        return Agreement(found.largest_error, problem if error > limit else None)
+
+    return agreement(outputs, right, tolerance, None if precision == "fp32" else as_a_whole)
 
 
 def _gradients(got: list[Tensor], right: list[Tensor], limit: float) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from abreast.cache import digests, store
 from abreast.cache.digests import Content
-from abreast.run import kernels_in_models, process_options, torch_compile, torch_rules, torch_tasks
+from abreast.run import kernels_in_models, machine, process_options, torch_compile, torch_rules, torch_tasks
 from abreast.run.agreement import first_nan
 from abreast.run.attempt import Attempt
 from abreast.run.workers import WorkerError
@@ -44,6 +44,10 @@ def run(attempt: Attempt) -> None:
     benchmark = attempt.benchmark
     if attempt.ok and benchmark.engine == "torch":
         _skip_if(attempt, torch_rules.unsupported(benchmark, benchmark.variant))
+    needed, cores = benchmark.variant.threads * benchmark.variant.instances, len(machine.cores())
+    if attempt.ok and benchmark.variant.instances > 1 and needed > cores:
+        # Each would take the others for noise, and together they would claim more than the machine can do.
+        _skip_if(attempt, f"its instances need {needed} cores, and this machine has {cores}")
     if not attempt.ok:
         return
     with attempt.at("run"):
@@ -117,7 +121,8 @@ def _call(attempt: Attempt) -> None:
     attempt.products["outputs"] = Content.of(out)
     if attempt.benchmark.engine != "torch" and loaded["depends"] is not None:
         # The job names the model's own files by their contents. What remains is the runtime.
-        given = (f"{attempt.benchmark.folder}/", *(str(product.path) for product in attempt.products.values()))
+        given = tuple(str(product.path) for product in attempt.products.values())
+        given += (f"{attempt.benchmark.folder}/",) if attempt.running.reads_model else ()
         others = [file for file in loaded["depends"] if not file.startswith(given)]
         runtime = store.manifest(others, attempt.roots(attempt.side.python))
         options = [attempt.benchmark.variant.model_dump(), attempt.benchmark.options.env, attempt.side.python.version]

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
-_SECRET = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY)(_|$)", re.IGNORECASE)
+_SECRET = re.compile(
+    r"(TOKEN|SECRETS?|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE|_)KEY|_PAT|AUTH_SOCK)(_|$)", re.IGNORECASE
+)
 # Through these, code could speak for the job: set its outputs, change later steps, or write its summary.
 _RUNNER = re.compile(r"ACTIONS_.*|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 _OWN = str(Path(__file__).parent) + os.sep
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
-_VOLATILE = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/memfd:", _OWN)
+_VOLATILE = ("/proc/", "/sys/", "/memfd:", _OWN)
 # Libraries ask these about the machine as they start. The answers do not enter a product.
 _HARMLESS_PROGRAMS = {"uname", "lscpu", "ldconfig", "file", "sysctl", "nvidia-smi", "rocm-smi"}
 
@@ -41,7 +41,7 @@ class Footprint:
             return None
         # A file that was looked for and not found counts too: the product may change once it is there.
         names = {name for name in {*imported_modules(), *self._read, *_mapped()} - self._written if _counts(name)}
-        return {Path(name) for name in names if not os.path.isdir(name)}  # noqa: PTH112
+        return {Path(name) for name in names if _is_content(name)}
 
 
 def imported_modules() -> list[str]:
@@ -54,6 +54,11 @@ def _counts(name: str) -> bool:
     if not name.startswith("/") or name.startswith(_VOLATILE) or "/__pycache__/" in name or ".dist-info/" in name:
         return False
     return not name.startswith(_STDLIB) or "-packages/" in name
+
+
+def _is_content(name: str) -> bool:
+    """Not a folder, a device or a pipe."""
+    return not os.path.lexists(name) or (os.path.isfile(name) and os.access(name, os.R_OK))  # noqa: PTH113
 
 
 def _mapped() -> set[str]:

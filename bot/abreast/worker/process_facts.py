@@ -1,11 +1,14 @@
 """Proof, from inside a process, of the options that act on the whole of it."""
 
 import ctypes
+import importlib.util
 import os
+import pkgutil
 import sys
 from pathlib import Path
 
 from .job import Job
+from .protocol import Message
 
 _SYMBOLS = {"allocator": "malloc", "openmp": "GOMP_parallel"}
 
@@ -37,5 +40,12 @@ def cores() -> list[int]:
     return sorted(found)
 
 
-def report(job: Job) -> None:
+def report(job: Job) -> Message:
+    """Also where an import would really find each module that lies in one of the option's "folders"."""
     job.facts |= libraries()
+    entries = [entry for entry in sys.path if any(map(Path(entry).is_relative_to, job.options["folders"]))]
+    names = {module.name for module in pkgutil.iter_modules(entries)}
+    # setuptools' editable installs add a finder, not a path.
+    for finder in (module for name, module in sys.modules.copy().items() if name.startswith("__editable__")):
+        names |= {name for name in getattr(finder, "MAPPING", {}) if "." not in name}
+    return {"origins": [spec.origin for spec in map(importlib.util.find_spec, names) if spec and spec.origin]}

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
+from . import magnitudes
 from .protocol import Message, TaskError
 from .tensors import Tensor
 from .torch_arguments import Call
@@ -18,7 +19,6 @@ from .torch_kernels import Function, Kernel, Replacements
 from .torch_recorder import copy_of, signature, tensors_in
 from .torch_values import aten_operator, from_torch
 
-_RTOL = {"f64": 1e-7, "c128": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
 _BATCH_SECONDS = 0.002
 _ROUNDS_SECONDS = 0.3
 _FEWEST_ROUNDS = 3
@@ -180,8 +180,7 @@ def _difference(got: _Seen, right: _Seen, limits: Message, shapes_only: bool) ->
 def _wrong_values(got: Tensor, right: Tensor, limits: Message) -> str | None:
     """numpy does the sums, so no kernel can."""
     own, wanted = (tensor.array().astype(np.result_type(tensor.array(), np.float64)) for tensor in (got, right))
-    size, default = np.abs(wanted[np.isfinite(wanted)]), _RTOL.get(right.dtype, 0)
-    scale = float(np.quantile(size, 0.9) or size.max()) if size.size else 0
+    scale, default = magnitudes.scale(np.abs(wanted[np.isfinite(wanted)])), magnitudes.RTOL.get(right.dtype, 0)
     # Gradients are tiny, so a fixed atol would pass any answer in the backward pass.
     atol = limits["atol"] * min(1, scale) if "atol" in limits else default * scale
     beyond = ~np.isclose(
