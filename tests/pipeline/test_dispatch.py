@@ -158,6 +158,19 @@ def test_a_broken_config_is_an_error_on_head_and_a_warning_on_base(flow):
     assert "Base's config is not used" in flow.comment
 
 
+def test_a_broken_base_does_not_let_head_choose_the_gates_policy(flow):
+    flow.merge({"abreast.toml": "[targets"})
+    flow.latency = 13
+    event = flow.open({"abreast.toml": CONFIG + "[gate]\nfail-on = []"}, labels=["benchmarks:cpu"])
+    assert flow.run(event) == (["cpu"], False)
+
+
+def test_the_plans_summary_adds_nothing_to_an_authors_words(flow):
+    with flow.step(flow.open(CHANGE, body="skip-ci: a|b")):
+        abreast("plan")
+    assert "`a|b`" in flow.summary
+
+
 def test_after_a_merge_the_base_is_what_was_there_before_and_the_cache_is_trusted(flow):
     before = flow.repo.git("rev-parse", "main")
     flow.merge(CHANGE)

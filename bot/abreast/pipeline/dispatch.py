@@ -22,7 +22,6 @@ from abreast.schema.records import parse
 
 NEEDS_VARIABLE = "ABREAST_NEEDS"
 
-_LOCKS = "/tmp/abreast-locks"
 _AFRESH = ("synchronize", "reopened")
 _SETUP_MINUTES = 30  # What a matrix job gets for checking out, installing and uploading.
 _MAX_SUMMARY_NOTES = 1000
@@ -83,8 +82,8 @@ def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> P
 def announce(plan: Plan) -> None:
     """Write the step's outputs and the job's summary."""
     actions.write_outputs(outputs(plan))
-    lines = [f"**Planning failed.** {markdown(plan.error)}"] if plan.error else []
-    lines += [f"- {markdown(note[:500])}" for note in plan.notes[:_MAX_SUMMARY_NOTES]]
+    lines = [f"**Planning failed.** {markdown(plan.error, in_table=False)}"] if plan.error else []
+    lines += [f"- {markdown(note[:500], in_table=False)}" for note in plan.notes[:_MAX_SUMMARY_NOTES]]
     actions.write_summary("\n".join(["## Plan", "", *lines]))
     for warning in plan.warnings:
         actions.annotate("warning", warning)
@@ -117,7 +116,9 @@ def container_of(container: Container | None) -> dict[str, object] | None:
     """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
     if container is None:
         return None
-    return container.model_dump(exclude_defaults=True) | {"volumes": [f"{_LOCKS}:{_LOCKS}"]}
+    from abreast.run.locks import FOLDER
+
+    return container.model_dump(exclude_defaults=True) | {"volumes": [f"{FOLDER}:{FOLDER}"]}
 
 
 def config_at(client: Client, commit: str) -> Config | None:
@@ -130,8 +131,8 @@ def config_at(client: Client, commit: str) -> Config | None:
 def _base_config(client: Client, commit: str | None) -> tuple[Config | None, list[str]]:
     try:
         return config_at(client, commit) if commit else None, []
-    except InputError as error:  # The pull request may be the one that mends it.
-        return None, [f"Base's config is not used, as it cannot be read. {error}"]
+    except InputError as error:  # The pull request may be the one that mends it, but does not get to set the policy.
+        return Config(), [f"Base's config is not used, as it cannot be read. {error}"]
 
 
 def _read_needs() -> Mapping[str, JobResult]:

@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 from abreast import terminal
 from abreast.run import machine
 
+FOLDER = "/tmp/abreast-locks"
+
 _POLL_SECONDS = 0.2
 _VISIBLE = {
     "cuda": ("CUDA_VISIBLE_DEVICES",),
@@ -53,7 +55,7 @@ def reserve(count: int, devices: Sequence[str] = (), among: Sequence[int] = ()) 
 
 def _take(name: str, held: ExitStack) -> bool:
     # Runners on one host may have different users and different TMPDIRs.
-    folder = Path(os.environ.get("ABREAST_LOCKS") or "/tmp/abreast-locks")
+    folder = Path(os.environ.get("ABREAST_LOCKS") or FOLDER)
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
         folder.chmod(0o777)
