@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from abreast.cache import places
-from abreast.run import machine
+from abreast.run import kernels, machine
 from abreast.run.agreement import agreement
 from abreast.run.torch_rules import compare
 from abreast.schema.expectations import Limits, Tolerance
+from abreast.schema.results import read_results
 from abreast.sides.variables import without_secrets
 from abreast.worker.engines.iree_compile import _with_absolute_paths
 from abreast.worker.job import Job
@@ -122,6 +123,18 @@ def test_a_crash_in_the_first_timed_pair_is_not_taken_for_a_lack_of_memory(tmp_p
     """
     found, _ = run(tmp_path, model("m", once), model("m"))
     assert (found["m"].head.stage, found["m"].head.message) == ("measure", "The worker crashed (SIGABRT).")
+
+
+@pytest.mark.engines
+def test_a_run_that_ends_while_examining_kernels_shows_them_as_pending(tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(kernels, "examine", interrupted)
+    files = {"abreast.toml": CONFIG + 'kernels = "k"', "k/abs/abs_implementation.py": "abs_kernel_impl = None"}
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, files | model("m"), mode="compile")
+    assert read_results(tmp_path / "results.json").pending == ["kernel:*/default/cpu"]
 
 
 def test_a_command_on_base_may_not_find_heads_package(tmp_path, monkeypatch):

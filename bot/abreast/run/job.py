@@ -44,10 +44,13 @@ def run_target(request: RunRequest) -> Results:
         if selection.head[0].engine == "command":
             command_models.run(comparisons, request, journal, risk)
             return journal.results
+        # Which kernels get rows is known only once they are examined. Until then one name stands for them.
+        all_kernels = [f"kernel:*/default/{request.target}"] * any(one.options.kernels for one in selection.head)
+        journal.expect(all_kernels)
         with terminal.group(f"{name}: {'compiling' if request.mode == 'compile' else 'validating'}"):
             to_time = _validate_all(comparisons, request, journal)
         of_kernels = kernels.examine(comparisons, request, selection, journal)
-        journal.expect(one.head.benchmark for one in of_kernels)
+        journal.expect([one.head.benchmark.id for one in of_kernels], in_place_of=all_kernels)
         to_time += of_kernels
         if request.mode != "validate":
             _time_compiles(comparisons, to_time, risk, journal)

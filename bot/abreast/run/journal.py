@@ -1,6 +1,6 @@
 """The results file, which is rewritten whole after each benchmark, so that a run cut short keeps what it finished."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from abreast import __version__, terminal
@@ -41,9 +41,9 @@ class Journal:
         self.results = self.results.model_copy(update=fields)
         write_record(self.out, self.results)
 
-    def expect(self, benchmarks: Iterable[Benchmark]) -> None:
+    def expect(self, ids: Sequence[str], in_place_of: Sequence[str] = ()) -> None:
         """Benchmarks that only running has shown, such as kernels, are pending too."""
-        self._order += [one.id for one in benchmarks]
+        self._order = [name for name in (*self._order, *ids) if name not in in_place_of]
         self.update()
 
     def record(
