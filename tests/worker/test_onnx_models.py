@@ -9,13 +9,13 @@ pytestmark = pytest.mark.engines
 
 WEIGHT = np.random.RandomState(0).standard_normal((64, 256)).astype(np.float32)
 OLD = """
-onnx = "../../shared/old.onnx"
+onnx = "../../common/old.onnx"
 [cases.default]
 inputs = "3x64xf32"
 [cases.no-shape]
 """
 FLAGS = """
-onnx = "../../shared/old.onnx"
+onnx = "../../common/old.onnx"
 inputs = "3x64xf32"
 [on.engine.iree]
 skip = "These are ONNX Runtime's flags."
@@ -51,7 +51,7 @@ def onnx_of(text):
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     home = tmp_path_factory.mktemp("onnx")
-    save_old(home / "shared/old.onnx", WEIGHT)
+    save_old(home / "common/old.onnx", WEIGHT)
     narrow = onnx_of("g (bfloat16[2] x) => (bfloat16[2] y, float[2] z) { y = Identity(x) z = Cast<to = 1>(x) }")
     pieces = onnx_of("g (float[2] x) => (seq(float[1]) y) { y = SplitToSequence(x) }")
     return project(
@@ -95,7 +95,7 @@ def test_a_dynamic_dimension_asks_for_inputs(on_iree):
 
 def test_new_external_data_is_seen_and_costs_no_new_compile(on_iree, root, tmp_path):
     head = shutil.copytree(root, tmp_path / "head")
-    save_old(head / "shared/old.onnx", -WEIGHT)
+    save_old(head / "common/old.onnx", -WEIGHT)
     result = run(head, mode="measure", base=root, models=["old/default/*"], settings=["check='base'", "measure=false"])
     assert "largest error" in result["old"].head.checked.changed
     assert result["old"].head.metrics["binary-size"].identical
