@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from functools import cached_property
-from os import environ
 from pathlib import Path
 from typing import get_args
 
@@ -60,7 +59,7 @@ class Bench:
         elif stage == "run" and (problem := foreign_cpu(benchmark)):
             attempt.stage, attempt.failure = stage, WorkerError(problem)
         elif stage in ("run", "check"):
-            with locks.reserve(0, locks.device_names(benchmark.device, {**environ, **benchmark.options.env})):
+            with locks.reserve(0, locks.devices_of(benchmark)):
                 validate.run(attempt) if stage == "run" else validate.check(attempt, None)
         elif stage == "measure":
             Measurement(attempt, None, REPORT_RISK).take(benchmark.options.budget)

@@ -121,7 +121,7 @@ class _Driver:
 def _run_by_turns(drivers: Sequence[_Driver], timed: bool, risk: float) -> None:
     head, benchmark = drivers[0].attempt, drivers[0].attempt.benchmark
     count, best_first = placement.claim([one.attempt.benchmark.variant for one in drivers], placement.topology())
-    devices = locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})
+    devices = locks.devices_of(benchmark)
     with locks.reserve(count, devices, best_first) as cores:
         for driver in _working(drivers):
             driver.check(cores)

@@ -1,6 +1,5 @@
 """One matrix job, from two checkouts to a results file."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -68,7 +67,7 @@ def _validate_all(comparisons: Sequence[Comparison], request: RunRequest, journa
             one.note_one_compile()
             benchmark = one.head.benchmark
             if request.mode != "compile":
-                with locks.reserve(0, locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})):
+                with locks.reserve(0, locks.devices_of(benchmark)):
                     one.incomparable = validate(one.head, one.base)
             if request.mode == "measure" and one.head.ok and benchmark.options.measure:
                 if one.identical and not request.time_identical and benchmark.options.golden.latency is None:

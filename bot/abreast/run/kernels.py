@@ -1,6 +1,5 @@
 """Each replacement kernel on its own: against aten on inputs from the models, and as a benchmark against base's."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -54,7 +53,7 @@ def examine(
     for kernels, models in by_folder.items():
         first = models[0].head.benchmark
         count, best_first = placement.claim([first.variant], placement.topology())
-        devices = locks.device_names(first.device, {**os.environ, **first.options.env})
+        devices = locks.devices_of(first)
         with terminal.group(f"{request.target}: kernels"), locks.reserve(count, devices, best_first) as cores:
             own_cores = placement.divide(cores, first.variant, placement.topology())[0]
             prefix = f"{kernels[0].file.parents[1].name}." if len(by_folder) > 1 else ""

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from abreast import terminal
 from abreast.run import machine
+from abreast.suite.benchmark import Benchmark
 
 FOLDER = "/tmp/abreast-locks"
 
@@ -20,6 +21,10 @@ _VISIBLE = {
     "rocm": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"),
     "vulkan": (),
 }
+
+
+def devices_of(benchmark: Benchmark) -> list[str]:
+    return device_names(benchmark.device, {**os.environ, **benchmark.options.env})
 
 
 def device_names(device: str, variables: Mapping[str, str]) -> list[str]:

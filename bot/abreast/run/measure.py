@@ -1,6 +1,5 @@
 """The stage `measure`: fresh pairs of processes until the answer is clear or the time is spent."""
 
-import os
 import re
 import time
 from random import Random
@@ -56,7 +55,7 @@ class Measurement:
     def take(self, seconds: float) -> None:
         benchmark = self.head.benchmark
         wanted = max(one.benchmark.variant.threads * one.benchmark.variant.instances for one in self._sides)
-        devices = locks.device_names(benchmark.device, {**os.environ, **benchmark.options.env})
+        devices = locks.devices_of(benchmark)
         count, best_first = placement.claim([one.benchmark.variant for one in self._sides], placement.topology())
         with locks.reserve(count, devices, best_first) as cores:
             if len(cores) < wanted:
