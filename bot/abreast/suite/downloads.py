@@ -10,7 +10,6 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
 
-import requests
 from filelock import FileLock
 
 from abreast import terminal
@@ -99,6 +98,8 @@ def _download(remote: Remote, part: Path, file: Path) -> None:
 
 
 def _continue(remote: Remote, part: Path) -> None:
+    import requests
+
     have = _size(part)
     headers = {**remote.headers, "Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT) as response:

@@ -12,8 +12,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote, urljoin
 
-import requests
-
 from abreast.cache import digests
 from abreast.cache.places import scopes
 from abreast.schema.errors import InputError, MachineError, suggestion
@@ -96,6 +94,8 @@ def _listing(endpoint: str, repository: str, revision: str) -> tuple[str, list[s
 
 
 def _files_at(url: str) -> tuple[str, list[str]]:
+    import requests  # Slow to import, and most runs download nothing.
+
     response = requests.get(url, headers=_headers(), timeout=TIMEOUT)
     response.raise_for_status()
     try:
@@ -106,22 +106,21 @@ def _files_at(url: str) -> tuple[str, list[str]]:
 
 
 def _digest_at(url: str) -> str:
+    import requests
+
     headers = {**_headers(), "Accept-Encoding": "identity"}
     response = requests.head(url, headers=headers, timeout=TIMEOUT)
     # A large file lies elsewhere, and only the Hub's redirect tells its SHA-256. A renamed repository redirects too.
     for _ in range(_MOST_REDIRECTS):
-        if not response.is_redirect or "X-Linked-Etag" in response.headers or not _is_on_the_hub(url, response):
+        onward = urljoin(url, response.headers.get("Location"))
+        if not response.is_redirect or "X-Linked-Etag" in response.headers or not onward.startswith(f"{_endpoint()}/"):
             break
-        response = requests.head(urljoin(url, response.headers["Location"]), headers=headers, timeout=TIMEOUT)
+        response = requests.head(onward, headers=headers, timeout=TIMEOUT)
     response.raise_for_status()
     digest = (response.headers.get("X-Linked-Etag") or response.headers.get("ETag", "")).removeprefix("W/").strip('"')
     if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", digest):
         raise MachineError(f"{url} came with no digest to check it by. Check HF_ENDPOINT, and any proxy.")
     return digest
-
-
-def _is_on_the_hub(url: str, redirect: requests.Response) -> bool:
-    return urljoin(url, redirect.headers["Location"]).startswith(f"{_endpoint()}/")
 
 
 def _ask(url: str, repository: str, read: Callable[[str], Any]) -> Any:
