@@ -64,6 +64,8 @@ def obtain(files: Mapping[str, Remote]) -> Path:
 
 def persistently(url: str, ask: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
     """Ask until there is an answer. A try that got further than any before it does not count as a failure."""
+    import requests  # Slow to import, and most runs download nothing.
+
     failures, furthest = 0, progress()
     while True:
         try:
