@@ -1,10 +1,11 @@
 import pytest
 
 from abreast.compare.judge import judge
+from abreast.schema.expectations import Xfail
 from abreast.schema.gate import GatePolicy
 from abreast.schema.plan import Plan
 from abreast.schema.results import SideFacts
-from tests.compare.builders import benchmark, causes, failed, leg, passed, plan, results, row, timed
+from tests.compare.builders import benchmark, causes, exact, failed, leg, passed, plan, results, row, timed
 
 FINE = results(timed("m", 10, 10))
 
@@ -30,9 +31,9 @@ def test_a_plan_that_asks_for_nothing_passes():
 
 
 def test_a_pending_job_keeps_the_gate_waiting_only_while_nothing_else_is_wrong():
-    due, absent = plan(leg(), leg("cuda")), {"cuda-measure-1/1": "pending"}
+    due = plan(leg(), leg("cuda"), absent={"cuda-measure-1/1": "pending"})
 
-    waiting, failing = judge([FINE], due, absent=absent), judge([results(timed("m", 1, 2))], due, absent=absent)
+    waiting, failing = judge([FINE], due), judge([results(timed("m", 1, 2))], due)
 
     assert (waiting.passed, waiting.waiting) == (False, True)
     assert (failing.passed, failing.waiting) == (False, False)
@@ -87,6 +88,24 @@ def test_a_benchmark_that_is_both_validated_and_measured_counts_once_and_a_failu
 
     assert [it.verdict for it in judged(passed()).rows] == ["passed", "unchanged"]
     assert causes(judged(failed())) == ["failure"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_validating_a_target_does_not_hide_what_comp_stats_found_on_it(order):
+    def judged(compiled, validated):
+        files = [
+            results(benchmark("m", passed({"dispatch-count": exact(10)}), compiled), mode="compile"),
+            results(benchmark("m", None, validated), mode="validate", base=None),
+        ]
+        return judge(files[::order], plan(leg(mode="compile"), leg(mode="validate")))
+
+    grown, known = {"dispatch-count": exact(20)}, Xfail(stage="check", reason="Known.")
+    report = judged(passed(grown), passed(grown))
+    assert causes(report) == ["regression"]
+    assert (row(report, "m", "outputs").outputs, row(report, "m", "dispatch-count").base) == ("match", 10)
+    assert causes(judged(passed(grown), failed())) == ["failure"]
+    assert causes(judged(passed(grown, xfail=known), failed(xfail=known))) == ["regression"]
+    assert causes(judged(failed("compile", xfail=known), failed(xfail=known))) == ["failure"]
 
 
 def test_a_job_that_was_cut_short_names_what_it_had_left():

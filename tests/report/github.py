@@ -61,8 +61,8 @@ class Page(HTMLParser):
         return rows
 
 
-def comment(*results, plan=None, links=LINKS, **options):
-    return Page(render(judge(results, plan, **options), "comment", links))
+def comment(*results, plan=None, links=LINKS):
+    return Page(render(judge(results, plan), "comment", links))
 
 
 def full(*results, plan=None, against=None):

@@ -56,8 +56,7 @@ def failure():
                 *map(measured, range(1, 12)),
             )
         ],
-        plan(leg("x86_64"), leg("mi300")),
-        absent={"mi300-measure-1/1": "cancelled"},
+        plan(leg("x86_64"), leg("mi300"), absent={"mi300-measure-1/1": "cancelled"}),
     )
 
 

@@ -82,8 +82,7 @@ def test_failures_and_lost_jobs_come_before_any_timing():
         results(
             timed("slow", 1, 2), benchmark("wrong", passed(), failed(commands=["iree-run-module --module=m.vmfb"]))
         ),
-        plan=plan(leg(), leg("cuda")),
-        absent={"cuda-measure-1/1": "cancelled"},
+        plan=plan(leg(), leg("cuda"), absent={"cuda-measure-1/1": "cancelled"}),
     )
 
     assert list(page.tables) == ["Missing Results ⚠️", "Failures ❌", "Regressed Latencies 🚩"]
@@ -192,7 +191,7 @@ def test_what_the_plan_has_to_say_shows():
 
 
 def test_a_job_that_is_still_queued_is_named_beside_what_has_finished():
-    page = comment(results(timed("m", 2, 1)), plan=plan(leg(), leg("cuda")), absent={"cuda-measure-1/1": "pending"})
+    page = comment(results(timed("m", 2, 1)), plan=plan(leg(), leg("cuda"), absent={"cuda-measure-1/1": "pending"}))
 
     assert page.headline.endswith("1 improved · outputs match on 1 of 1 · ⏳ waiting for 1 job")
     assert page.table("Pending Results") == [["cuda", "Still queued or running"]]

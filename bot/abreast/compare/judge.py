@@ -1,6 +1,6 @@
 """Results and a plan → the report: a verdict on every row, and the gate's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from abreast.compare import gate, kernels
 from abreast.compare.apart import join_renamed
@@ -12,10 +12,10 @@ from abreast.schema.report import Report
 from abreast.schema.results import Results
 
 
-def judge(results: Sequence[Results], plan: Plan | None = None, *, absent: Mapping[str, str] | None = None) -> Report:
-    """The verdicts on one run. `absent` adds to `plan.absent`: why a leg sent no results, by its id."""
+def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
+    """The verdicts on one run."""
     plan = plan or Plan()
-    shards = roll_call(results, plan if plan.legs else None, {**plan.absent, **(absent or {})})
+    shards = roll_call(results, plan)
     chosen = join_renamed(entries(results, shards), plan.aliases)
     metrics = metric_rows(chosen, plan.accepted)
     found = kernels.kernels(results, shards)

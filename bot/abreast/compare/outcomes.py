@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from abreast.compare.failures import fails_as_expected, fails_unexpectedly
 from abreast.compare.loosening import loosened
 from abreast.compare.shards import Entry
 from abreast.schema.records import Mode, Stage
@@ -50,7 +51,7 @@ def usable_metrics(outcome: Outcome | None) -> dict[str, Metric]:
     """A wrong answer has no figures. One that was expected still shows how it compiles."""
     if outcome is None or outcome.status == "passed":
         return outcome.metrics if outcome else {}
-    kept = COMPILE_METRICS if _fails_as_expected(outcome) else ()
+    kept = COMPILE_METRICS if fails_as_expected(outcome) else ()
     return {name: metric for name, metric in outcome.metrics.items() if name in kept}
 
 
@@ -66,13 +67,13 @@ def base_problem(entry: Entry) -> str | None:
 
 
 def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
-    if head.xfail and _fails_as_expected(head):
+    if head.xfail and fails_as_expected(head):
         return {"verdict": "xfailed", "message": head.xfail.reason}
     message = head.message or "it gave no message"
     if head.xfail:
         message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
     # Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing.
-    shared = base and base.status == "failed" and base.stage == head.stage and not _fails_as_expected(base)
+    shared = base and fails_unexpectedly(base) and base.stage == head.stage
     cause = "shared-failure" if shared else "failure"
     return {"verdict": "failed", "message": message, "causes": [cause], "commands": head.commands, "log": head.log}
 
@@ -90,10 +91,6 @@ def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:
         return {"verdict": "skipped", "message": f"{expected}, which this run does not reach"}
     message = f"{expected}, but passed. Remove the xfail."
     return {"verdict": "xpassed", "outputs": outputs, "message": message, "causes": ["xpass"]}
-
-
-def _fails_as_expected(outcome: Outcome) -> bool:
-    return outcome.status == "failed" and outcome.xfail is not None and outcome.xfail.stage == outcome.stage
 
 
 def _at(outcome: Outcome) -> str:

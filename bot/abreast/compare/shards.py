@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from abreast.compare.failures import fails_unexpectedly
 from abreast.schema.names import matches
 from abreast.schema.plan import Plan
 from abreast.schema.records import Mode
@@ -31,15 +32,14 @@ class Entry:
         return matches(globs, self.result.id, self.result.model, map(str, tags) if isinstance(tags, list) else ())
 
 
-def roll_call(results: Sequence[Results], plan: Plan | None, absent: Mapping[str, str]) -> list[Shard]:
+def roll_call(results: Sequence[Results], plan: Plan) -> list[Shard]:
     """One record for each job that was due or that sent results."""
     sent: dict[_Key, list[Results]] = defaultdict(list)
     for file in results:
         sent[_key(file)].append(file)
-    due = {(leg.target, leg.mode, leg.shard): leg for leg in plan.legs} if plan else {}
-    required = {key: leg.required for key, leg in due.items()} if plan else _siblings(results)
-    blocked = dict.fromkeys([leg.id for leg in plan.blocked] if plan else [], "a job that it needs did not succeed")
-    excuses = {**blocked, **absent}
+    due = {(leg.target, leg.mode, leg.shard): leg for leg in plan.legs}
+    required = {key: leg.required for key, leg in due.items()} if due else _siblings(results)
+    excuses = {leg.id: "a job that it needs did not succeed" for leg in plan.blocked} | plan.absent
     repeated = _repeated(results)
 
     shards = []
@@ -60,8 +60,8 @@ def roll_call(results: Sequence[Results], plan: Plan | None, absent: Mapping[str
             facts |= {"state": "duplicate", "message": f"{repeated[key]} has more than one result"}
         elif pending := [name for file in files for name in file.pending]:
             facts |= {"state": "unfinished", "message": f"it stopped with {len(pending)} still to run"}
-        elif key in due and due[key].id in absent:
-            facts |= {"state": "unfinished", "message": absent[due[key].id]}
+        elif key in due and due[key].id in plan.absent:
+            facts |= {"state": "unfinished", "message": plan.absent[due[key].id]}
         shards.append(shard.model_copy(update=facts))
     return shards
 
@@ -69,13 +69,11 @@ def roll_call(results: Sequence[Results], plan: Plan | None, absent: Mapping[str
 def entries(results: Sequence[Results], shards: Sequence[Shard]) -> list[Entry]:
     """Each benchmark once. Where jobs overlap, a failure stands before a pass, and then the fullest mode."""
     required = {_key(shard): shard.required for shard in shards}
-    chosen: dict[str, Entry] = {}
+    found: dict[str, list[Entry]] = defaultdict(list)
     for file in results:
         for result in [*file.benchmarks, *_unfinished(file)]:
-            entry = Entry(result, file, required[_key(file)])
-            if result.id not in chosen or _rank(entry) > _rank(chosen[result.id]):
-                chosen[result.id] = entry
-    return list(chosen.values())
+            found[result.id].append(Entry(result, file, required[_key(file)]))
+    return [_with_compile_figures(max(alike, key=_rank), alike) for alike in found.values()]
 
 
 def unmatched(plan: Plan, shards: Sequence[Shard], found: Sequence[Entry]) -> list[str]:
@@ -90,9 +88,22 @@ def _key(job: Results | Shard) -> _Key:
     return job.target, job.mode, job.shard
 
 
-def _rank(entry: Entry) -> tuple[bool, bool, int]:
+def _rank(entry: Entry) -> tuple[bool, bool, bool, int]:
     head = entry.result.head
-    return head is not None, head is not None and head.status == "failed", get_args(Mode).index(entry.file.mode)
+    fails = head is not None and head.status == "failed"
+    return head is not None, fails_unexpectedly(head), fails, get_args(Mode).index(entry.file.mode)
+
+
+def _with_compile_figures(entry: Entry, alike: Sequence[Entry]) -> Entry:
+    """Validating has no base, so where a job also compiled both sides, its figures stand."""
+    for other in alike:
+        validated, compiled = entry.result.head, other.result.head
+        if (entry.file.mode, other.file.mode) == ("validate", "compile") and validated and compiled:
+            result = other.result.model_copy(
+                update={"head": validated.model_copy(update={"metrics": compiled.metrics})}
+            )
+            return Entry(result, other.file.model_copy(update={"mode": "validate"}), entry.required)
+    return entry
 
 
 def _siblings(results: Sequence[Results]) -> dict[_Key, bool]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from abreast.compare.failures import fails_unexpectedly
 from abreast.git import Repository
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
@@ -39,8 +40,7 @@ def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repositor
 
 def has_failures(results: Results) -> bool:
     """Whether head could not run, or a model failed other than as expected."""
-    heads = [one.head for one in results.benchmarks if one.head and one.head.status == "failed"]
-    return bool(results.head.error) or any(not head.xfail or head.xfail.stage != head.stage for head in heads)
+    return bool(results.head.error) or any(fails_unexpectedly(one.head) for one in results.benchmarks)
 
 
 def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:
