@@ -10,7 +10,7 @@ from abreast.run.selection import choose
 from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
-from abreast.schema.plan import Plan
+from abreast.schema.plan import TRUSTED_EVENTS, Plan
 from abreast.schema.results import Results
 
 
@@ -54,5 +54,5 @@ def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:
         models=request.models or leg.models,
         share=1 / max(1, sum(other.mode != "validate" for other in plan.legs)),
         # What runs after a merge is stored, and history needs a figure even where nothing changed.
-        time_identical=request.time_identical or bool(plan.origin and plan.origin.event in ("push", "schedule")),
+        time_identical=request.time_identical or bool(plan.origin and plan.origin.event in TRUSTED_EVENTS),
     )

@@ -15,13 +15,12 @@ from abreast.history.project import Project
 from abreast.history.summary import left_out, stored_run
 from abreast.schema.errors import InputError
 from abreast.schema.history import COMMIT_PATTERN
+from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.results import Machine, Results
 from abreast.schema.units import Better
 
 if TYPE_CHECKING:
     from abreast.github.client import Client
-
-_TRUSTED_EVENTS = ("push", "schedule")
 
 
 def remember_files(
@@ -63,10 +62,10 @@ def _trusted_commit(trigger: Trigger) -> str:
     event, run = trigger.name, trigger.event.workflow_run
     if run:
         own = run.head_repository and run.head_repository.full_name == os.environ.get("GITHUB_REPOSITORY")
-        if own and run.event in _TRUSTED_EVENTS:
+        if own and run.event in TRUSTED_EVENTS:
             return run.head_sha
         event = run.event if own else f"{run.event} in a fork"
-    elif event in _TRUSTED_EVENTS or (event == "workflow_dispatch" and not trigger.pull_request):
+    elif event in TRUSTED_EVENTS or (event == "workflow_dispatch" and not trigger.pull_request):
         return trigger.commit
     raise InputError(f"Results of {event} are not trusted, so none were stored. Store them on push or schedule.")
 

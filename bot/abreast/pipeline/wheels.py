@@ -12,12 +12,10 @@ from abreast.github.client import Client, GitHubError
 from abreast.github.payloads import Artifact
 from abreast.schema.config import CONFIG_NAME, Wheels
 from abreast.schema.errors import InputError
+from abreast.schema.plan import TRUSTED_EVENTS
 
 MAX_ANCESTORS = 50
 MAX_BYTES = 16 << 30
-
-# Any other run may have built a pull request's code, whichever commit GitHub lists it under.
-_TRUSTED_EVENTS = ("push", "schedule")
 
 
 def fetch_wheels(source: Wheels, repository: Repository, commit: str, into: Path) -> str | None:
@@ -61,7 +59,7 @@ def _merged_runs(client: Client, source: Wheels, commit: str) -> list[int]:
         raise InputError(
             f'{CONFIG_NAME}: wheels: {client.repository} has no workflow "{source.workflow}". Give its file\'s name.'
         ) from None
-    return [run.id for run in found if run.event in _TRUSTED_EVENTS]
+    return [run.id for run in found if run.event in TRUSTED_EVENTS]
 
 
 def _unpack(client: Client, artifact: Artifact, into: Path) -> None:

@@ -10,6 +10,7 @@ from abreast.plan.paths import first_match
 from abreast.plan.request import Event, Request
 from abreast.schema.config import ALL, COMP_STATS, DEFAULT, Config, Rule, When
 from abreast.schema.errors import InputError
+from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.records import Mode
 
 LABEL_PREFIX = "benchmarks:"
@@ -69,7 +70,7 @@ def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Confi
                 yield Ask(name, f"{path.encode(errors='replace').decode()} changed")
             elif any_path:
                 yield Ask(name, "too many files changed to rule its paths out")
-    if event in ("push", "schedule"):
+    if event in TRUSTED_EVENTS:
         yield from for_benchmarks([DEFAULT], f"the {event} event", config, automatic=True)
 
 

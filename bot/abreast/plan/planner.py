@@ -12,7 +12,7 @@ from abreast.plan.routing import Router
 from abreast.schema.config import CONFIG_NAME, DEFAULT, HOSTED, MAX_LEGS, Config, Job
 from abreast.schema.errors import InputError
 from abreast.schema.gate import GatePolicy
-from abreast.schema.plan import Leg, Matrix, Plan
+from abreast.schema.plan import TRUSTED_EVENTS, Leg, Matrix, Plan
 from abreast.schema.records import Mode
 
 ACCEPT = "accept-regression"
@@ -173,7 +173,7 @@ def _unrouted(legs: Sequence[Leg], reading: Reading, routes: Config) -> list[str
 
 
 def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
-    if request.event not in ("push", "schedule"):
+    if request.event not in TRUSTED_EVENTS:
         return policy
     # Nobody can accept a regression after the merge, so one that was intended would turn the branch red.
     return policy.model_copy(update={"fail_on": [cause for cause in policy.fail_on if cause != "regression"]})

@@ -10,6 +10,9 @@ from abreast.schema.files import read_json
 from abreast.schema.gate import GatePolicy
 from abreast.schema.records import Mode, Record, parse
 
+TRUSTED_EVENTS = ("push", "schedule")
+"""They run merged code alone. Any other may run a pull request's, whichever commit GitHub lists it under."""
+
 # As in the `needs` context of Actions. A job that no gate covers is only known to have `started`.
 JobResult = Literal["success", "failure", "cancelled", "skipped", "started"]
 
