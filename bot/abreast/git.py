@@ -1,12 +1,13 @@
 """Git repositories. Nothing here touches a user's working tree, index or refs."""
 
 import os
+import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from abreast.schema.errors import InputError, MachineError
 
@@ -15,6 +16,10 @@ IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "abreast"), ("EMAIL", "abreast@users.noreply.github.com"))
 }
+
+# Git sets these for a hook. They would turn a command in a scratch clone on the user's own repository.
+_LOCATIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_CREDENTIALS = re.compile(r"://[^/\s]*@")
 
 
 class GitError(MachineError):
@@ -34,16 +39,17 @@ class Repository:
 
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """The bytes that a git command prints."""
-        done = subprocess.run(
-            ["git", "-C", str(self.root), *args],
-            input=stdin,
-            capture_output=True,
-            check=False,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-        )
-        if done.returncode:
-            raise GitError(f"git {args[0]} failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        inherited = {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+        variables = {**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+        with Popen(["git", "-C", self.root, *args], stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables) as process:
+            try:
+                output, complaint = process.communicate(stdin)
+            finally:
+                process.terminate()  # `subprocess.run` would kill an interrupted git, which then leaves its locks.
+        if process.returncode:
+            said = _CREDENTIALS.sub("://", complaint.decode(errors="replace").strip())
+            raise GitError(f"git {args[0]} failed in {self.root}: {said}")
+        return output
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).removesuffix("\n")

@@ -2,7 +2,10 @@ import codecs
 import json
 import multiprocessing
 import os
+import resource
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -106,6 +109,37 @@ def test_a_stale_lock_on_the_tracking_ref_stops_nothing(repo, remote):
     for name in "bc":
         on_branch(repo.root).add([run(COMMIT, {name: 1.0})])
     assert len(everything(on_branch(repo.root))) == 3
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_command_that_is_stopped_while_git_holds_a_lock_leaves_none(repo, remote, tmp_path, number, status):
+    on_branch(clone(remote, tmp_path / "job")).add([run(COMMIT, {"a": 1.0})])
+    os.mkfifo(gate := tmp_path / "gate")
+    write(repo.root, {".git/hooks/reference-transaction": f"#!/bin/sh\nread _ <'{gate}'\n"})
+    (repo.root / ".git/hooks/reference-transaction").chmod(0o755)
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "abreast", "history", "list"]
+    with subprocess.Popen(command, cwd=repo.root) as process, gate.open("w"):
+        assert list(repo.root.glob(".git/**/*.lock"))
+        process.send_signal(number)
+        assert process.wait() == status
+    assert list(repo.root.glob(".git/**/*.lock")) == []
+
+
+def test_a_full_disk_stores_nothing_by_halves_and_the_next_try_works(opened):
+    first, second = run(COMMIT, {"a": 1.0}), run(COMMIT, {f"model{at}": at / 7 for at in range(500)})
+    opened().add([first])
+
+    def add():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        with pytest.raises((OSError, MachineError)):
+            opened().add([second])
+
+    process = fork.Process(target=add)
+    process.start()
+    process.join()
+    store = opened()
+    assert (process.exitcode, everything(store), store.damaged) == (0, [first], [])
+    assert opened().add([second]) == 1
 
 
 def test_storing_leaves_the_checkout_its_index_and_its_branches_alone(repo, remote):
