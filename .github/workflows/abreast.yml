@@ -128,9 +128,7 @@ jobs:
           ABREAST_CACHE_SCOPE: ${{ needs.plan.outputs.cache-scope }}
           EXTRAS: ${{ join(matrix.extras, ',') }}
           # In a container, the checkouts belong to another user.
-          GIT_CONFIG_COUNT: "1"
-          GIT_CONFIG_KEY_0: safe.directory
-          GIT_CONFIG_VALUE_0: "*"
+          GIT_CONFIG_PARAMETERS: "'safe.directory=*'"
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Upload the results
         if: ${{ !cancelled() }}

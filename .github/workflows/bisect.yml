@@ -110,9 +110,7 @@ jobs:
           EXTRAS: ${{ join(fromJSON(needs.route.outputs.leg).extras, ',') }}
           GITHUB_TOKEN: ${{ github.token }}
           # In a container, the checkout belongs to another user.
-          GIT_CONFIG_COUNT: "1"
-          GIT_CONFIG_KEY_0: safe.directory
-          GIT_CONFIG_VALUE_0: "*"
+          GIT_CONFIG_PARAMETERS: "'safe.directory=*'"
           GOOD: ${{ inputs.good }}
           METRIC: ${{ inputs.metric }}
           MODEL: ${{ inputs.model }}

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from abreast.sides.variables import without_secrets
 from tests import tools
 from tests.support import abreast
 from tests.workflows.act import HOME
@@ -67,6 +68,13 @@ def test_the_step_that_runs_models_has_no_token_and_the_gate_always_runs():
     assert "token" not in str([step, found["run"]["env"]]).lower()
     assert found["run"]["strategy"]["fail-fast"] == "false"
     assert (found["gate"]["name"], found["gate"]["if"]) == ("gate", "always()")
+
+
+@pytest.mark.parametrize(("name", "job"), [("abreast.yml", "run"), ("bisect.yml", "bisect")])
+def test_git_works_for_a_sides_setup_and_trusts_a_containers_checkout(name, job):
+    [step] = [step for step in jobs(tools.ROOT / ".github/workflows" / name)[job]["steps"] if "EXTRAS" in str(step)]
+    command = [tools.program("git"), "config", "safe.directory"]
+    assert subprocess.check_output(command, env=without_secrets(step["env"]), text=True) == "*\n"
 
 
 @pytest.mark.parametrize("caller", CALLERS, ids=lambda path: path.name)
