@@ -63,10 +63,11 @@ def test_a_bad_artifact_loses_only_its_own_results(flow, started, monkeypatch, c
     assert why in report.shards[1].message
 
 
-def test_a_download_that_breaks_is_tried_again_and_its_signature_is_not_logged(flow, started, capsys):
+@pytest.mark.parametrize(("status", "headers"), [(503, {}), (200, {"Content-Length": 9999})], ids=["down", "cut short"])
+def test_a_download_that_breaks_is_tried_again_and_its_signature_is_not_logged(flow, started, capsys, status, headers):
     for name in ("cpu", "gpu"):
         flow.finish(*started, name)
-    flow.github.fail("GET", "/blobs/", 503, times=2)
+    flow.github.fail("GET", "/blobs/", status, times=2, headers=headers)
     assert flow.gate(started[0]).passed
     assert "secret" not in capsys.readouterr().err
 
@@ -85,12 +86,35 @@ def test_running_the_failed_jobs_again_keeps_the_others_results_and_reads_the_li
     assert flow.gate(event).passed
 
 
+@pytest.mark.parametrize("how", ["label", "models", "acceptance"])
+def test_a_run_does_not_pass_on_a_request_that_changed_while_it_ran(flow, how):
+    flow.latency = 13
+    event = flow.open({"a.c": ""}, body="benchmarks: cpu\naccept-regression: *")
+    flow.finish(event, flow.plan(event), "cpu")
+    if how == "label":
+        later = flow.label("benchmarks:gpu")
+    else:
+        later = flow.edit(flow.pull["body"] + "\nbenchmark-models: bert*" if how == "models" else "benchmarks: cpu")
+    assert causes(flow.gate(event)) == ["regression" if how == "acceptance" else "missing"]
+    assert how == "acceptance" or "asked for after this run began" in flow.comment
+    assert flow.run(later) == {"label": (["gpu"], True), "models": (["cpu"], True), "acceptance": ([], False)}[how]
+
+
+def test_an_unrelated_label_during_a_run_changes_nothing(flow, started):
+    for name in ("cpu", "gpu"):
+        flow.finish(*started, name)
+    flow.label("bug")
+    report = flow.gate(started[0])
+    assert (report.passed, report.plan_notes) == (True, started[1].notes)
+
+
 def test_running_all_jobs_again_does_not_fall_back_on_the_old_results(flow, started):
     event, plan = started
     for name in ("cpu", "gpu"):
         flow.finish(event, plan, name)
     flow.finish(event, flow.plan(flow.rerun(event)), "cpu")
     assert causes(flow.gate(event)) == ["missing"]
+    assert flow.gate(flow.rerun(event)).shards[1].message == "no job has sent them"
 
 
 def test_what_has_finished_is_shown_while_another_runner_is_offline(flow, started):

@@ -22,16 +22,13 @@ PATIENCE_SECONDS = 60 * 60
 DEADLINE_SECONDS = 330 * 60  # A hosted job may last six hours.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10.0, 180.0
 _FATES = {"cancelled": "its job was cancelled", "timed_out": "its job ran out of time", "failure": "its job failed"}
+_LATE = 'it was asked for after this run began. The next run starts it, as does "Re-run all jobs"'
 
 _Fetch = Callable[[Artifact], Results]
 
 
 def collect(client: Client, trigger: Trigger) -> Bundle:
-    plan = _stored_plan(client, trigger)
-    if plan is None or plan.origin is None or plan.origin.attempt != trigger.attempt:
-        # The plan job broke, or only the failed jobs are being run again, perhaps after an edit.
-        plan = plan_run(client, trigger, resumed=plan)
-    return _gather(client, plan, partial(bundle.fetch_results, client), waiting=False)
+    return _gather(client, _live_plan(client, trigger), partial(bundle.fetch_results, client), waiting=False)
 
 
 def save(collected: Bundle, folder: Path) -> None:
@@ -66,6 +63,31 @@ def watch(client: Client, trigger: Trigger, show: Callable[[Bundle], object]) ->
     return None
 
 
+def _live_plan(client: Client, trigger: Trigger) -> Plan:
+    """A label's own run waits for this one, so a pass on the old request would allow a merge before that starts."""
+    stored = _stored_plan(client, trigger)
+    if stored is None or stored.origin is None:  # The plan job broke.
+        return plan_run(client, trigger)
+    is_rerun = stored.origin.attempt != trigger.attempt  # Of the failed jobs alone.
+    if not is_rerun and (stored.error or not trigger.event.pull_request):
+        return stored
+    live = plan_run(client, trigger, resumed=stored)
+    if not is_rerun and _demands(live) == _demands(stored):
+        return stored
+    late = {leg.id: _LATE for leg in live.matrix.include if leg not in stored.legs}
+    return live.model_copy(update={"absent": live.absent | late})
+
+
+def _demands(plan: Plan) -> object:
+    return plan.jobs, _keys(plan), plan.accepted, plan.error
+
+
+def _keys(plan: Plan) -> dict[str, str]:
+    """The legs' ids, by the keys of their artifacts."""
+    assert plan.origin
+    return {leg_key(leg, plan.head, plan.origin): leg.id for leg in plan.legs}
+
+
 def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
     artifact = bundle.current(runs.artifacts(client, trigger.run)).get(bundle.PLAN)
     return bundle.fetch_plan(client, artifact) if artifact else None
@@ -76,7 +98,7 @@ def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
     assert origin
     stored: dict[str, tuple[Artifact, Job | None]] = {}
     numbers = [origin.run, *origin.earlier_runs] if plan.legs else []
-    keys = {leg_key(leg, plan.head, origin): leg.id for leg in plan.legs}
+    keys = _keys(plan)
     # Jobs are read first: one that has ended by then has uploaded all that it will.
     jobs = {number: runs.jobs(client, number) for number in numbers}
     for number in numbers:
