@@ -1,4 +1,5 @@
 import os
+import zlib
 from unittest import mock
 
 import pytest
@@ -113,3 +114,14 @@ def test_a_crash_after_the_last_benchmark_is_in_the_results(flow, monkeypatch):
         matrix_job.run("cpu", flow.folder, flow.folder)
     left = read_results(flow.folder / "results.json")
     assert "MemoryError" in left.head.error and len(left.benchmarks) == 1
+
+
+def test_an_artifact_that_is_damaged_part_of_the_way_leaves_no_wheel(flow):
+    commit = flow.repo.commit({})
+    packed = zipped({WHEEL: "sound", "other-1-py3-none-any.whl": "x" * 999})
+    checksum = zlib.crc32(b"x" * 999).to_bytes(4, "little")
+    run = flow.github.add_run("push", commit, workflow="build.yml")
+    flow.github.add_artifact(run["id"], "dist", packed.replace(checksum, bytes(4)))
+    with pytest.raises(InputError, match="not a sound zip file"):
+        fetch(flow, commit)
+    assert list(flow.folder.rglob("*.whl")) == []

@@ -68,6 +68,10 @@ def _unpack(client: Client, artifact: Artifact, into: Path) -> None:
         if not wheels:
             raise InputError("it holds no .whl file. Upload the built wheels in it.")
         into.mkdir(parents=True, exist_ok=True)
-        for wheel in wheels:
-            with archive.open(wheel) as packed, (into / PurePosixPath(wheel.filename).name).open("wb") as file:
-                shutil.copyfileobj(packed, file)
+        try:
+            for wheel in wheels:
+                with archive.open(wheel) as packed, (into / PurePosixPath(wheel.filename).name).open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+        except BaseException:
+            shutil.rmtree(into)  # Some of a build's wheels must not pass for all of them.
+            raise
