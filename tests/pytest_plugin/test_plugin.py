@@ -96,3 +96,8 @@ def test_a_stage_alone_takes_the_earlier_ones_even_under_xdist(root):
     output = pytest_in(root, *(f"abreast.toml::x86::{name}/default::check" for name in ("right", "wrong")), "-n", "1")
     assert "1 failed, 1 passed" in output
     assert "outputs match on 1 of 2" in output
+
+
+def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
+    pytest_in(root, "abreast.toml::x86::right/default::fetch", "--no-summary", f"--abreast-out={tmp_path}")
+    assert [one.model for one in read_results(tmp_path / "x86.json").benchmarks] == ["right"]

@@ -33,19 +33,24 @@ class Summary:
             name = results.benchmarks[0].id
             self._furthest[name] = max(results, self._furthest.get(name, results), key=_reach)
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._out and not hasattr(session.config, "workerinput"):  # One of xdist's workers has only its share.
+            for file in self._files():
+                write_record(self._out / f"{file.target}.json", file)
+
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if files := self._files():
+            terminalreporter.section("abreast")
+            terminalreporter.write(terminal.inert(render(judge(files), "comment")))
+
+    def _files(self) -> list[Results]:
         by_target: dict[str, list[Results]] = {}
         for name in sorted(self._furthest):
             by_target.setdefault(self._furthest[name].target, []).append(self._furthest[name])
-        files = [
+        return [
             parts[0].model_copy(update={"benchmarks": [part.benchmarks[0] for part in parts]})
             for parts in by_target.values()
         ]
-        for file in files if self._out else []:
-            write_record(Path(self._out or "", f"{file.target}.json"), file)
-        if files:
-            terminalreporter.section("abreast")
-            terminalreporter.write(terminal.inert(render(judge(files), "comment")))
 
 
 def _reach(results: Results) -> int:
