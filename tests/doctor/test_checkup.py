@@ -52,7 +52,12 @@ def test_what_init_writes_and_this_projects_own_files_are_sound(root):
         (CALLER, "actions: read", "", "Give it actions: read"),
         (CALLER, "name: abreast", "name: perf", 'Forks get no comment: .* "perf"'),
         (CALLER, "a" * 40, "main", "warning: .* can move"),
-        (CALLER, "example/abreast", "YOUR_ORG/abreast", "still names YOUR_ORG"),
+        (
+            CALLER,
+            "example/abreast",
+            "YOUR_ORG/abreast",
+            "YOUR_ORG/abreast is still named in abreast.yml. .*init --from",
+        ),
         (CALLER, "/abreast.yml@", "/other.yml@", "No workflow calls abreast"),
         (CALLER, "/abreast.yml@", "/plan.yml@", "has no gate, .* Remove edited, labeled, unlabeled"),
         (CALLER, "jobs:", "jobs: [", "not valid YAML"),
@@ -61,6 +66,8 @@ def test_what_init_writes_and_this_projects_own_files_are_sound(root):
         ("abreast.toml", "[presets]", "[jobs.lint]\n[presets]", "No job obeys the plan for lint"),
         ("abreast.toml", '"benchmarks"]', '"bench"]', 'no folder "bench"'),
         ("abreast.toml", "when =", 'models = ["gpt"]\nwhen =', "cpu has no model"),
+        ("abreast.toml", '"benchmarks"]', '"abreast:smoke"]', '(?s)Add "onnx" to the target.s extras.*Add "torch"'),
+        ("abreast.toml", 'extras = ["iree"]', 'extras = ["models"]', 'cannot run dense-layer. Add "iree"'),
         ("abreast.toml", "when =", "shards = 3\nwhen =", "3 shards for 1 case"),
         (
             "abreast.toml",

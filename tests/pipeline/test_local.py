@@ -43,6 +43,22 @@ def test_other_options_make_the_same_module_worth_timing(repo, change):
     assert row["head"] > 0
 
 
+@pytest.mark.parametrize(
+    ("args", "targets"),
+    [(["--target", "cpu"], ["cpu"]), (["--target", "cpu", "--body-file", "body"], ["cpu", "other"])],
+)
+def test_naming_a_target_and_a_model_leaves_out_what_is_always_validated(repo, args, targets):
+    other = '[targets.other]\nengine = "iree"\nwhen = "always"\nmodels = ["softmax-mlir"]\n'
+    repo.commit({"abreast.toml": CONFIG + 'when = "always"\n' + other, "body": "ci-extra: other"})
+    found = rows(repo, *args, "--model", "softmax-mlir", metric="outputs")
+    assert sorted(found) == [f"softmax-mlir/default/{target}" for target in targets]
+
+
+def test_a_change_that_is_committed_on_main_gets_a_word_on_how_to_compare_it(repo):
+    repo.commit({"abreast.toml": QUICK})
+    assert "--base HEAD~1" in abreast("try", cwd=repo.root).stderr
+
+
 def test_the_change_that_adopts_abreast_gets_a_comparison(repo):
     repo.commit({"README.md": ""})
     write(repo.root, {"abreast.toml": QUICK})

@@ -34,6 +34,18 @@ def test_nothing_is_overwritten_and_a_config_of_ones_own_gets_no_first_model(rep
     assert [path.name for path in after.keys() - before.keys()] == ["abreast-comment.yml"]
 
 
+def test_a_home_that_is_given_later_is_filled_in_and_edits_stay(repo, monkeypatch):
+    monkeypatch.setattr("abreast.pipeline.scaffold.installed_from", lambda: None)
+    assert "abreast init --from" in "".join(initialise(repo.root, None, ["bisect"]))
+    own = repo.root / ".github/workflows/ci.yaml"
+    text = "# Café\r\njobs:\r\n  plan:\r\n    uses: '{}/.github/workflows/plan.yml@{}'\r\n"
+    own.write_bytes(text.format(NO_HOME, "SHA").encode())
+
+    assert "Named abreast's repository in .github/workflows/abreast-bisect.yml" in initialise(repo.root, HOME, [])
+    assert own.read_bytes() == text.format(HOME.repository, HOME.ref).encode()
+    assert not any(NO_HOME.encode() in content for content in contents(repo).values())
+
+
 def test_nothing_is_written_if_something_cannot_be(repo):
     write(repo.root, {"benchmarks": "a script"})
     with pytest.raises(InputError, match="benchmarks is a file"):

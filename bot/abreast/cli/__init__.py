@@ -8,7 +8,7 @@ import sys
 import click
 
 from abreast import __version__, terminal
-from abreast.schema.errors import AbreastError, MachineError
+from abreast.schema.errors import AbreastError, MachineError, suggestion
 
 
 class _Commands(click.Group):
@@ -21,6 +21,14 @@ class _Commands(click.Group):
                 command: click.Command = importlib.import_module(f"{__name__}.{found.name}").command
                 return command
         return None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f'There is no command "{args[0]}". {suggestion(args[0], names)}')
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -41,7 +49,10 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="abreast")
 def abreast() -> None:
-    """Did this change break a model or make it slower?"""
+    """Did this change break a model or make it slower?
+
+    To begin, run `abreast init` and then `abreast try` in a git repository.
+    """
 
 
 def main() -> None:

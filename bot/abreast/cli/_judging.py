@@ -1,4 +1,4 @@
-"""What `report` and `compare` share: their options, and how they end."""
+"""What `try`, `report` and `compare` share: their options, and how they end."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

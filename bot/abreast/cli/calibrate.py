@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from abreast import terminal
-from abreast.cli import _running
+from abreast.cli import _paths, _running
 from abreast.pipeline.calibration import calibrate
 from abreast.sides.checkout import Checkout
 
@@ -15,5 +15,5 @@ from abreast.sides.checkout import Checkout
 @click.option("--rows", type=click.IntRange(1), default=100, show_default=True, help="Timings in your usual report.")
 @click.option("--wheels", type=click.Path(path_type=Path), metavar="DIR", help="Wheels to install on both sides.")
 def command(target: str, models: tuple[str, ...], settings: tuple[str, ...], rows: int, wheels: Path | None) -> None:
-    """Time a target against itself, to learn this machine's noise and the smallest change that it can find."""
-    click.echo(terminal.inert(calibrate(Checkout.at(Path(), wheels), target, models, settings, rows)))
+    """Measure this machine's noise. It times a target against itself, and tells the least change that it can find."""
+    click.echo(terminal.inert(calibrate(Checkout.at(_paths.root(), wheels), target, models, settings, rows)))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _running
+from abreast.cli import _paths, _running
 from abreast.pipeline.export import export
 
 
@@ -13,8 +13,9 @@ from abreast.pipeline.export import export
 @click.option("--case", "cases", multiple=True, help="Only this case.")
 @_running.settings
 def command(model: str, out: Path, cases: Sequence[str], settings: Sequence[str]) -> None:
-    """Write MODEL as MLIR, weights, inputs and expected outputs: a model folder that needs only IREE.
+    """Write a model as a folder that needs only IREE.
 
-    MODEL is the name of a model in this folder's suites, or of one that ships with abreast.
+    The folder has MLIR, weights, inputs and expected outputs. MODEL is the name of a model in this repository's
+    suites, or of one that ships with abreast.
     """
-    export(Path.cwd(), model, out, cases, settings)
+    export(_paths.root(), model, out, cases, settings)

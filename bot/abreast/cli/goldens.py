@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from abreast import terminal
+from abreast.cli import _paths
 from abreast.pipeline import goldens
 from abreast.schema.results import read_results
 
@@ -24,8 +25,8 @@ def command() -> None:
 )
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 def update(results: Sequence[Path], metrics: Sequence[str], dry_run: bool) -> None:
-    """Rewrite this folder's goldens and xfails from head's side of RESULTS. Comments stay."""
-    found = goldens.plan_update(Path.cwd(), [read_results(file) for file in results], metrics)
+    """Rewrite goldens and xfails from head's side of RESULTS. Comments stay."""
+    found = goldens.plan_update(_paths.root(), [read_results(file) for file in _paths.result_files(results)], metrics)
     if not dry_run:
         found.write()
     for note in found.notes:

@@ -1,10 +1,9 @@
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
 from abreast import terminal
-from abreast.cli import _running
+from abreast.cli import _paths, _running
 from abreast.suite import listing
 
 
@@ -14,6 +13,6 @@ from abreast.suite import listing
 @_running.settings
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def command(targets: Sequence[str], models: Sequence[str], settings: Sequence[str], format: str) -> None:
-    """Show each benchmark of this folder's abreast.toml, with the flags that it gets."""
-    found = listing.benchmarks(Path.cwd(), targets, models, settings)
+    """Show each benchmark, with the flags that it gets."""
+    found = listing.benchmarks(_paths.root(), targets, models, settings)
     click.echo((listing.as_json(found) if format == "json" else terminal.inert(listing.as_text(found))).encode())

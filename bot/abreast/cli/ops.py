@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from abreast import terminal
+from abreast.cli import _paths
 from abreast.run import operator_trace
 from abreast.schema.torch_options import Ops
 from abreast.suite import listed_ops
@@ -13,11 +14,12 @@ from abreast.suite import listed_ops
 @click.option("--write", is_flag=True, help="List them in the model's file.")
 @click.option("--check", is_flag=True, help="Exit with status 1 if the model's file lists others.")
 def command(model: str, write: bool, check: bool) -> None:
-    """Print the aten operators that a model runs, forward and backward. MODEL is its name or its folder."""
+    """Print the aten operators of a model's two passes. MODEL is its name or its folder."""
     if write and check:
         raise click.UsageError("Give --write or --check, not both.")
-    config, found = operator_trace.find(Path.cwd(), model)
-    traced = operator_trace.trace(Path.cwd(), config, found)
+    root = Path.cwd() if Path(model).is_dir() else _paths.root()
+    config, found = operator_trace.find(root, model)
+    traced = operator_trace.trace(root, config, found)
     if check:
         if lines := listed_ops.differences(found.model.ops or Ops(), traced):
             click.echo(terminal.inert("\n".join(lines)))

@@ -13,9 +13,10 @@ from abreast.pipeline.publish import publish, read_bundle
 )
 @click.option("--check", is_flag=True, help="Exit with status 1 if the gate fails.")
 def command(results: tuple[Path, ...], plan: Path | None, pull_request: int | None, check: bool) -> None:
-    """Post the summary of results files, or of folders of them, as the pull request's one comment.
+    """Post the summary as the pull request's one comment.
 
-    It needs GITHUB_TOKEN. In GitHub Actions it also writes the full report as the job's summary.
+    RESULTS are files, or folders of them. It needs GITHUB_TOKEN. In GitHub Actions it also writes the full report as
+    the job's summary.
     """
     if not publish(read_bundle(results, plan), pull_request).passed and check:
         raise click.exceptions.Exit(1)

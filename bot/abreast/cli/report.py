@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _judging
+from abreast.cli import _judging, _paths
 from abreast.compare.judge import judge
 from abreast.formats.read import read_any
 from abreast.report.render import Links, render
@@ -15,11 +15,11 @@ from abreast.schema.plan import read_plan
 @click.option("--plan", "plan_file", type=click.Path(path_type=Path), help="The plan, which says what results are due.")
 @_judging.options
 def command(results: tuple[Path, ...], plan_file: Path | None, format: str, against: str | None, check: bool) -> None:
-    """Judge results files, and print the report."""
+    """Judge results, and print the report. RESULTS are files, or folders of them."""
     if not results and plan_file is None:
         raise click.UsageError("Give a results file, as `abreast run --out FILE` writes, or --plan.")
     gc.disable()  # Results hold millions of objects and no cycles. Searching them would double the time.
     plan = read_plan(plan_file) if plan_file else None
-    report = judge([read_any(path, pooled=True) for path in results], plan)
+    report = judge([read_any(path, pooled=True) for path in _paths.result_files(results)], plan)
     links = Links(dashboard=plan.dashboard_url if plan else None)
     _judging.finish(report, render(report, format, links, against=against), check)

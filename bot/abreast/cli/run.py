@@ -22,7 +22,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--base-wheels", type=_PATH, metavar="DIR", help="Wheels to install for base.")
 @click.option("--head-wheels", type=_PATH, metavar="DIR", help="Wheels to install for head.")
 @_running.models
-@click.option("--mode", type=click.Choice(get_args(Mode)), default="measure", show_default=True)
+@click.option("--mode", type=click.Choice(get_args(Mode)), default="measure", show_default=True, help="How far to go.")
 @click.option("--shard", metavar="I/N", default="1/1", help="Run the I-th of N balanced parts.")
 @click.option("--plan", type=_PATH, metavar="FILE", help="The plan that this job is part of.")
 @_running.settings

@@ -14,6 +14,6 @@ _KINDS: dict[str, type[Record]] = {"config": Config, "model": Model, "plan": Pla
 @click.command()
 @click.argument("kind", type=click.Choice(list(_KINDS)))
 def command(kind: str) -> None:
-    """Print the JSON Schema of abreast.toml, model.toml, a plan or results."""
+    """Print a file's JSON Schema. The file is abreast.toml, model.toml, a plan or results."""
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **_KINDS[kind].model_json_schema()}
     click.echo(json.dumps(schema, indent=2))

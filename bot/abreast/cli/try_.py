@@ -11,9 +11,11 @@ from abreast.schema.files import read_text
 
 
 @click.command("try")
-@click.option("--base", metavar="REF", help="The branch to compare with; by default, the repository's main one.")
-@click.option("--body-file", type=click.Path(path_type=Path), help="A pull request's description.")
-@click.option("--label", "labels", multiple=True, help="A pull request's label.")
+@click.option(
+    "--base", metavar="REF", help="Compare with where HEAD left this branch or commit; by default, the main branch."
+)
+@click.option("--body-file", type=click.Path(path_type=Path), metavar="FILE", help="A pull request's description.")
+@click.option("--label", "labels", multiple=True, help="A pull request's label, such as benchmarks:cpu.")
 @click.option("--target", "targets", multiple=True, help="A target or preset to time.")
 @_running.models
 @_running.settings
@@ -21,7 +23,11 @@ from abreast.schema.files import read_text
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results files here.")
 @_judging.options
 def command(body_file: Path | None, format: str, against: str | None, check: bool, **rest: Any) -> None:
-    """Do what a pull request would, here, with the working tree as head."""
+    """Do here what a pull request would, and print the comment.
+
+    Head is the working tree, less what git ignores. Asked for nothing, it times the preset `default`. With --target
+    or --model, it leaves out what a pull request validates unasked.
+    """
     asked = {key: rest.pop(key) for key in ("labels", "targets", "models")}
     report = try_here(Path(), Trial(Request(body=read_text(body_file) if body_file else "", **asked), **rest))
     _judging.finish(report, render(report, format, against=against), check)

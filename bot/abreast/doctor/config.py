@@ -1,19 +1,30 @@
 """Whether the config's targets have models, and whether all that it allows can be planned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abreast.doctor.finding import Finding
+from abreast.doctor.machine import has_own_environment
 from abreast.github.labels import MAX_NAME
 from abreast.plan.asks import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
 from abreast.plan.paths import first_match
 from abreast.plan.planner import ACCEPT, make_plan
 from abreast.plan.request import Request
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config
+from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config, Extra
 from abreast.schema.errors import InputError
+from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
+
+# An engine, or the key that gives a model → the extra that it needs.
+_EXTRAS: dict[str, Extra] = {
+    "iree": "iree",
+    "onnxruntime": "onnx",
+    "onnx": "onnx",
+    "torch": "torch",
+    "huggingface": "models",
+}
 
 
 def check_config(config: Config, root: Path) -> Iterator[Finding]:
@@ -58,6 +69,20 @@ def _models(config: Config, root: Path) -> Iterator[Finding]:
             yield Finding("warning", f"{name} has {target.shards} shards for {cases} cases. Lower its shards.")
         else:
             yield Finding("ok", f"{name} has {len(benchmarks)} benchmark{'s' * (len(benchmarks) > 1)}.")
+        yield from _extras(config, name, benchmarks)
+
+
+def _extras(config: Config, name: str, benchmarks: Sequence[Benchmark]) -> Iterator[Finding]:
+    """A model that runs on a laptop fails in the workflow if the target does not install its packages."""
+    target = config.target(name)
+    if target.extras is None or has_own_environment(config, target):
+        return
+    installed = {*target.extras, *["torch"] * ("models" in target.extras)}
+    needs = {_EXTRAS[key]: each.model for each in benchmarks for key in (each.engine, each.source) if key in _EXTRAS}
+    for extra in sorted(needs.keys() - installed):
+        yield Finding(
+            "error", f'{name}: the workflow cannot run {needs[extra]}. Add "{extra}" to the target\'s extras.'
+        )
 
 
 def _plans(config: Config) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from abreast.doctor.finding import Finding
 from abreast.run import machine
-from abreast.schema.config import Config
+from abreast.schema.config import Config, Target
 from abreast.schema.records import Device, Engine
 
 _PACKAGES: dict[Engine, tuple[str, str]] = {
@@ -40,6 +40,10 @@ def check_machine(config: Config, insisted: Sequence[str], root: Path = Path("/"
             yield Finding("error" if insisted else "warning", f"{name} cannot run here: {error}")
 
 
+def has_own_environment(config: Config, target: Target) -> bool:
+    return bool(target.setup or target.wheels or config.setup or config.wheels)
+
+
 def _check_clock(cpus: Path) -> Iterator[Finding]:
     governors = {_read(file) for file in cpus.glob("cpu[0-9]*/cpufreq/scaling_governor")}
     if others := sorted(governors - {"performance"}):
@@ -53,8 +57,7 @@ def _check_clock(cpus: Path) -> Iterator[Finding]:
 
 def _equipment(config: Config, name: str, root: Path) -> str:
     target, parts = config.target(name), []
-    own_environment = target.setup or target.wheels or config.setup or config.wheels
-    if target.engine in _PACKAGES and not own_environment:
+    if target.engine in _PACKAGES and not has_own_environment(config, target):
         package, extra = _PACKAGES[target.engine]
         try:
             parts.append(f"{package} {metadata.version(package)}")

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from abreast.doctor.finding import Finding
-from abreast.pipeline.scaffold import NO_HOME, WORKFLOWS
+from abreast.pipeline.scaffold import HOME_FIX, NO_HOME, workflow_files
 from abreast.schema.config import Config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text
@@ -40,7 +40,7 @@ class _Workflow:
 
 def check_workflows(config: Config, root: Path) -> Iterator[Finding]:
     workflows, findings = [], []
-    for path in sorted([*(root / WORKFLOWS).glob("*.yml"), *(root / WORKFLOWS).glob("*.yaml")]):
+    for path in workflow_files(root):
         try:
             # This loader keeps every scalar as text, so the key `on` stays a word.
             workflows.append(_Workflow(path.name, _table(yaml.load(read_text(path), yaml.BaseLoader))))
@@ -105,12 +105,12 @@ def _check_call(flow: _Workflow, name: str) -> Iterator[Finding]:
 
 
 def _check_pins(workflows: list[_Workflow]) -> Iterator[Finding]:
-    for flow in workflows:
-        for uses in (str(job.get("uses", "")) for job in flow.jobs.values()):
-            if uses.startswith(NO_HOME):
-                yield Finding("error", f"{flow.file} still names {NO_HOME}. Name the repository that abreast is in.")
-            elif re.search(r"abreast.*@", uses) and not re.search(r"@[0-9a-f]{40}$", uses):
-                yield Finding("warning", f"{flow.file}: a tag or a branch can move. Pin {uses} by a commit's full SHA.")
+    calls = [(flow.file, str(job.get("uses", ""))) for flow in workflows for job in flow.jobs.values()]
+    if homeless := dict.fromkeys(file for file, uses in calls if uses.startswith(NO_HOME)):
+        yield Finding("error", f"{NO_HOME} is still named in {', '.join(homeless)}. {HOME_FIX}")
+    for file, uses in calls:
+        if re.search(r"abreast.*@", uses) and not re.search(rf"^{NO_HOME}|@[0-9a-f]{{40}}$", uses):
+            yield Finding("warning", f"{file}: a tag or a branch can move. Pin {uses} by a commit's full SHA.")
 
 
 def _check_jobs(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:

@@ -45,12 +45,15 @@ def try_here(folder: Path, trial: Trial) -> Report:
             if commit
         }
         try:
-            return _try(repository, config, sides, trial, home)
+            report = _try(repository, config, sides, trial, home)
         except InputError as error:
             # The file to mend is the one in the working tree.
             raise InputError(str(error).replace(f"{home / 'head'}/", "")) from None
         finally:
             _keep_failures(home)
+    if commits["head"] == commits["base"]:
+        terminal.log("Head and base are the same commit. Edit a file, or give `--base HEAD~1` for the last commit.")
+    return report
 
 
 def _try(repository: Repository, config: Config, sides: dict[str, Checkout], trial: Trial, home: Path) -> Report:
@@ -96,6 +99,8 @@ def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
         before = read_config(base.path / CONFIG_NAME) if base else None
     except InputError:
         before = None  # The run says why base has no usable config.
+    if request.targets or request.models:
+        config = _only_on_request(config)
     plan = make_plan(config, request, before)
     held_back = read_directives(request.body, config).of("skip-ci", "ci-exactly")
     if not held_back and all(leg.mode == "validate" for leg in plan.legs):
@@ -103,6 +108,12 @@ def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
     # One machine gains nothing from shards.
     whole = [leg.model_copy(update={"shard": "1/1"}) for leg in plan.legs if leg.shard.startswith("1/")]
     return plan.model_copy(update={"matrix": Matrix(include=whole)})
+
+
+def _only_on_request(config: Config) -> Config:
+    """Whoever names a target or a model is not waiting for all that a pull request validates unasked."""
+    targets = {name: one.model_copy(update={"when": "request", "paths": []}) for name, one in config.targets.items()}
+    return config.model_copy(update={"targets": targets})
 
 
 def _with_wheels(

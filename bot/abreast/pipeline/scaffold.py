@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from abreast import __version__, shipped
+from abreast import shipped
 from abreast.git import Repository
 from abreast.github.client import parse_remote
 from abreast.schema.config import CONFIG_NAME
@@ -17,7 +17,9 @@ from abreast.schema.files import read_text, write_atomic
 
 WORKFLOWS = Path(".github/workflows")
 NO_HOME = "YOUR_ORG/abreast"  # No account can have this name, so nobody can answer for it.
+HOME_FIX = "Before a pull request, run `abreast init --from OWNER/REPOSITORY@SHA` with abreast's place on GitHub."
 
+_PLACEHOLDER = re.compile(rf"{NO_HOME}(/\.github/workflows/[\w.-]+)@[\w./-]+".encode())
 _STARTER = Path(__file__).with_name("starter")
 _FIRST_MODEL = Path("benchmarks/dense-layer")
 _ALWAYS = ("abreast.yml", "abreast-comment.yml")
@@ -32,7 +34,7 @@ class Home:
 
     @classmethod
     def parse(cls, text: str) -> "Home":
-        found = re.fullmatch(r"([\w.-]+/[\w.-]+)@([\w./-]+)", text)
+        found = re.fullmatch(r"([\w.-]+/[\w.-]+)@([\w./-]+)", text, re.ASCII)
         if not found:
             raise InputError(
                 f'--from cannot be "{text}". Write OWNER/REPOSITORY@REF, with a commit\'s full SHA as REF.'
@@ -45,19 +47,25 @@ def optional_workflows() -> dict[str, Path]:
     return {file.stem.removeprefix("abreast-"): file for file in files if file.name not in _ALWAYS}
 
 
+def workflow_files(root: Path) -> list[Path]:
+    return sorted(
+        path for ending in ("yml", "yaml") for path in (root / WORKFLOWS).glob(f"*.{ending}") if path.is_file()
+    )
+
+
 def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list[str]:
-    """Write the files that are not there yet. Returns what to tell the user."""
+    """Write the files that are not there yet, and address the callers that lack a home. Returns what to say."""
     repository, offered = Repository.around(folder), optional_workflows()
     if unknown := [name for name in optional if name not in offered]:
         raise InputError(f'--with cannot be "{unknown[0]}". {suggestion(unknown[0], offered)}')
-    home = home or installed_from() or Home(NO_HOME, f"v{__version__}")
+    home = home or installed_from()
     callers = [*(shipped.folder("workflows") / name for name in _ALWAYS), *(offered[name] for name in optional)]
     branch = _default_branch(repository)
 
     files = {Path(CONFIG_NAME): read_text(_STARTER / CONFIG_NAME)}
     if not _taken(repository.root / CONFIG_NAME) and not _taken(repository.root / _FIRST_MODEL):
         files |= {_FIRST_MODEL / name: read_text(_STARTER / name) for name in ("model.toml", "model.mlir")}
-    files |= {WORKFLOWS / caller.name: _addressed(read_text(caller), home, branch) for caller in callers}
+    files |= {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch) for caller in callers}
     fresh = {path: text for path, text in files.items() if not _taken(repository.root / path)}
     for path in fresh:
         if blocker := next((up for up in path.parents if (repository.root / up).is_file()), None):
@@ -65,14 +73,18 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list
     for path, text in fresh.items():
         write_atomic(repository.root / path, text)
 
-    said = [f"{'Wrote' if path in fresh else 'Kept '} {path.as_posix()}" for path in files]
-    if any(NO_HOME in text for text in fresh.values()):
-        said.append(
-            f"\nThis abreast was not installed from GitHub, so the workflows name {NO_HOME}@{home.ref}. Put the "
-            "repository and the commit of your copy of abreast there, or delete them and run `abreast init --from`."
-        )
-    said.append("\nNext: commit these, and run `abreast try` or open a pull request.")
-    said.append("`abreast doctor --create-labels` creates the labels that start benchmarks.")
+    done = {path: "Wrote" if path in fresh else "Kept " for path in files}
+    homeless = [path for path in workflow_files(repository.root) if _PLACEHOLDER.search(path.read_bytes())]
+    if home:
+        for path in homeless:
+            _address(path, home)
+            if (name := path.relative_to(repository.root)) not in fresh:
+                done[name] = "Named abreast's repository in"
+    said = [f"{verb} {path.as_posix()}" for path, verb in done.items()]
+    said.append("\nNext: commit these, and run `abreast try`.")
+    if homeless and not home:
+        said.append(f"This abreast did not come from GitHub, so the workflows name {NO_HOME}. {HOME_FIX}")
+    said.append("`abreast doctor --create-labels` creates the labels that start benchmarks on a pull request.")
     if others := [name for name, file in offered.items() if not _taken(repository.root / WORKFLOWS / file.name)]:
         said.append(f"More workflows: `abreast init {' '.join(f'--with {name}' for name in others)}`.")
     return said
@@ -92,8 +104,13 @@ def installed_from() -> Home | None:
     return Home(name, commit) if "github" in host and commit else None
 
 
-def _addressed(caller: str, home: Home, branch: str) -> str:
-    caller = re.sub(rf"{NO_HOME}(/\S+)@REF", lambda found: f"{home.repository}{found[1]}@{home.ref}", caller)
+def _address(caller: Path, home: Home) -> None:
+    """Every other byte stays, since the file may be the user's own."""
+    named = _PLACEHOLDER.sub(rf"{home.repository}\g<1>@{home.ref}".encode(), caller.read_bytes())
+    write_atomic(caller.resolve(), named)
+
+
+def _on_branch(caller: str, branch: str) -> str:
     plain = re.fullmatch(r"[A-Za-z][\w./-]*", branch)
     return caller.replace("branches: [main]", f"branches: [{branch if plain else json.dumps(branch)}]")
 

@@ -85,7 +85,7 @@ def _gate(report: Report) -> Iterator[str]:
         yield f"❌ CI jobs that did not succeed: {clip(jobs, 300)}."
     if report.unmatched:
         globs = clip(", ".join(f'"{glob}"' for glob in report.unmatched), 300)
-        yield f"❌ No benchmark matches {globs}. Correct the description: abreast list shows the names."
+        yield f"❌ No benchmark matches {globs}. The command abreast list shows the names."
     elif report.shards and not report.rows and all(shard.state == "complete" for shard in report.shards):
         yield "No benchmark ran. Check the suites, and the models that the targets select."
     for reason in report.reasons:
