@@ -16,6 +16,12 @@ MODEL = 'onnx = "net.onnx"\ninputs = ["x.npy"]\nexpected = ["y.npy"]\n'
 X = np.ones((64, 64), np.float32)
 
 
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 def saved(array):
     file = io.BytesIO()
     np.save(file, array)
@@ -49,7 +55,7 @@ def culprits(answer):
 
 
 @pytest.mark.engines
-def test_a_wrong_output_is_traced_past_a_broken_commit_and_a_kill_and_the_checkout_is_left_alone(repo):
+def test_a_wrong_output_is_traced_past_a_broken_commit_and_a_kill_and_the_checkout_is_left_alone(repo, cache):
     broken = {"models/net/net.onnx": b"not a model"}
     commits = line(repo, [{}, {}, broken, net(), net(scale=2), {}])
     write(repo.root, {"models/net/model.toml": "edited, and not even TOML", "untracked.txt": ""})
@@ -68,6 +74,23 @@ def test_a_wrong_output_is_traced_past_a_broken_commit_and_a_kill_and_the_checko
     ran = [said.split()[1] for said in done.stderr.splitlines() if said.startswith("Running ")]
     assert commits[5][:7] in ran and not {commits[3][:7], commits[6][:7]} & set(ran)
     assert state() == before
+    assert [*cache.glob("scratch/*"), *cache.glob("*/bisections/*")] == []
+
+
+@pytest.mark.engines
+def test_a_terminated_bisection_leaves_no_clone_and_a_damaged_run_is_measured_again(repo, cache):
+    commits = line(repo, [net(scale=2), {}])
+    command = [sys.executable, "-m", "abreast", *arguments(commits)]
+    with subprocess.Popen(command, cwd=repo.root, stderr=subprocess.PIPE, text=True) as first:
+        assert any(f"Running {commits[1][:7]}" in said for said in first.stderr)
+        first.terminate()
+        assert "Traceback" not in first.stderr.read()
+    assert (first.returncode, list(cache.glob("scratch/*"))) == (143, [])
+
+    for kept in cache.glob("*/bisections/*/*.json"):
+        kept.write_bytes(kept.read_bytes()[:50])
+    done = abreast(*arguments(commits), cwd=repo.root)
+    assert culprits(done.stdout) == ["Step 1"] and "a kept run is damaged" in done.stderr
 
 
 @pytest.mark.engines

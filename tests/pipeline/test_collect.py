@@ -114,7 +114,9 @@ def test_running_all_jobs_again_does_not_fall_back_on_the_old_results(flow, star
         flow.finish(event, plan, name)
     flow.finish(event, flow.plan(flow.rerun(event)), "cpu")
     assert causes(flow.gate(event)) == ["missing"]
-    assert flow.gate(flow.rerun(event)).shards[1].message == "no job has sent them"
+    assert [reason.text for reason in flow.gate(flow.rerun(event)).reasons] == [
+        "Incomplete results: gpu: no job has sent them"
+    ]
 
 
 def test_what_has_finished_is_shown_while_another_runner_is_offline(flow, started):

@@ -94,6 +94,17 @@ def test_each_case_gets_its_own_golden_however_the_file_is_laid_out(updated, tmp
     assert [one.options.golden.dispatch_count for one in found] == [1, 2, None, None]
 
 
+CONDITIONS = ["", "on.engine.iree.", "on.device.cpu.", "on.engine.iree.device.cpu.", "on.target.a."]
+
+
+@pytest.mark.parametrize("count", range(1, 11))
+def test_the_golden_that_changes_is_the_one_in_force(updated, tmp_path, count):
+    places = [f"{condition}{case}" for condition in CONDITIONS for case in ("", "cases.x.")][:count]
+    toml = "".join(f"{place}golden.dispatch-count = 90\n" for place in places) + "cases.x.seed = 1\n"
+    updated(toml, ("m/x/a", passed(dispatch_count=83)), ("m/x/b", passed(dispatch_count=83)), metrics=COUNT)
+    assert [one.options.golden.dispatch_count for one in listing.benchmarks(tmp_path, [], ["m"], [])] == [83, 83]
+
+
 def test_latency_is_written_on_request_as_the_slowest_variants(updated):
     seen = [("m/default/a", passed(latency=value, dispatch_count=3)) for value in (1.0, 2.34567)]
     assert updated("", *seen, metrics=["latency"]).endswith("golden = { latency = 2.346 }\n")
