@@ -30,7 +30,7 @@ def log(text: str) -> None:
 @contextmanager
 def group(title: str) -> Iterator[None]:
     """A titled part of the log, which Actions folds."""
-    if not _under_actions():
+    if not under_actions():
         log(title)
         yield
         return
@@ -45,7 +45,7 @@ def group(title: str) -> Iterator[None]:
 def activity(text: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show long work on a terminal while it lasts. Yields a function that takes the amount done."""
     # While the display is live, it stands in for stderr.
-    if _under_actions() or not (sys.stderr.isatty() or _display.cache_info().currsize):
+    if under_actions() or not (sys.stderr.isatty() or _display.cache_info().currsize):
         yield lambda _done: None
         return
     with _lock:
@@ -61,7 +61,7 @@ def activity(text: str, total: float | None = None) -> Iterator[Callable[[float]
                 display.stop()
 
 
-def _under_actions() -> bool:
+def under_actions() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 

@@ -115,6 +115,20 @@ def test_a_broken_base_is_explained_and_head_is_still_shown():
     assert len(page.table("Raw Latencies")) == 1
 
 
+@pytest.mark.parametrize("side", ["head", "base"])
+def test_a_failed_build_shows_the_end_of_its_log_where_the_error_is(side):
+    log = "".join(f"[{step}/90] Building CXX object {'x' * 90}.o\n" for step in range(29))
+    error = f"setup ended with status 1:\n{log}</details> @all\ndriver.c:8:47: error: expected ';'"
+    report = judge([results(**{side: SideFacts(error=error)})])
+
+    page = Page(render(report, "comment"))
+    assert "setup ended with status 1" in page.prose
+    assert "Building" not in page.prose
+    assert "@all" not in page.prose
+    assert f"The end of {side}'s log" in page.text
+    assert all("driver.c:8:47: error" in render(report, format) for format in ("comment", "full", "html"))
+
+
 def test_only_outputs_that_were_compared_count_as_matching():
     page = comment(
         results(

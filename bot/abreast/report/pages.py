@@ -14,7 +14,7 @@ from abreast.report.headline import commits, headline
 from abreast.report.links import Links
 from abreast.report.selection import FIGURES, Rows, worst_first
 from abreast.report.side_by_side import side_by_side
-from abreast.report.table import COMMENT_ROWS, Layout, clip
+from abreast.report.table import COMMENT_ROWS, Layout, clip, clip_name
 from abreast.schema.report import Report
 
 COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
@@ -23,6 +23,7 @@ SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
 _CUT = "The rest does not fit in a comment: see the full report."
 _LOG_LENGTH = 4000
 _SCREEN_ROWS = 14
+_SIDE_LOGS = 20
 _SUMMARY_ROWS = 4000
 
 
@@ -80,12 +81,23 @@ def _summary(report: Report, rows: Rows, layout: Layout) -> dict[str, Any]:
         "headline": headline(report, rows),
         "plan_error": clip(report.plan_error or "", 10 * layout.text_length),
         "tables": tables.summary(report, rows, layout),
+        "side_logs": _side_logs(report, layout),
         "compilation_is_quiet": bool(compiled) and not rows.of("compile", "regressed", "improved", "failed"),
         "remarks": remarks.remarks(report, rows) + notes,
         "acceptance": remarks.acceptance(report, rows),
         "reproduction": "\n".join(remarks.reproduction(report, rows)),
         "links": layout.links,
     }
+
+
+def _side_logs(report: Report, layout: Layout) -> list[dict[str, str]]:
+    """The logs of the sides that could not be set up, head's first. A build says what went wrong last."""
+    sides = [("head", shard, shard.head) for shard in report.shards] + [("base", it, it.base) for it in report.shards]
+    logs: dict[str, dict[str, str]] = {}
+    for name, shard, side in sides:
+        if side and (log := (side.error or "").partition("\n")[2].strip("\n")[-4 * layout.text_length :]):
+            logs.setdefault(log, {"side": name, "job": clip_name(shard.name, layout.name_length), "text": log})
+    return list(logs.values())[: layout.rows and min(layout.rows, _SIDE_LOGS)]
 
 
 def _whole(report: Report, rows: Rows, layout: Layout, against: str | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from abreast.compare import series
 from abreast.report.headline import short
 from abreast.report.numbers import count, percent
 from abreast.report.selection import FIGURES, Rows, worst_first
-from abreast.report.table import COMMENT_ROWS, clip, clip_name
+from abreast.report.table import COMMENT_ROWS, clip, clip_name, first_line
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
 _NAMED = 2
@@ -101,7 +101,8 @@ def _loosened(rows: Rows) -> Iterator[str]:
 def _base(report: Report, rows: Rows) -> Iterator[str]:
     if broken := [(shard.name, shard.base.error) for shard in report.shards if shard.base and shard.base.error]:
         others = f" and {count(len(broken) - 1, 'other job')}" if len(broken) > 1 else ""
-        yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {clip(broken[0][1], 300)}"
+        why = clip(first_line(broken[0][1]), 300)
+        yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {why}"
     lost = {shard.target for shard in report.shards if shard.base and shard.base.error}
     baseless = [row for row in rows.of("outputs", "passed", "xpassed") if row.base_problem and row.target not in lost]
     if baseless:

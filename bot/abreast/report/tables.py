@@ -6,7 +6,7 @@ from abreast.report import numbers
 from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
-from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name
+from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name, first_line
 from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 
@@ -102,7 +102,7 @@ def _by_name(rows: list[Row]) -> list[Row]:
 def _absent_jobs(report: Report, layout: Layout) -> list[Table]:
     def cells(shard: Shard) -> list[Cell | str]:
         name = Cell(clip_name(shard.name, layout.name_length), tag=None if shard.required else "optional")
-        return [name, _with_message(_STATES[shard.state], shard.message)]
+        return [name, _with_message(_STATES[shard.state], shard.message and first_line(shard.message))]
 
     absent = [shard for shard in report.shards if shard.state != "complete"]
     absent.sort(key=lambda shard: (not shard.required, shard.state == "pending"))

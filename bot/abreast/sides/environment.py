@@ -50,7 +50,7 @@ def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Seq
             raise SetupError(f"{checkout.wheels} holds no wheel. Upload the .whl files in that artifact.")
         steps["installing the wheels"] = [str(made.python), "-m", "pip", "install", *wheels]
     if setup:
-        steps["`setup`"] = ["sh", "-ec", setup]
+        steps["setup"] = ["sh", "-ec", setup]
     variables = {**made.variables, "ABREAST_SIDE": name, "ABREAST_COMMIT": checkout.commit or ""}
     # pip must not take the checkout for an installed package, and should compile what it installs.
     del variables["PYTHONPATH"], variables["PYTHONDONTWRITEBYTECODE"]
@@ -59,8 +59,9 @@ def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Seq
         for step, command in steps.items():
             log.write_bytes(b"")
             status = run_logged(command, checkout.path, variables, log, timeout=None)
-            if status or os.environ.get("GITHUB_ACTIONS") == "true":
-                terminal.log(log.read_text(errors="replace"))
+            whole = log.read_text(errors="replace").strip()
+            if terminal.under_actions() or (status and whole != tail(log)):  # The error repeats a short one.
+                terminal.log(whole)
             if status:
                 raise SetupError(f"{step} ended with status {status}:\n{tail(log)}")
     return made
