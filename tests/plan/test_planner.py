@@ -123,6 +123,12 @@ def test_shards_become_legs_with_the_targets_runner_image_and_timeout():
     assert (first.container.options, first.timeout_minutes) == ("--device /dev/kfd", 45)
 
 
+@pytest.mark.parametrize("name", ["plan", "progress", "gate", "Gate"])
+def test_a_targets_job_never_takes_the_name_of_one_of_the_workflows_own(name):
+    (leg,) = plan(f"benchmarks: {name}", under=config(text=f'[targets.{name}]\nengine = "iree"')).legs
+    assert (leg.id, leg.target) == (f"{name} measure", name)
+
+
 def test_a_matrix_past_githubs_limit_is_refused():
     assert len(plan("benchmarks: mi300", under=config("shards = 256")).legs) == 256
     with pytest.raises(InputError, match="257 matrix jobs"):

@@ -13,7 +13,8 @@ _EXTRAS: dict[Engine, list[Extra]] = {
     "torch": ["models"],
     "command": [],
 }
-_SUFFIXES: dict[Mode, str] = {"measure": "", "validate": " validate", "compile": " compile"}
+# A leg's id names its job. One named like these would be taken for them, even as the required check.
+_WORKFLOW_JOBS = ("plan", "progress", "gate")
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ class Router:
             # A device's image expects the device, so it does not come along to a CPU runner.
             runs_on, container = self._compile_runner(), None
         added = [label for each in self.environments for label in self.routes.runner_envs.get(each, [])]
+        title = f"{name} {mode}" if mode != "measure" or name.lower() in _WORKFLOW_JOBS else name
         return [
             Leg(
-                id=name + _SUFFIXES[mode] + (f" {shard}of{route.shards}" if route.shards > 1 else ""),
+                id=title + (f" {shard}of{route.shards}" if route.shards > 1 else ""),
                 target=name,
                 runs_on=list(dict.fromkeys([*runs_on, *added])),
                 mode=mode,
