@@ -105,6 +105,13 @@ def test_a_torchbench_keys_ending_gives_its_unit_and_direction(heads):
     }
 
 
+def test_a_torchbench_number_in_quotes_is_a_figure_and_other_text_is_an_error(heads):
+    found = heads(torchbench(vit_latency="5.5", bert_latency="out of memory"))
+
+    assert found["vit"].metrics["latency"].samples == [5.5]
+    assert (found["bert"].status, found["bert"].message) == ("failed", "out of memory")
+
+
 @pytest.mark.parametrize("written", ["3", 3, "± 3", "+/- 3", "6%", "±6 %", "stddev: 3", "± 3000 us"])
 def test_a_custom_range_is_read_however_it_is_written(heads, written):
     assert heads(custom(("a", 50, "ms", written)))["a"].metrics["latency"].stddev == pytest.approx(3)
@@ -141,7 +148,7 @@ def test_a_direction_that_the_unit_does_not_give_is_guessed_aloud_or_told(tmp_pa
         ({"tool": "abreast", "target": "cpu", "benchmark": []}, 'Did you mean "benchmarks"'),
         (
             {"tool": "abreast", "target": "t", "benchmarks": [{"id": "a", "model": "a", "target": "t"}, {"id": "b"}]},
-            r'benchmarks\[1\]\] lacks the key "model"',
+            r'benchmarks\[1\] lacks the key "model"',
         ),
         (custom(("a", "1,5", "ms")), r'\[0\]\.value cannot be "1,5"'),
         (google(iteration("a", 1, "weeks")), r'benchmarks\[0\]\.time_unit cannot be "weeks"'),

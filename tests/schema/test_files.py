@@ -34,6 +34,9 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         (b"[targets.a\n", r"not valid TOML: .*line 1"),
         (b"a = " + b"[" * 100_000, "nested too deeply"),
         (b"#" * (files.MAX_TEXT_BYTES + 1), "larger than the limit of 4 MiB"),
+        ("format =\xa01".encode(), r"line 1, column 9\)\. Replace the no-break space \(U\+00A0\) there"),
+        ("\nsetup = “make”".encode(), "Replace the left double quotation mark"),
+        (b"```toml\nformat = 1\n```", "Correct the syntax at '```toml'"),
         (b"format = 2", "Upgrade abreast"),
         (b'format = "1"', "It must be 1, with no quotes"),
         (
@@ -61,8 +64,10 @@ def test_a_wrong_config_gets_its_file_key_and_fix_named(tmp_path, content, messa
     ("content", "message"),
     [
         ('{"tool": "abreast", "target": "t", "benchm', "cut short"),
+        (" \n", "the file is empty"),
+        ('// Made by hand\n{"tool": "x"}', "Correct the syntax at '// Made by hand'"),
         ("[" * 100_000, "nested too deeply"),
-        ('{"tool": "abreast", "target": "t", "benchmarks": [{"id": "a"}]}', r'benchmarks\[0\]\] lacks the key "model"'),
+        ('{"tool": "abreast", "target": "t", "benchmarks": [{"id": "a"}]}', r'benchmarks\[0\] lacks the key "model"'),
         ('{"format": 7}', "Upgrade abreast"),
     ],
     ids=lambda value: value[:20],
@@ -71,3 +76,11 @@ def test_a_wrong_results_file_is_named(tmp_path, content, message):
     (tmp_path / "results.json").write_text(content)
     with pytest.raises(InputError, match=f"results.json: .*{message}"):
         read_results(tmp_path / "results.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_rewritten_file_keeps_its_line_ends_and_its_link(tmp_path, encoding):
+    (tmp_path / "real").write_bytes("a = 1\r\n".encode(encoding))
+    (tmp_path / "link").symlink_to("real")
+    files.rewrite(tmp_path / "link", "a = 2\n")
+    assert (tmp_path / "real").read_bytes() == b"a = 2\r\n"

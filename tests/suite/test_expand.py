@@ -82,6 +82,13 @@ def test_a_target_takes_what_its_engine_loads_less_large_models(benchmarks):
     assert ids(benchmarks('models = ["tag:large", "b*"]', **models)) == ["b/default/t", "c/default/t"]
 
 
+@pytest.mark.parametrize(
+    ("name", "glob"), [("cafe\u0301", "CAF\xe9"), ("caf\xe9", "cafe\u0301*"), ("\xb5net", "\u03bcnet")]
+)
+def test_a_glob_finds_a_name_however_its_letters_are_encoded(benchmarks, name, glob):
+    assert [one.model for one in select.narrowed(benchmarks("", **{name: MLIR, "other": MLIR}), [glob])] == [name]
+
+
 def test_shards_are_balanced_and_hold_each_benchmark_once(benchmarks):
     every = benchmarks("threads = [1, 2]", **{f"m{at}": MLIR for at in range(7)})
     shards = [ids(select.shard(every, index, 3)) for index in (1, 2, 3)]
@@ -97,6 +104,7 @@ def test_shards_are_balanced_and_hold_each_benchmark_once(benchmarks):
         ("", MLIR + "input = []", r'm/model.toml: the top level has no key "input"\. Did you mean "inputs"\?'),
         ("", MLIR + "[cases.decode]\n[on.device.cpu.cases.decod]", 'Did you mean "decode"'),
         ("[models.mm]", MLIR, r'\[models.mm\] names no model\. Did you mean "m"'),
+        ("[models.m.on.target.tt]", MLIR, r'\[models.m.on.target.tt\] names no target\. Did you mean "t"'),
         ("exclude = [{ thread = 1 }]", MLIR, 'Did you mean "threads"'),
         ("threads = []", MLIR, "empty list"),
         ('precision = "bf16"', MLIR, r'abreast.toml: \[targets.t\] "precision" is an option of PyTorch alone'),

@@ -123,3 +123,11 @@ def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path)
 def test_a_wrong_file_in_head_is_refused_before_any_work(tmp_path, toml, message):
     project(tmp_path, model("m", toml, model_mlir=""), config=CONFIG)
     assert message in abreast("run", "--target=cpu", "--out=r.json", cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_mlir_with_a_byte_order_mark_is_refused_for_that(tmp_path, encoding):
+    one = benchmark(tmp_path, 'mlir = "saved.mlir"')
+    (one.folder / "saved.mlir").write_text("module {}", encoding)
+    with pytest.raises(InputError, match=r"mlir: saved\.mlir has a byte-order mark"):
+        fetch(one)

@@ -14,7 +14,7 @@ from abreast.formats.foreign import (
     metric_name,
     results,
 )
-from abreast.schema.records import parse
+from abreast.schema.records import Rows, parse
 from abreast.schema.results import Metric, Results
 from abreast.schema.units import Better, factor
 
@@ -31,7 +31,7 @@ class _Entry(Foreign):
 
 
 class _File(Foreign):
-    entries: list[_Entry]
+    entries: Rows[_Entry]
 
 
 def recognises(data: Any) -> bool:

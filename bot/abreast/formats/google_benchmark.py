@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from abreast.formats.foreign import Figure, Foreign, is_dispersion, measured, metric, results
-from abreast.schema.records import parse
+from abreast.schema.records import Rows, parse
 from abreast.schema.results import Machine, Metric, Outcome, Results
 from abreast.schema.units import Better
 
@@ -41,7 +41,7 @@ class _Run(Foreign):
 
 class _File(Foreign):
     context: _Context = _Context()
-    benchmarks: list[_Run]
+    benchmarks: Rows[_Run]
 
 
 def recognises(data: Any) -> bool:

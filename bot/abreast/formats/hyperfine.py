@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from abreast.formats.foreign import Figure, Foreign, measured, metric, results
-from abreast.schema.records import parse
+from abreast.schema.records import Rows, parse
 from abreast.schema.results import Outcome, Results
 from abreast.schema.units import Better
 
@@ -20,7 +20,7 @@ class _Command(Foreign):
 
 
 class _File(Foreign):
-    results: list[_Command]
+    results: Rows[_Command]
 
 
 def recognises(data: Any) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from abreast.formats.foreign import Figure, Foreign, measured, metric, results
-from abreast.schema.records import parse
+from abreast.schema.records import Rows, parse
 from abreast.schema.results import Machine, Metric, Results
 from abreast.schema.units import Better
 
@@ -41,7 +41,7 @@ class _Commit(Foreign):
 class _File(Foreign):
     machine_info: _Machine = _Machine()
     commit_info: _Commit = _Commit()
-    benchmarks: list[_Benchmark]
+    benchmarks: Rows[_Benchmark]
 
 
 def recognises(data: Any) -> bool:

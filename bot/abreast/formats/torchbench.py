@@ -1,10 +1,12 @@
 """The `metrics-<timestamp>.json` of a TorchBench userbenchmark."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from abreast.formats.foreign import Figure, Foreign, direction_notes, is_dispersion, measured, metric, results
-from abreast.schema.records import parse
+from abreast.schema.records import MAX_ROWS, parse
 from abreast.schema.results import Metric, Outcome, Results
 from abreast.schema.units import Better
 
@@ -21,7 +23,10 @@ _ENDINGS = {
 
 class _File(Foreign):
     environ: dict[str, Any] = {}
-    metrics: dict[str, Figure | list[Figure] | str]
+    # A number in quotes is a figure, not a driver's error.
+    metrics: Annotated[
+        dict[str, Annotated[Figure | list[Figure] | str, Field(union_mode="left_to_right")]], Field(max_length=MAX_ROWS)
+    ]
 
 
 def recognises(data: Any) -> bool:

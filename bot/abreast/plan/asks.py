@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from fnmatch import fnmatchcase
 
 from abreast.plan.directives import Reading, canonical, resolve
 from abreast.plan.paths import first_match
 from abreast.plan.request import Event, Request
 from abreast.schema.config import ALL, COMP_STATS, DEFAULT, Config, Rule, When
 from abreast.schema.errors import InputError
+from abreast.schema.names import any_fits
 from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.records import Mode
 
@@ -117,16 +117,12 @@ def _may_have(globs: Sequence[str] | None, model: str) -> bool:
     """Only a plain name can be ruled out here, as tags and cases are in files that planning does not read."""
     if globs is None or set(model) & set("*?[/:"):
         return True
-    return any(":" in glob or "/" in glob for glob in globs) or _matches(globs, model)
+    return any(":" in glob or "/" in glob for glob in globs) or any_fits(globs, model)
 
 
 def _matching_part(rule: Rule, request: Request) -> str | None:
-    if _matches(rule.titles, request.title):
+    if any_fits(rule.titles, request.title):
         return "title"
-    if _matches(rule.branches, request.branch):
+    if any_fits(rule.branches, request.branch):
         return "branch"
-    return next((f'label "{label}"' for label in request.labels if _matches(rule.labels, label)), None)
-
-
-def _matches(globs: Sequence[str], text: str) -> bool:
-    return any(text.lower() == glob.lower() or fnmatchcase(text.lower(), glob.lower()) for glob in globs)
+    return next((f'label "{label}"' for label in request.labels if any_fits(rule.labels, label)), None)

@@ -26,6 +26,7 @@ KEYS: dict[str, Takes] = {
     "runner-env": "environment",
 }
 MAX_ITEMS = 1000
+MAX_LENGTH = 1 << 18  # Four times the 65,536 characters that GitHub states.
 
 _KINDS = {"job": "job, target or preset", "target": "target or preset", "environment": "runner environment"}
 _ENTRY = re.compile(
@@ -68,6 +69,8 @@ def resolve(word: str, known: Sequence[str], kind: Takes, origin: str) -> str:
 
 def read_directives(description: str, config: Config, only: str | None = None) -> Reading:
     """With `only`, other keys are passed over, and so are mistakes in them."""
+    if len(description) > MAX_LENGTH:
+        raise InputError(f"The description is longer than the limit of {MAX_LENGTH} characters. Shorten it.")
     reading = _Reader(config).read(list(spoken_lines(description)), only)
     if sum(len(each.items) or 1 for each in reading.directives) > MAX_ITEMS:
         raise InputError(f"The description's directives name more than {MAX_ITEMS} things. Use presets or globs.")

@@ -152,11 +152,11 @@ def _legs(chosen: Sequence[Ask], router: Router) -> list[Leg]:
             # Timing validates and compiles too.
             if wishes and (mode == "measure" or not timed_in_full):
                 legs += router.legs(name, mode, sorted(set().union(*wishes)) if all(wishes) else [])
-    if len(legs) > MAX_LEGS:
-        raise InputError(
-            f"The plan has {len(legs)} matrix jobs, and GitHub allows {MAX_LEGS}. "
-            f"Ask for fewer targets, or lower their shards in {CONFIG_NAME}."
-        )
+        if len(legs) > MAX_LEGS:
+            raise InputError(
+                f"The plan has at least {len(legs)} matrix jobs, and GitHub allows {MAX_LEGS}. "
+                f"Ask for fewer targets, or lower their shards in {CONFIG_NAME}."
+            )
     return legs
 
 

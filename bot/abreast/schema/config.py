@@ -21,6 +21,7 @@ COMP_STATS = "comp-stats"
 DEFAULT = "default"
 HOSTED = ["ubuntu-latest"]
 MAX_LEGS = 256  # GitHub's limit for one matrix.
+MAX_NAMES = 1000
 NAME = re.compile(r"\w(?:[\w.+-]{0,62}[\w+])?")
 
 
@@ -145,6 +146,8 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
+        if (count := len(self.jobs) + len(self.targets) + len(self.presets)) > MAX_NAMES:
+            raise ValueError(f"it has {count} jobs, targets and presets, over the limit of {MAX_NAMES}. Remove some.")
         taken = {ALL: "reserved", COMP_STATS: "reserved"}
         for table, names in (("jobs", self.jobs), ("targets", self.targets), ("presets", self.presets)):
             for name in names:

@@ -3,13 +3,15 @@
 import codecs
 import json
 import os
+import re
 import secrets
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from abreast.schema.errors import InputError
+from abreast.schema.errors import InputError, MachineError
 from abreast.schema.records import Record
 
 MAX_TEXT_BYTES = 4 << 20
@@ -22,6 +24,13 @@ _MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+# tomllib's time grows with the square of a key's parts, and it sets them no limit.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
+_TOML_PLACE = re.compile(r"at line (\d+), column (\d+)\)$")
+
+
+def has_byte_order_mark(content: bytes) -> bool:
+    return content.startswith((codecs.BOM_UTF8, *(mark for mark, _ in _MARKS)))
 
 
 def decode(content: bytes, origin: object) -> str:
@@ -51,21 +60,44 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def parse_toml(text: str, origin: object) -> dict[str, Any]:
+    if _ENDLESS_KEY.search(text):
+        raise _too_deep(origin)
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"{origin}: it is not valid TOML: {error}. Correct the syntax there.") from None
+        place = _TOML_PLACE.search(str(error))
+        rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+        raise InputError(f"{origin}: it is not valid TOML: {error}. {_correction(rest)}") from None
     except RecursionError:
-        raise InputError(f"{origin}: its values are nested too deeply. Flatten them.") from None
+        raise _too_deep(origin) from None
 
 
 def parse_json(text: str, origin: object, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    if not text or text.isspace():
+        raise InputError(f"{origin}: it is not valid JSON: the file is empty. Make it again.")
     try:
         return json.loads(text, object_hook=object_hook)
     except ValueError as error:
-        raise InputError(f"{origin}: it is not valid JSON: {error}. If it was cut short, make it again.") from None
+        rest = text[error.pos : error.pos + 40] if isinstance(error, json.JSONDecodeError) else ""
+        is_closed = text[-100:].rstrip().endswith(("}", "]", "`"))
+        fix = _correction(rest) if rest and is_closed else "If it was cut short, make it again."
+        raise InputError(f"{origin}: it is not valid JSON: {error}. {fix}") from None
     except RecursionError:
-        raise InputError(f"{origin}: its values are nested too deeply to be results or a plan.") from None
+        raise _too_deep(origin) from None
+    except MemoryError:
+        raise MachineError(f"{origin}: its values do not fit in this machine's memory. Split it.") from None
+
+
+def _too_deep(origin: object) -> InputError:
+    return InputError(f"{origin}: its values are nested too deeply. Flatten them.")
+
+
+def _correction(rest: str) -> str:
+    """What stands where the syntax breaks. Text from a web page has spaces and quotes that only look plain."""
+    if not rest[:1].isascii():
+        return f"Replace the {unicodedata.name(rest[0], 'character').lower()} (U+{ord(rest[0]):04X}) there."
+    word = rest[:20].partition("\n")[0].strip()
+    return f"Correct the syntax at {word!r}." if word else "Correct the syntax there."
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -85,6 +117,12 @@ def write_atomic(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def rewrite(path: Path, text: str) -> None:
+    """Change a file that a person keeps. Its line ends stay, and so does a link to it."""
+    has_crlf = b"\r\n" in path.read_bytes().replace(b"\0", b"")
+    write_atomic(path.resolve(), text.replace("\n", "\r\n") if has_crlf else text)
 
 
 def write_record(path: Path, record: Record) -> None:

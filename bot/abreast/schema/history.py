@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, FiniteFloat
 from abreast.schema.expectations import Xfail
 from abreast.schema.records import Record, Stage
 from abreast.schema.results import Machine
+from abreast.schema.units import Better
 
 COMMIT_PATTERN = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
@@ -21,7 +22,7 @@ class Figure(Record):
     change: Annotated[FiniteFloat, Field(gt=-1)] | None = None  # Head ÷ base − 1, where the two ran abreast.
     error: Annotated[FiniteFloat, Field(ge=0)] | None = None  # The standard error of log(1 + change).
     exact: bool = False
-    better: Literal["lower", "higher"] = "lower"
+    better: Better = "lower"
     min_effect: FiniteFloat | None = None
     follows: str | None = None
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from abreast.schema.expectations import Check, Fraction, Golden, Tolerance, Xfail
 from abreast.schema.files import read_toml
-from abreast.schema.records import Device, Engine, Settings, parse
+from abreast.schema.records import MAX_DEPTH, Device, Engine, Settings, no_deeper_than, parse
 from abreast.schema.torch_options import TorchModelKeys, TorchTuning
 from abreast.schema.variants import Axes
 
@@ -68,7 +68,8 @@ class Options(Tuning, TorchModelKeys):
     onnx: File | None = None
     mlir: File | None = None
     modules: Annotated[list[Module], Field(min_length=1)] | None = None
-    args: dict[str, Any] = {}  # Keywords for the function that `torch` names, or for a Hugging Face config.
+    # Keywords for the function that `torch` names, or for a Hugging Face config.
+    args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
     function: str | None = None
     weights: dict[str, File] = {}
     inputs: list[File] | File | None = None

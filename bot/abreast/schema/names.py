@@ -1,5 +1,6 @@
 """Benchmark ids, and the globs that select them."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
@@ -9,6 +10,15 @@ def benchmark_id(model: str, case: str, target: str, variant: Mapping[str, str])
 
 
 def matches(globs: Iterable[str], benchmark: str, model: str, tags: Iterable[str] = ()) -> bool:
-    """Whether a glob matches the id, the model's name or `tag:NAME`. Case does not matter, as in directives."""
-    names = [name.lower() for name in (benchmark, model, *(f"tag:{tag}" for tag in tags))]
-    return any(name == glob.lower() or fnmatchcase(name, glob.lower()) for glob in globs for name in names)
+    """Whether a glob matches the id, the model's name or `tag:NAME`."""
+    return any_fits(globs, benchmark, model, *(f"tag:{tag}" for tag in tags))
+
+
+def any_fits(globs: Iterable[str], *texts: str) -> bool:
+    """As in directives, neither case matters nor how an accent is encoded."""
+    plain = [_plain(text) for text in texts]
+    return any(text == glob or fnmatchcase(text, glob) for glob in map(_plain, globs) for text in plain)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()

@@ -4,14 +4,25 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    FailFast,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from abreast.schema.errors import InputError, suggestion
 
 FORMAT = 1
+MAX_ROWS = 200_000
+MAX_DEPTH = 32
 
 Stage = Literal["fetch", "import", "compile", "run", "check", "measure"]
 Mode = Literal["compile", "validate", "measure"]
@@ -51,7 +62,29 @@ class Settings(Record):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
+def _within_the_rows(rows: object) -> object:
+    if isinstance(rows, list) and len(rows) > MAX_ROWS:
+        raise ValueError(f"it has {len(rows)} rows, over the limit of {MAX_ROWS}. Split the file.")
+    return rows
+
+
 R = TypeVar("R", bound=Record)
+Rows = Annotated[list[R], FailFast(), BeforeValidator(_within_the_rows)]
+"""A file's benchmarks. Reading stops at the first wrong one, since an error for each could fill the memory."""
+
+
+def no_deeper_than(levels: int) -> AfterValidator:
+    """For a table that may hold anything. pydantic reads a deeper one than it can write."""
+
+    def check(table: dict[str, Any]) -> dict[str, Any]:
+        level: list[Any] = [table]
+        for _ in range(levels):
+            inner = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+            if not (level := [item for item in inner if isinstance(item, dict | list)]):
+                return table
+        raise ValueError(f"its values are nested more than {levels} deep. Flatten them.")
+
+    return AfterValidator(check)
 
 
 @cache
@@ -75,22 +108,31 @@ def _explain(errors: list[ErrorDetails], data: object) -> str:
     rivals = [error for error in errors[:20] if _path(error, data)[: len(first)] == first]
     error = max(rivals, key=lambda error: (len(_path(error, data)), not error["type"].endswith("_type")))
     path, context = _path(error, data), error.get("ctx", {})
-    place = f"[{_dotted(path)}]" if path else "the top level"
+    is_table = all(isinstance(part, str) for part in path)
+    place = "the top level" if not path else f"[{_dotted(path)}]" if is_table else _dotted(path)
     if error["type"] == "unknown_key":
         return f'{place} has no key "{context["key"]}". {context["fix"]}'
     if error["type"] == "missing":
         return f'{place} lacks the key "{error["loc"][-1]}". Add it.'
     if error["type"] == "value_error":
         return f"{_dotted(path)}: {context['error']}" if path else str(context["error"])
-    given = json.dumps(error["input"], default=str, ensure_ascii=False)
-    problem = f"{_dotted(path) or 'the content'} cannot be {given if len(given) < 60 else given[:57] + '...'}."
+    problem = f"{_dotted(path) or 'the content'} cannot be {_glimpse(error['input'])}."
     if error["type"] == "literal_error" and isinstance(error["input"], str):
         if choices := re.findall(r"'([^']*)'", context["expected"]):
             return f"{problem} {suggestion(error['input'], choices)}"
         return f"{problem} It must be {context['expected'].lower()}, with no quotes."
-    wanted = re.sub(r"dictionary( or instance of \w+)?", "table", error["msg"])
+    wanted = re.sub(r"dictionary( or instance of \w+)?", "table", error["msg"].partition(", unable to")[0])
     wanted = wanted.replace("Input should", "It must").replace("valid integer", "whole number").replace("valid ", "")
     return f"{problem} {wanted}."
+
+
+def _glimpse(value: object) -> str:
+    """How the value begins. The rest, which may be huge or deep, is never visited."""
+    shown = ""
+    for piece in json.JSONEncoder(default=str, ensure_ascii=False).iterencode(value):
+        if len(shown := shown + piece) >= 60:
+            return f"{shown[:57]}..."
+    return shown
 
 
 def _path(error: ErrorDetails, data: Any) -> list[str | int]:

@@ -1,13 +1,14 @@
 """`results.json`: what one matrix job saw, with every raw sample and what produced it. It holds no verdict."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, FailFast
 
 from abreast.schema.expectations import Check, Golden, Tolerance, Xfail
 from abreast.schema.files import read_json
-from abreast.schema.records import Mode, Record, Stage, parse
+from abreast.schema.records import MAX_DEPTH, Mode, Record, Rows, Stage, no_deeper_than, parse
+from abreast.schema.units import Better
 
 
 class Machine(Record):
@@ -49,9 +50,9 @@ class Metric(Record):
     """
 
     unit: str
-    samples: list[float]
+    samples: Annotated[list[float], FailFast()]
     kind: Literal["exact", "paired", "unpaired", "series"]
-    better: Literal["lower", "higher"] = "lower"
+    better: Better = "lower"
     min_effect: float | None = None  # If unset, the default for the metric.
     risk: float | None = None  # The part of the report's false-alarm rate that the measurement was sized for.
     follows: str | None = None  # The metric that this one restates, as throughput restates latency.
@@ -82,7 +83,7 @@ class Outcome(Record):
     golden: Golden | None = None
     tolerance: Tolerance | None = None
     commit: str | None = None  # Only on a base from history: the commit of these figures.
-    options: dict[str, Any] = {}  # As layered.
+    options: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH + 1)] = {}  # As layered, `args` among them.
     files: dict[str, str] = {}  # The model's files → SHA-256.
     facts: dict[str, str] = {}  # Proof that options took effect, flags as run, and whose packages did what.
 
@@ -126,7 +127,7 @@ class Results(Record):
     pending: list[str] = []  # Benchmarks that had not finished when this was written.
     notes: list[str] = []
     kernels: list[KernelFinding] = []
-    benchmarks: list[BenchmarkResult]
+    benchmarks: Rows[BenchmarkResult]
 
 
 def read_results(path: Path) -> Results:

@@ -9,13 +9,12 @@ import warnings
 from typing import Any
 
 from abreast.schema.errors import InputError, suggestion
+from abreast.suite.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
 from abreast.worker.arguments import Spec, Template
 from abreast.worker.tensors import DTYPES
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 20
-MAX_DIMENSIONS = 32
-MAX_ELEMENTS = 1 << 31
 
 _DTYPES = {name: name for name in DTYPES} | {"u8": "ui8", "b8": "i1"}
 _TORCH_NAMES = DTYPES | {"u8": "uint8", "b8": "bool"}

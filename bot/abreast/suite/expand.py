@@ -20,6 +20,7 @@ from abreast.suite.find import MODEL_NAME, FoundModel
 from abreast.suite.iree_flags import compile_flags
 
 MAX_VARIANTS = 1024
+MAX_BENCHMARKS = 50_000
 
 _AXES = [name.replace("_", "-") for name in Variant.model_fields]
 _METRICS = (
@@ -39,16 +40,25 @@ def expand(
 ) -> list[Benchmark]:
     """Every benchmark of the named target."""
     target, overrides = config.target(name), layers.of_settings(settings)
-    benchmarks = [one for found in models for one in _of_model(config, name, found, root, overrides)]
+    every = (one for found in models for one in _of_model(config, name, found, root, overrides))
+    benchmarks = list(itertools.islice(every, MAX_BENCHMARKS + 1))
+    if len(benchmarks) > MAX_BENCHMARKS:
+        raise InputError(
+            f"{CONFIG_NAME}: [targets.{name}] makes more benchmarks than the limit of {MAX_BENCHMARKS}. "
+            "Give it fewer variants, or the models fewer cases."
+        )
     if target.models is None:
         return [one for one in benchmarks if "large" not in one.options.tags]
     return [one for one in benchmarks if matches(target.models, one.id, one.model, one.options.tags)]
 
 
 def check_names(config: Config, models: Sequence[FoundModel]) -> None:
-    """A misspelt model in abreast.toml would otherwise be passed over in silence."""
+    """A misspelt model or target in abreast.toml would otherwise be passed over in silence."""
     names = [found.name for found in models]
-    for glob in config.models:
+    for glob, patch in config.models.items():
+        for target in (target for target in patch.on.target if target not in config.targets):
+            fix = suggestion(target, config.targets)
+            raise InputError(f"{CONFIG_NAME}: [models.{glob}.on.target.{target}] names no target. {fix}")
         if not any(fnmatchcase(name, glob) for name in names):
             raise InputError(f"{CONFIG_NAME}: [models.{glob}] names no model. {suggestion(glob, names)}")
 
@@ -58,7 +68,7 @@ def _of_model(config: Config, name: str, found: FoundModel, root: Path, override
     own = layers.applying(found.model, name, target)
     patches = [patch for glob, patch in config.models.items() if fnmatchcase(found.name, glob)]
     added = [layer for patch in patches for layer in layers.applying(patch, name, target)]
-    cases = list(dict.fromkeys(case for model in (found.model, *patches) for case in model.cases)) or ["default"]
+    cases = dict.fromkeys([case for model in (found.model, *patches) for case in model.cases] or ["default"])
     for case in (case for layer in (*own, *added) for case in layer.cases if case not in cases):
         raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
     named_variants: list[str | None] = [*target.variants] or [None]
@@ -76,7 +86,7 @@ def _of_model(config: Config, name: str, found: FoundModel, root: Path, override
         for metric in table.get("min-effect", {}) if target.engine != "command" else []:
             if metric not in _METRICS:
                 raise InputError(f'{origin}: min-effect names no metric "{metric}". {suggestion(metric, _METRICS)}')
-        for point in _points(table, options, origin):
+        for point in _points(table, options, len(named_variants), origin):
             labels = {key: _label(point[key]) for key in point if key in of_target or isinstance(table[key], list)}
             labels |= {} if named is None else {"variant": named}
             variant = parse(Variant, point, origin)
@@ -102,13 +112,13 @@ def _source(table: layers.Table, origin: Path) -> str:
     return given[0]
 
 
-def _points(table: layers.Table, options: Options, origin: Path) -> list[layers.Table]:
+def _points(table: layers.Table, options: Options, named_variants: int, origin: Path) -> list[layers.Table]:
     axes = {key: table[key] if isinstance(table[key], list) else [table[key]] for key in _AXES if key in table}
     for key in (key for key, values in axes.items() if not values):
         raise InputError(f'{origin}: "{key}" is an empty list, so nothing would run. Give it a value.')
     for key in (key for rule in options.exclude for key in rule if key not in _AXES):
         raise InputError(f'{origin}: exclude names "{key}", which is no axis. {suggestion(key, _AXES)}')
-    if (count := math.prod(map(len, axes.values()))) > MAX_VARIANTS:
+    if (count := named_variants * math.prod(map(len, axes.values()))) > MAX_VARIANTS:
         raise InputError(f"{origin}: its axes make {count} variants, over the limit of {MAX_VARIANTS}. Shorten them.")
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*map(dict.fromkeys, axes.values()))]
     defaults = Variant().model_dump()

@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from abreast.cache import digests
 from abreast.cache.digests import Content
 from abreast.schema.errors import InputError, suggestion
+from abreast.schema.files import has_byte_order_mark
 from abreast.schema.model import Download, File
 from abreast.suite import downloads, hub
 from abreast.suite.benchmark import Benchmark
@@ -22,6 +23,8 @@ from abreast.suite.layers import ROOT
 # In protobuf: an entry whose key is "location", and then its value's length. Reading this needs no ONNX package.
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x1f])")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[^/]+)?")
+_LFS_POINTER = b"version https://git-lfs."
+_KEYS_OF_MLIR = ("mlir", "modules", "tuning-spec")
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def named_files(benchmark: Benchmark) -> Iterator[tuple[File, str]]:
 
 def locate(file: File, key: str, benchmark: Benchmark) -> Content:
     with blamed_on(key, benchmark):
-        found = resolve(file, benchmark)
+        found = resolve(file, key, benchmark)
         if isinstance(found, hub.Address):
             path = _from_hub(found, key)
         elif isinstance(found, Download):
@@ -82,7 +85,7 @@ def locate(file: File, key: str, benchmark: Benchmark) -> Content:
         return _with_external_data(path) if key == "onnx" else Content.of(path)
 
 
-def resolve(file: File, benchmark: Benchmark) -> Path | hub.Address | Download:
+def resolve(file: File, key: str, benchmark: Benchmark) -> Path | hub.Address | Download:
     """Where the file is, as far as can be told with no network."""
     if isinstance(file, Download):
         return file
@@ -95,7 +98,22 @@ def resolve(file: File, benchmark: Benchmark) -> Path | hub.Address | Download:
         near = [other.name for other in path.parent.glob("*") if other.name != MODEL_NAME]
         fix = suggestion(path.name, near) if near else "Give a path from the model's folder."
         raise InputError(f'there is no file "{file}". {fix}')
+    _refuse_if_spoilt(path, key)
     return path.resolve()
+
+
+def _refuse_if_spoilt(path: Path, key: str) -> None:
+    """An engine would report either of these as a syntax error."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        start = file.read(len(_LFS_POINTER))
+    if start == _LFS_POINTER:
+        raise InputError(
+            f"{path.name} is only a Git LFS pointer. Run `git lfs pull`, or give the workflow `lfs: true`."
+        )
+    if key in _KEYS_OF_MLIR and has_byte_order_mark(start):
+        raise InputError(f"{path.name} has a byte-order mark, which IREE cannot read. Save it as UTF-8 without one.")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from abreast.schema.errors import InputError
-from abreast.schema.files import read_json, read_text, write_atomic
+from abreast.schema.files import read_json, read_text, rewrite
 from abreast.schema.torch_options import Ops
 from abreast.suite import backendbench
 from abreast.suite.find import MODEL_NAME
@@ -34,10 +34,10 @@ def file_of(folder: Path) -> Path:
 def write(file: Path, ops: Ops) -> None:
     """All else in the file stays, and in TOML so do its comments."""
     if file.suffix == ".json":
-        write_atomic(file, json.dumps(read_json(file) | {"ops": ops.model_dump()}, indent=2, ensure_ascii=False) + "\n")
+        rewrite(file, json.dumps(read_json(file) | {"ops": ops.model_dump()}, indent=2, ensure_ascii=False) + "\n")
         return
     document = tomlkit.parse(read_text(file))
     table = document.setdefault("ops", tomlkit.table())
     for name in PASSES:
         table[name] = tomlkit.item(getattr(ops, name)).multiline(not isinstance(table, tomlkit.items.InlineTable))
-    write_atomic(file, tomlkit.dumps(document))
+    rewrite(file, tomlkit.dumps(document))

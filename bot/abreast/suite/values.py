@@ -13,12 +13,12 @@ from abreast.schema.errors import InputError
 from abreast.schema.model import Download, File
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.fetch import blamed_on, locate, named_files, resolve
+from abreast.suite.sizes import MAX_DIMENSIONS
+from abreast.suite.sizes import MAX_ELEMENTS as MAX_ELEMENTS
 from abreast.worker.protocol import TaskError
 from abreast.worker.tensors import DTYPES, Tensor, item_size, seeded
 
-MAX_ELEMENTS = 1 << 31
-
-_SHAPE = re.compile(rf"\s*((?:[0-9]{{1,10}}x){{0,32}})({'|'.join(DTYPES)})\s*(?:=\s*(.*\S)\s*)?", re.DOTALL)
+_SHAPE = re.compile(rf"((?:[0-9]{{1,100}}x)*+)({'|'.join(DTYPES)})(?:\s*+=\s*+(.+))?", re.DOTALL)
 _ARRAYS = (".npy", ".npz")
 
 
@@ -55,14 +55,14 @@ def check_files(benchmarks: Iterable[Benchmark]) -> None:
         stored = [(item.file, key) for key in ("inputs", "expected") for item in _items(key, one) if item.file]
         for file, key in (*named_files(one), *stored):
             with blamed_on(key, one):
-                resolve(file, one)
+                resolve(file, key, one)
 
 
 def parse(given: File) -> Item:
     if isinstance(given, Download):
         shaped = parse(given.shape) if given.shape else Item()
         return Item(shaped.dtype, shaped.shape, given)
-    found = _SHAPE.fullmatch(given)
+    found = _SHAPE.fullmatch(given.strip())
     if not found:
         if not given.lower().endswith(_ARRAYS):
             raise InputError(
@@ -71,6 +71,8 @@ def parse(given: File) -> Item:
             )
         return Item(file=given)
     shape, dtype, value = tuple(int(size) for size in found[1].split("x")[:-1]), found[2], found[3]
+    if len(shape) > MAX_DIMENSIONS:
+        raise InputError(f'"{given[:200]}" has more than {MAX_DIMENSIONS} dimensions. Join some.')
     if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise InputError(f'"{given[:200]}" has more than {MAX_ELEMENTS} elements. Make it smaller.')
     if value is None or value.startswith("@"):
