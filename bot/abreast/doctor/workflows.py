@@ -13,6 +13,7 @@ from abreast.pipeline.scaffold import HOME_FIX, NO_HOME, workflow_files
 from abreast.schema.config import Config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text
+from abreast.schema.plan import TRUSTED_EVENTS
 
 _TYPES = ("opened", "synchronize", "reopened", "edited", "labeled", "unlabeled")
 _PERMISSIONS = {"actions": "read", "contents": "read", "pull-requests": "write"}
@@ -144,7 +145,7 @@ def _check_wheels(config: Config, workflows: list[_Workflow]) -> Iterator[Findin
                 yield Finding(
                     "error", f'{name}: wheels: no workflow is "{wheels.workflow}". {suggestion(wheels.workflow, files)}'
                 )
-            elif not builder.events.keys() & {"push", "schedule"}:
+            elif not builder.events.keys() & TRUSTED_EVENTS:
                 yield Finding("error", f"{builder.file} does not run on push, so base has no wheels. Add that event.")
             if not target.needs:
                 yield Finding("warning", f"{name} uses wheels but needs no job. Name the one that builds them.")
