@@ -26,13 +26,14 @@ def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repositor
     from abreast.history.baseline import with_base_from_history
 
     request = replace(request, base=None)
+    selection = choose(request)
     results = with_base_from_history(
-        run_target(request),
+        run_target(request, selection),
         repository or Repository(request.head.path),
         base,
         config,
         models=request.models,
-        elsewhere=choose(request).elsewhere,
+        elsewhere=selection.elsewhere,
     )
     write_record(request.out, results)
     return results
