@@ -67,6 +67,12 @@ def test_what_init_writes_and_this_projects_own_files_are_sound(root):
         ("abreast.toml", '"benchmarks"]', '"bench"]', 'no folder "bench"'),
         ("abreast.toml", "when =", 'models = ["gpt"]\nwhen =', "cpu has no model"),
         ("abreast.toml", '"benchmarks"]', '"abreast:smoke"]', '(?s)Add "onnx" to the target.s extras.*Add "torch"'),
+        (
+            "abreast.toml",
+            '"benchmarks"]',
+            '"abreast:smoke"]\nsetup = "make"',
+            '^warning: .* may not install. Add "onnx"',
+        ),
         ("abreast.toml", 'extras = ["iree"]', 'extras = ["models"]', 'cannot run dense-layer. Add "iree"'),
         ("abreast.toml", "when =", "shards = 3\nwhen =", "3 shards for 1 case"),
         (

@@ -85,3 +85,10 @@ def test_json_keeps_names_exactly_and_xml_stays_well_formed():
 
     assert json.loads(render(report_with(name), "json"))["rows"][0]["model"] == name
     assert ElementTree.fromstring(render(report_with(name), "junit")).get("failures") == "4"
+
+
+def test_a_full_stop_after_a_name_stays_outside_its_code_span():
+    assert (
+        escape.markdown("Install abreast[torch]. Ask @all, then wait.")
+        == "Install `abreast[torch]`. Ask `@all`, then wait."
+    )

@@ -75,14 +75,16 @@ def _models(config: Config, root: Path) -> Iterator[Finding]:
 def _extras(config: Config, name: str, benchmarks: Sequence[Benchmark]) -> Iterator[Finding]:
     """A model that runs on a laptop fails in the workflow if the target does not install its packages."""
     target = config.target(name)
-    if target.extras is None or has_own_environment(config, target):
+    if target.extras is None:
         return
     installed = {*target.extras, *["torch"] * ("models" in target.extras)}
     needs = {_EXTRAS[key]: each.model for each in benchmarks for key in (each.engine, each.source) if key in _EXTRAS}
     for extra in sorted(needs.keys() - installed):
-        yield Finding(
-            "error", f'{name}: the workflow cannot run {needs[extra]}. Add "{extra}" to the target\'s extras.'
-        )
+        fix = f'Add "{extra}" to the target\'s extras.'
+        if not has_own_environment(config, target):
+            yield Finding("error", f"{name}: the workflow cannot run {needs[extra]}. {fix}")
+        elif extra != _EXTRAS.get(target.engine):
+            yield Finding("warning", f"{name}: {needs[extra]} needs packages that a side may not install. {fix}")
 
 
 def _plans(config: Config) -> Iterator[Finding]:

@@ -46,7 +46,8 @@ def markdown(text: str, *, in_table: bool = True) -> str:
     parts = []
     for is_active, run in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
         part = " ".join(word for _, word in run)
-        parts.append(_code_span(part) if is_active else part)
+        code = part.rstrip(".,;")  # The sentence's own punctuation is no part of a name.
+        parts.append(_code_span(code) + part[len(code) :] if is_active else part)
     return " ".join(parts).replace("|", "\\|") if in_table else " ".join(parts)
 
 
