@@ -7,6 +7,7 @@ CONFIG = 'suites = ["abreast:smoke"]\n[targets.cpu]\nengine = "iree"\n'
 
 def test_a_mistyped_command_gets_a_suggestion(tmp_path):
     assert 'Did you mean "report"' in abreast("reprot", cwd=tmp_path, status=2).stderr
+    assert "calibrate, compare" in abreast("zzzz", cwd=tmp_path, status=2).stderr
 
 
 def test_no_summary_in_the_list_of_commands_is_cut(tmp_path):

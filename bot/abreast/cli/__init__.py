@@ -27,7 +27,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         names = self.list_commands(ctx)
         if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f'There is no command "{args[0]}". {suggestion(args[0], names)}')
+            public = [name for name in names if (one := self.get_command(ctx, name)) and not one.hidden]
+            ctx.fail(f'There is no command "{args[0]}". {suggestion(args[0], public)}')
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
