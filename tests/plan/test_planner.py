@@ -99,6 +99,12 @@ def test_the_reasons_name_who_asked():
     assert any(note.startswith("regression_test does not run: it needs build_packages, and ci-skip") for note in notes)
 
 
+@pytest.mark.parametrize("pattern", ["[z-a]", "!"])
+def test_a_path_pattern_that_cannot_be_read_is_an_error(pattern):
+    with pytest.raises(InputError, match=r"as in \.gitignore"):
+        plan(under=config(f'paths = ["{pattern}"]'))
+
+
 def test_skip_paths_never_cover_the_config():
     assert plan(under=config(text=TEXT.replace("docs/**", "*.toml")), changed=["abreast.toml"]).jobs == USUAL
 

@@ -84,3 +84,11 @@ def test_a_rewritten_file_keeps_its_line_ends_and_its_link(tmp_path, encoding):
     (tmp_path / "link").symlink_to("real")
     files.rewrite(tmp_path / "link", "a = 2\n")
     assert (tmp_path / "real").read_bytes() == b"a = 2\r\n"
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [(r"a\udcff", "a\ufffd"), (r"\uD83D\ud83d\uDE00", "\ufffd😀"), (r"\\ud800", r"\ud800"), (r"\\\ud800", "\\\ufffd")],
+)
+def test_half_a_surrogate_pair_in_json_becomes_a_replacement_character(written, text):
+    assert files.parse_json(f'{{"{written}": "{written}"}}', "a file") == {text: text}

@@ -117,6 +117,16 @@ def test_mistakes_are_named_with_their_fix(benchmarks, target, model, message):
         benchmarks(target, m=model)
 
 
+def test_only_a_models_own_flags_append(benchmarks):
+    (one,) = benchmarks("", ["args.run-flags=a", "args.run-flags=[2]"], m=MLIR)
+    assert one.options.args == {"run-flags": [2]}
+
+
+def test_a_setting_with_a_stray_byte_is_refused(benchmarks):
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        benchmarks("", ["chip=\udcff"], m=MLIR)
+
+
 @pytest.mark.parametrize(("setting", "message"), [("threads", "KEY=VALUE"), ("thread=2", 'Did you mean "threads"')])
 def test_a_wrong_setting_is_named(benchmarks, setting, message):
     with pytest.raises(InputError, match=f"--set {setting}: .*{message}"):

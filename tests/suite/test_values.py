@@ -75,6 +75,8 @@ def test_a_stored_tensor_reads_back(read, tmp_path, dtype):
     ("written", "content", "message"),
     [
         ("1xi8=300", b"", "i8 holds -128 to 127"),
+        ("1xf16=-1e9", b"", "f16 holds at most 65504, or inf"),
+        ("1xf32=0..1e308", b"", "f32 holds at most 3.4028e+38"),
         ("1xi32=1.5", b"", "write a whole number"),
         ("4xi32=3..3", b"", "leaves out its upper end"),
         ("4xf32=1,2", b"", "one number, or all 4"),

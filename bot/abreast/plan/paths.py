@@ -1,5 +1,6 @@
 """Which changed files matter. Patterns are written as in `.gitignore`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
@@ -29,6 +30,6 @@ def _matching(patterns: Sequence[str], paths: Sequence[str]) -> Iterable[str]:
 
     try:
         spec = PathSpec.from_lines("gitignore", patterns, backend="simple")
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise InputError(f"{CONFIG_NAME}: {error}. Write paths and skip-paths as in .gitignore.") from None
     return (path for path in paths if spec.match_file(path))

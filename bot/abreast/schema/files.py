@@ -26,6 +26,8 @@ _MARKS = [
 ]
 # tomllib's time grows with the square of a key's parts, and it sets them no limit.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 _TOML_PLACE = re.compile(r"at line (\d+), column (\d+)\)$")
 
 
@@ -75,6 +77,9 @@ def parse_toml(text: str, origin: object) -> dict[str, Any]:
 def parse_json(text: str, origin: object, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     if not text or text.isspace():
         raise InputError(f"{origin}: it is not valid JSON: the file is empty. Make it again.")
+    if _SURROGATE.search(text):
+        # Half a pair is valid JSON, and Python writes one for a stray byte, but it cannot be printed or stored.
+        text = _ESCAPES.sub(lambda found: r"\ufffd" if found["lone"] else found[0], text)
     try:
         return json.loads(text, object_hook=object_hook)
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 from abreast.schema.config import Target
@@ -18,14 +19,14 @@ _FLAGS = ("compile-flags", "run-flags")
 _PATHS_OF_THE_CONFIG = ("tuning-spec", "kernels")
 
 
-def merge(layers: Iterable[Mapping[str, Any]]) -> Table:
+def merge(layers: Iterable[Mapping[str, Any]], flags: Sequence[str] = _FLAGS) -> Table:
     merged: Table = {}
     for layer in layers:
         for key, value in layer.items():
-            if key in _FLAGS and isinstance(value, list):
+            if key in flags:
                 merged[key] = [*merged.get(key, []), *value]
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
-                merged[key] = merge([merged[key], value])
+                merged[key] = merge([merged[key], value], flags=())
             else:
                 merged[key] = value
     return merged
@@ -50,17 +51,20 @@ def of_target(target: Target, named_variant: str | None) -> Table:
     return merge(from_config(only(Tuning, part)) for part in parts)
 
 
+def conditions(engine: str, device: str, target: str) -> list[tuple[str, ...]]:
+    """The tables of a model's file that apply to a target, weakest first."""
+    on_engine = ("on", "engine", engine)
+    return [(), on_engine, ("on", "device", device), (*on_engine, "device", device), ("on", "target", target)]
+
+
 def applying(model: Model, name: str, target: Target) -> list[Layer]:
-    """The parts of a model's file that apply to a target, weakest first."""
-    engine = model.on.engine.get(target.engine)
-    layers = [
-        model,
-        engine,
-        model.on.device.get(target.device),
-        engine and engine.device.get(target.device),
-        model.on.target.get(name),
-    ]
+    """Those of the `conditions` that the model has."""
+    layers = [reduce(_part, keys, model) for keys in conditions(target.engine, target.device, name)]
     return [layer for layer in layers if layer is not None]
+
+
+def _part(table: Any, key: str) -> Any:
+    return table.get(key) if isinstance(table, dict) else table and getattr(table, key)
 
 
 def of_case(layers: Sequence[Layer], case: str) -> list[Table]:
@@ -74,6 +78,8 @@ def of_settings(settings: Sequence[str]) -> Table:
 
 def _setting(text: str) -> Table:
     key, equals, value = text.partition("=")
+    if text != text.encode(errors="replace").decode():
+        raise InputError(f"--set {text!a}: it is not valid UTF-8. Type it again.")
     if not equals:
         raise InputError(f"--set {text}: it has no value. Write KEY=VALUE, as in --set threads=2.")
     try:
@@ -83,7 +89,7 @@ def _setting(text: str) -> Table:
     *tables, last = key.strip().split(".")
     if tables == ["env"]:
         parsed = parsed if isinstance(parsed, str) else value
-    table = {last: [parsed] if last in _FLAGS and isinstance(parsed, str) else parsed}
+    table = {last: [parsed] if last in _FLAGS and not tables and isinstance(parsed, str) else parsed}
     for name in reversed(tables):
         table = {name: table}
     return table

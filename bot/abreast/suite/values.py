@@ -112,6 +112,11 @@ def _number(word: str, dtype: str, beyond: int = 0) -> float:
         least, most = (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
         if not least <= number <= most + beyond:
             raise ValueError(f"{dtype} holds {least} to {most}")
+    elif math.isfinite(number):
+        kind = np.dtype("float32" if dtype == "bf16" else DTYPES[dtype])
+        with np.errstate(over="ignore"):
+            if np.isinf(kind.type(number)):
+                raise ValueError(f"{dtype} holds at most {np.finfo(kind).max:.5g}, or inf")
     return number
 
 
