@@ -23,8 +23,8 @@ HOST_FLAGS = [
 ]
 
 _ASV_SUITE = """
-import json, os, sys
-sys.path.append({packages!r})
+import json, os, site, sys
+site.addsitedir({packages!r})
 from . import subject
 
 class Net:

@@ -42,9 +42,9 @@ if fault := os.environ.get("FAULT"):
     engine, kind, period = fault.split(":")
     ctypes.CDLL(None).prctl(_SET_TIMER_SLACK, 1, 0, 0, 0)  # Else each sleep is 50 µs longer than asked.
     if engine == "iree":
-        from iree.runtime import VmContext
+        from iree._runtime.libs import _runtime as native
 
-        VmContext.invoke = _faulty(VmContext.invoke, kind, int(period))
+        native.VmContext.invoke = _faulty(native.VmContext.invoke, kind, int(period))
     else:
         from onnxruntime import InferenceSession
 

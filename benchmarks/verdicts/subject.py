@@ -21,13 +21,16 @@ def load(file: str) -> Callable[[], object]:
         session = ort.InferenceSession(file, options, providers=["CPUExecutionProvider"])
         return lambda: session.run(None, {"x0": values})
 
-    from iree import runtime as rt
+    from abreast.worker.engines.iree_binding import rt
+    from abreast.worker.engines.iree_values import upload
+    from abreast.worker.tensors import Tensor
 
-    config = rt.Config("local-sync")
-    module = rt.load_vm_module(rt.VmModule.copy_buffer(config.vm_instance, Path(file).read_bytes()), config)
-    function = module[next(name for name in module.vm_module.function_names if name.isalpha())]
-    on_device = rt.asdevicearray(config.device, values)
-    return lambda: function(on_device)
+    instance, device = rt.VmInstance(), rt.get_driver("local-sync").create_default_device()
+    module = rt.VmModule.copy_buffer(instance, Path(file).read_bytes())
+    context = rt.VmContext(instance, modules=[rt.create_hal_module(instance, device), module])
+    function = module.lookup_function(next(name for name in module.function_names if name.isalpha()))
+    arguments = upload(device, [Tensor.of(values)], [])
+    return lambda: context.invoke(function, arguments, rt.VmVariantList(1))
 
 
 def main() -> None:

@@ -24,9 +24,9 @@ def archives(folder: Path) -> dict[str, Path]:
 
 
 def write(buffers: Mapping[str, Any], path: Path) -> None:
-    from iree import runtime
+    from .engines.iree_binding import rt
 
-    index = runtime.ParameterIndex()
+    index = rt.ParameterIndex()
     for name, buffer in buffers.items():
         index.add_buffer(name, buffer)
     index.create_archive_file(str(path))

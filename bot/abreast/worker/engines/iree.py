@@ -7,13 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from iree import runtime as rt
-
 from .. import weights
 from ..job import Job
 from ..protocol import TaskError
 from ..tensors import Tensor
 from . import Session, iree_values
+from .iree_binding import rt
 from .iree_options import DeviceOptions, declared, device_options, module_files, scalars
 
 _NEEDS = {
@@ -52,7 +51,7 @@ def load(job: Job, inputs: list[Tensor]) -> Session:
 
 def _open(job: Job, options: DeviceOptions) -> Any:
     try:
-        rt.flags.parse_flags(*options.flags)
+        rt.parse_flags(*options.flags)
     except ValueError as error:
         raise TaskError(f"IREE's runtime refuses `run-flags`: {_cause(error)}. Correct or remove that flag.") from None
     try:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from iree import runtime as rt
 
 from ..protocol import TaskError
 from ..tensors import DTYPES, Tensor
+from .iree_binding import rt
 
 _ELEMENT_TYPES = {
     **{f"f{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
