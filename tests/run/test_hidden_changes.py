@@ -60,6 +60,7 @@ def test_a_compile_depends_on_the_files_that_its_flags_name(tmp_path, monkeypatc
 
 def test_secrets_are_known_by_their_names():
     secrets = ["GITHUB_TOKEN", "NPMTOKEN", "PGPASSWORD", "DEPLOY_KEY", "GH_PAT", "SSH_AUTH_SOCK", "AWS_ACCESS_KEY_ID"]
+    secrets += ["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0"]
     plain = ["PATH", "LD_LIBRARY_PATH", "TOKENIZERS_PARALLELISM", "CUDA_VISIBLE_DEVICES"]
     assert list(without_secrets(dict.fromkeys(secrets + plain, "x"))) == plain
 
@@ -76,6 +77,15 @@ def test_weights_that_native_code_reads_from_elsewhere_in_the_checkout_count(tmp
     found, _ = run(tmp_path, head | config, base | config, mode="compile")
     assert found["m"].head.status == "passed"
     assert not found["m"].head.metrics["binary-size"].identical
+
+
+@pytest.mark.engines
+def test_a_new_file_in_a_folder_that_the_model_lists_counts(tmp_path):
+    forward = "import glob\nreturn x * len(glob.glob('layers/*.txt'))"
+    base = model("m", forward) | {"abreast.toml": IREE, "layers/a.txt": "", "layers/b.txt": ""}
+    heads = {"same": base | {"NOTES.md": ""}, "more": base | {"layers/c.txt": ""}}
+    found = {name: run(tmp_path / name, head, base, mode="compile")[0]["m"].head for name, head in heads.items()}
+    assert {name: one.metrics["binary-size"].identical for name, one in found.items()} == {"same": True, "more": False}
 
 
 @pytest.mark.engines

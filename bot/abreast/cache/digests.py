@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import stat
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,10 +50,13 @@ def of_folder(folder: Path) -> Mapping[str, str]:
 
 
 def of_file(path: Path | str) -> str:
+    """Of a folder, only the names in it count."""
     try:
         facts = os.stat(path)  # noqa: PTH116 - This runs for thousands of files, given as text.
     except (FileNotFoundError, NotADirectoryError):
         return ABSENT
+    if stat.S_ISDIR(facts.st_mode):
+        return of_value(sorted({entry.name for entry in Path(path).iterdir()} - {"__pycache__", ".git"}))
     # A program can set a file's modification time, but not its change time.
     stamp = f"{facts.st_dev}-{facts.st_ino}-{facts.st_size}-{facts.st_mtime_ns}-{facts.st_ctime_ns}"
     if stamp in _seen:

@@ -8,7 +8,13 @@ _SECRET = re.compile(
 )
 # Through these, code could speak for the job: set its outputs, change later steps, or write its summary.
 _RUNNER = re.compile(r"ACTIONS_.*|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)")
+# A value may be a token, and git refuses to start if only some of these are set.
+_GIT_SETTINGS = re.compile(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)")
 
 
 def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not (_SECRET.search(name) or _RUNNER.fullmatch(name))}
+    return {name: value for name, value in variables.items() if not _is_withheld(name)}
+
+
+def _is_withheld(name: str) -> bool:
+    return bool(_SECRET.search(name) or _RUNNER.fullmatch(name) or _GIT_SETTINGS.fullmatch(name))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 _OWN = str(Path(__file__).parent) + os.sep
+_SCRATCH = str(Path(__file__).parents[1]) + os.sep
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
 _VOLATILE = ("/proc/", "/sys/", "/memfd:", _OWN)
 # Libraries ask these about the machine as they start. The answers do not enter a product.
@@ -19,6 +20,8 @@ class Footprint:
     def __init__(self) -> None:
         self._read: set[str] = set()
         self._written: set[str] = set()
+        self._listed: set[str] = set()
+        self._checkout = str(Path.cwd()) + os.sep
         self._known = True
         self._watching = True
         sys.addaudithook(self._notice)
@@ -29,19 +32,29 @@ class Footprint:
         if event == "open" and not isinstance(args[0], int):
             path = os.path.abspath(os.fsdecode(args[0]))  # noqa: PTH100 - This runs for every file that is opened.
             (self._written if args[2] & (os.O_WRONLY | os.O_RDWR) else self._read).add(path)
+        elif event in ("os.listdir", "os.scandir") and not isinstance(args[0], int):
+            # Imports list folders too, but what they find is a module, and is counted as one.
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            path = os.path.abspath(os.fsdecode(args[0] or "."))  # noqa: PTH100
+            if (path + os.sep).startswith(self._checkout) and not caller.startswith(("importlib", "_frozen_importlib")):
+                self._listed.add(path)
         elif event in ("socket.connect", "os.system") or (
             event == "subprocess.Popen" and Path(os.fsdecode(args[0])).name not in _HARMLESS_PROGRAMS
         ):
             self._known = False
 
     def files(self) -> set[Path] | None:
-        """Modules, libraries and data that were read. None if the task used the network or another program."""
+        """Modules, libraries and data that were read, and the checkout's folders that were listed.
+
+        None if the task used the network or another program.
+        """
         self._watching = False
         if not self._known:
             return None
         # A file that was looked for and not found counts too: the product may change once it is there.
         names = {name for name in {*imported_modules(), *self._read, *_mapped()} - self._written if _counts(name)}
-        return {Path(name) for name in names if _is_content(name)}
+        listed = {name for name in self._listed if not name.startswith(_SCRATCH) and "-packages" not in name}
+        return {Path(name) for name in {*filter(_is_content, names), *listed}}
 
 
 def imported_modules() -> list[str]:
