@@ -16,9 +16,19 @@ def test_a_process_that_was_slow_to_start_is_timed_for_longer():
     assert rounds(1e6, setup_ns=1e9, budget=20) == Rounds(2, 250)
 
 
-@pytest.mark.parametrize(("engine", "budget", "parents"), [("iree", 20, 24), ("torch", 20, 3), ("iree", 0.1, 1)])
-def test_pairs_come_from_as_many_parents_as_the_budget_can_start(engine, budget, parents):
-    assert len({parent_of(pair, engine, budget) for pair in range(128)}) == parents
+@pytest.mark.parametrize(
+    ("engine", "budget", "parents", "kept"),
+    [
+        ("iree", 20, 128, 24),
+        ("onnxruntime", 5, 128, 24),
+        ("iree", 0.1, 1, 1),
+        ("torch", 20, 3, 3),
+        ("torch", 600, 3, 3),
+    ],
+)
+def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(engine, budget, parents, kept):
+    found = {parent_of(pair, engine, budget) for pair in range(128)}
+    assert (len(found), sum(one.kept for one in found)) == (parents, kept)
 
 
 def test_even_a_clear_answer_stops_measuring_only_at_a_look():

@@ -1,14 +1,19 @@
 """Each side runs its own code, in its own environment."""
 
 import sysconfig
+from contextlib import closing
 
 import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import render
 from abreast.run.preparation import MissingEngineError
+from abreast.run.schedule import Parent
+from abreast.run.side import Side
 from abreast.schema.results import read_results
+from abreast.sides.checkout import Checkout
 from tests.run.checkouts import CONFIG, model, run, verdicts
+from tests.suite.scenes import DOUBLE, RIGHT
 
 pytestmark = pytest.mark.engines
 
@@ -98,3 +103,24 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
     found, _ = run(tmp_path, model("m", only_one), model("m", only_one))
     assert "one side at a time" in found["m"].head.facts["measured for"]
     assert len(found["m"].base.metrics["latency"].samples) >= 6
+
+
+def test_a_parent_that_is_not_kept_ends_when_the_next_starts_and_so_do_the_oldest_of_too_many(tmp_path):
+    with closing(Side("head", Checkout(tmp_path), None, ["."], tmp_path)) as side:
+        parents = [Parent(1, 4), Parent(2, 4), Parent(3, 1, kept=False), Parent(4, 1, kept=False)]
+        servers = [side.server(side.environment, {}, [], parent) for parent in parents]
+        assert [server.alive for server in servers] == [True, True, False, True]
+        side.server(side.environment, {}, [], Parent(5, 4))
+        assert [server.alive for server in servers] == [False, True, False, False]
+
+
+def test_flags_in_irees_own_variable_reach_its_runtime(tmp_path):
+    files = {"abreast.toml": CONFIG.replace("torch", "iree"), "models/m/model.mlir": DOUBLE}
+    cases = "".join(
+        f'[cases.{name}.env]\nIREE_PY_RUNTIME_FLAGS = "--{name}=1"\n'
+        for name in ("nonsense", "task_topology_group_count")
+    )
+    _, results = run(tmp_path, files | {"models/m/model.toml": RIGHT + cases}, mode="validate")
+    wrong, right = (one.head for one in results.benchmarks)
+    assert "IREE_PY_RUNTIME_FLAGS" in wrong.message
+    assert right.status == "passed"

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
-
-from scipy.special import ndtri, stdtrit
 
 REPORT_RISK = 0.01
 """The chance that a report with no real change in it raises any alarm."""
@@ -38,6 +37,11 @@ def default_min_effect(metric: str) -> float:
     return _MIN_EFFECTS.get(metric, 0.02)
 
 
+def min_effect_of(metric: str, given: float | None) -> float:
+    """What the user set, else the default."""
+    return default_min_effect(metric) if given is None else given
+
+
 def log_ratios(base: Sequence[float], head: Sequence[float]) -> list[float]:
     return [math.log(h / b) for b, h in zip(base, head, strict=True)]
 
@@ -66,8 +70,10 @@ def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"
 
 def findable(scatter: float, count: int, risk: float) -> float:
     """The smallest slowdown that `count` pairs confirm nine times in ten, if one pair's log ratio has this scatter."""
-    return math.expm1(BIAS + (_critical(count, risk) + float(ndtri(0.9))) * scatter / math.sqrt(count))
+    return math.expm1(BIAS + (_critical(count, risk) + NormalDist().inv_cdf(0.9)) * scatter / math.sqrt(count))
 
 
 def _critical(count: int, risk: float) -> float:
+    from scipy.special import stdtrit  # It takes longer to import than a run that times nothing.
+
     return -float(stdtrit(count - 1, risk / len(LOOKS) / 2))

@@ -11,7 +11,8 @@ from abreast import shipped
 from abreast.cache import places, store
 from abreast.cache.digests import Content
 from abreast.run import machine, process_options, tasks
-from abreast.run.side import Python, Side, Spare
+from abreast.run.schedule import Parent
+from abreast.run.side import Python, Side
 from abreast.run.tasks import Task
 from abreast.run.workers import Server, Worker, WorkerError
 from abreast.schema.errors import AbreastError
@@ -109,13 +110,13 @@ class Attempt:
             "paths": paths | ({"model": self.fetched.folder} if task.reads_model else {}),
         }
 
-    def fork(self, task: Task, cores: Sequence[int] = (), spare: Spare | None = None) -> Worker:
-        return self.server(task, spare).fork(self.benchmark.options.timeout, cores, self.refuse_foreign)
+    def fork(self, task: Task, cores: Sequence[int] = (), parent: Parent | None = None) -> Worker:
+        return self.server(task, parent).fork(self.benchmark.options.timeout, cores, self.refuse_foreign)
 
-    def server(self, task: Task, spare: Spare | None = None) -> Server:
+    def server(self, task: Task, parent: Parent | None = None) -> Server:
         python = self._python(task)
         variables = process_options.variables(self.benchmark, python) if task.name == "load" else None
-        return self.side.server(python.environment, variables or self.benchmark.options.env, task.preload, spare)
+        return self.side.server(python.environment, variables or self.benchmark.options.env, task.preload, parent)
 
     def roots(self, python: Python) -> store.Roots:
         return {

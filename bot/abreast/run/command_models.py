@@ -147,8 +147,7 @@ def _is_settled(drivers: Sequence[_Driver], risk: float) -> bool:
         before, after = base.samples(key), head.samples(key)
         if not all(0 < value < float("inf") for value in before + after):
             return True  # It has no ratios, so more pairs would not narrow anything.
-        least = base.attempt.benchmark.min_effect(key[1])
-        least = paired.default_min_effect(key[1]) if least is None else least
+        least = paired.min_effect_of(key[1], base.attempt.benchmark.min_effect(key[1]))
         return schedule.is_settled(before, after, risk / len(head.first.values), least)
 
     return len(head.runs) in paired.LOOKS and all(map(settled, head.first.values.keys() & base.first.values.keys()))

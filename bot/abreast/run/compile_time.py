@@ -18,8 +18,7 @@ def looks_changed(head: Attempt, base: Attempt) -> bool:
     if _METRIC not in head.metrics or _METRIC not in base.metrics or head.metrics[_METRIC].identical:
         return False
     before, after = base.metrics[_METRIC].samples[0], head.metrics[_METRIC].samples[0]
-    min_effect = base.benchmark.min_effect(_METRIC)
-    far = abs(after / before - 1) >= (paired.default_min_effect(_METRIC) if min_effect is None else min_effect)
+    far = abs(after / before - 1) >= paired.min_effect_of(_METRIC, base.benchmark.min_effect(_METRIC))
     return far and (before + after) * schedule.FEWEST_PAIRS <= head.benchmark.options.budget * _BUDGETS
 
 

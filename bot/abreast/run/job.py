@@ -8,7 +8,7 @@ from pathlib import Path
 
 from abreast import cache, terminal
 from abreast.compare.paired import REPORT_RISK
-from abreast.run import command_models, compile_time, kernels, locks, machine, preparation, schedule
+from abreast.run import compile_time, kernels, locks, machine, preparation, schedule
 from abreast.run.attempt import Attempt
 from abreast.run.build import build
 from abreast.run.comparison import Comparison
@@ -16,16 +16,16 @@ from abreast.run.failures import keep_failures
 from abreast.run.journal import Journal
 from abreast.run.measure import Measurement
 from abreast.run.request import RunRequest
-from abreast.run.selection import choose
+from abreast.run.selection import Selection, choose
 from abreast.run.validate import validate
 from abreast.run.workers import WorkerError
 from abreast.schema.results import Results
 from abreast.suite.select import parse_shard
 
 
-def run_target(request: RunRequest) -> Results:
+def run_target(request: RunRequest, selection: Selection | None = None) -> Results:
     """Also writes the results to `request.out`, as it goes."""
-    selection = choose(request)
+    selection = selection or choose(request)
     journal = Journal(request, selection)
     with ExitStack() as stack:
         home: Path = stack.enter_context(cache.scratch())
@@ -41,6 +41,8 @@ def run_target(request: RunRequest) -> Results:
         risk = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
         name = request.target + ("" if request.shard == "1/1" else f" {request.shard}")
         if selection.head[0].engine == "command":
+            from abreast.run import command_models  # Its readers of other tools' results are slow to import.
+
             command_models.run(comparisons, request, journal, risk)
             return journal.results
         # Which kernels get rows is known only once they are examined. Until then one name stands for them.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from abreast import __version__, terminal
+from abreast.compare.failures import fails_as_expected, fails_unexpectedly
 from abreast.run import machine
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection
@@ -49,14 +50,13 @@ class Journal:
     def record(
         self, benchmark: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None
     ) -> None:
-
         if benchmark.id not in self._order:
             self._order.append(benchmark.id)
         self._done[benchmark.id] = _result(benchmark, head, base, incomparable)
         self.update()
         terminal.log(f"{benchmark.id}: {_in_brief(head)}" + (f" (base: {_in_brief(base)})" if base else ""))
         for outcome in (head, base):
-            if outcome and outcome.status == "failed" and not outcome.xfail:
+            if outcome and fails_unexpectedly(outcome):
                 terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
 
 
@@ -77,9 +77,7 @@ def _in_brief(outcome: Outcome | None) -> str:
     if outcome is None:
         return "missing"
     if outcome.status == "failed":
-        return f"failed at {outcome.stage}" + ", as expected" * bool(
-            outcome.xfail and outcome.xfail.stage == outcome.stage
-        )
+        return f"failed at {outcome.stage}" + ", as expected" * fails_as_expected(outcome)
     latency = outcome.metrics.get("latency")
     if latency and latency.samples:
         return f"{sum(latency.samples) / len(latency.samples):.4g} ms"

@@ -16,6 +16,7 @@ from abreast.suite.benchmark import Benchmark
 FOLDER = "/tmp/abreast-locks"
 
 _POLL_SECONDS = 0.2
+_CHOOSES_A_GPU = re.compile(r"(?:--device=\w+://|-*device_id=)(.+)")  # IREE's flag, and ONNX Runtime's.
 _VISIBLE = {
     "cuda": ("CUDA_VISIBLE_DEVICES",),
     "rocm": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"),
@@ -24,14 +25,15 @@ _VISIBLE = {
 
 
 def devices_of(benchmark: Benchmark) -> list[str]:
-    return device_names(benchmark.device, {**os.environ, **benchmark.options.env})
+    return device_names(benchmark.device, {**os.environ, **benchmark.options.env}, benchmark.options.run_flags)
 
 
-def device_names(device: str, variables: Mapping[str, str]) -> list[str]:
-    """A lock for each GPU that a worker can see. With no list, it uses the first."""
+def device_names(device: str, variables: Mapping[str, str], run_flags: Sequence[str] = ()) -> list[str]:
+    """A lock for each GPU that a worker can see. With no list, it uses the one that a flag names, or the first."""
     if device == "cpu":
         return []
-    listed = next((variables[name] for name in _VISIBLE[device] if variables.get(name)), "0")
+    named = ["0", *(found[1] for found in map(_CHOOSES_A_GPU.fullmatch, run_flags) if found)][-1]
+    listed = next((variables[name] for name in _VISIBLE[device] if variables.get(name)), named)
     # One name whatever the driver: Vulkan and ROCm reach the same GPU.
     return sorted({"gpu-" + re.sub(r"\W", "", name) for name in listed.split(",")})
 

@@ -11,7 +11,6 @@ from abreast.compare import paired
 from abreast.run import locks, placement, schedule
 from abreast.run.attempt import Attempt
 from abreast.run.pair import Sample, SideError, time_together
-from abreast.run.side import Spare
 from abreast.schema.results import Metric
 
 _PROCESSES_WITH_NO_BASE = 8
@@ -48,8 +47,7 @@ class Measurement:
         if len(self._sides) == 1:
             return self._count >= _PROCESSES_WITH_NO_BASE
         base, head = ([sample.milliseconds for sample in self._samples[side]] for side in ("base", "head"))
-        min_effect = self._sides[0].benchmark.min_effect("latency")
-        min_effect = paired.default_min_effect("latency") if min_effect is None else min_effect
+        min_effect = paired.min_effect_of("latency", self._sides[0].benchmark.min_effect("latency"))
         return schedule.is_settled(base, head, self._risk * schedule.RISK_SHARES["latency"], min_effect)
 
     def take(self, seconds: float) -> None:
@@ -77,9 +75,8 @@ class Measurement:
         groups = [[one] for one in order] if self._in_turn else [order]
         benchmark = self.head.benchmark
         parent = schedule.parent_of(self._count, benchmark.engine, benchmark.options.budget)
-        spare = Spare(parent, schedule.start_seconds(benchmark.engine)) if parent else None
         try:
-            samples = [sample for group in groups for sample in time_together(group, cores, self._random, spare)]
+            samples = [sample for group in groups for sample in time_together(group, cores, self._random, parent)]
         except SideError as failed:
             if self._count == 0 and len(groups[0]) == 2 and _OUT_OF_MEMORY.search(str(failed.error)):
                 # Each ran alone, so a GPU or a container cannot hold both.

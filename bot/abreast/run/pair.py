@@ -9,7 +9,7 @@ from statistics import fmean
 
 from abreast.run import placement, schedule
 from abreast.run.attempt import Attempt, wire
-from abreast.run.side import Spare
+from abreast.run.schedule import Parent
 from abreast.run.workers import Worker, WorkerError
 from abreast.schema.results import Batches
 
@@ -35,16 +35,14 @@ class SideError(Exception):
         self.attempt, self.error = attempt, error
 
 
-def time_together(
-    attempts: Sequence[Attempt], cores: Sequence[int], random: Random, spare: Spare | None
-) -> list[Sample]:
+def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Random, parent: Parent) -> list[Sample]:
     """Load the sides in the order given, then let them take turns."""
     for attempt in attempts:
-        attempt.server(attempt.running, spare)  # New ones start side by side.
+        attempt.server(attempt.running, parent)  # New ones start side by side.
     # A varying number of calls moves the timed ones along any cycle that the model has.
     warm_calls = random.randint(_FEWEST_WARM_CALLS, _MOST_WARM_CALLS)
     with ExitStack() as stack:
-        teams = [_Team(attempt, cores, spare, warm_calls, stack) for attempt in attempts]
+        teams = [_Team(attempt, cores, parent, warm_calls, stack) for attempt in attempts]
         setup = sum(team.setup_ns for team in teams)
         plan = schedule.rounds(max(team.call_ns for team in teams), setup, attempts[0].benchmark.options.budget)
         for team in teams[:-1]:
@@ -60,13 +58,13 @@ class _Team:
     """One side's workers: one for each instance, each on cores of its own."""
 
     def __init__(
-        self, attempt: Attempt, cores: Sequence[int], spare: Spare | None, warm_calls: int, stack: ExitStack
+        self, attempt: Attempt, cores: Sequence[int], parent: Parent, warm_calls: int, stack: ExitStack
     ) -> None:
         self._attempt, self._sample = attempt, Sample()
         self._workers: list[Worker] = []
         with self._awake():
             for own in placement.divide(cores, attempt.benchmark.variant, placement.topology()):
-                self._workers.append(stack.enter_context(attempt.fork(attempt.running, own, spare)))
+                self._workers.append(stack.enter_context(attempt.fork(attempt.running, own, parent)))
             began = time.perf_counter_ns()
             for worker in self._workers:
                 worker.send("ready", job=wire(attempt.running_job), at_least=warm_calls)

@@ -37,6 +37,8 @@ def prepare(
         try:
             setup, python_path = target.setup or config.setup, target.python_path or config.python_path
             made = stack.enter_context(closing(Side(name, checkout, setup, python_path, home / name)))
+            if request.mode != "compile":
+                _start_engine(made, selection.head[0])
             found = {"environment": made.python.environment.origin}
             journal.update(**{name: facts.model_copy(update={**found, "packages": made.packages})})
         except (SetupError, WorkerError) as error:
@@ -62,6 +64,12 @@ def prepare(
     if base and request.base.path != request.head.path:
         base.forbidden = [path for path in (request.head.path, request.head.copy_of) if path]
     return head, base
+
+
+def _start_engine(side: Side, benchmark: Benchmark) -> None:
+    """It then imports while the cache is being read. PyTorch's servers differ from model to model."""
+    if benchmark.engine in ("iree", "onnxruntime"):
+        side.server(side.environment, benchmark.options.env, tasks.probing(benchmark).preload)
 
 
 def _probe(side: Side, benchmark: Benchmark) -> str:

@@ -15,7 +15,8 @@ _BATCH_NS = 2e6
 _PROCESS_NS = 40e6
 _CALLS_TO_SEE_RARE_ONES = 20
 _PAIRS_TO_AFFORD = 12
-_MOST_PARENTS = 24
+_KEPT_PARENTS, _TORCH_PARENTS = 24, 3
+_START_SECONDS, _TORCH_START_SECONDS = 0.2, 1.5
 _BUDGET_FOR_PARENTS = 0.25
 
 
@@ -27,6 +28,15 @@ class Rounds:
     batches: int
 
 
+@dataclass(frozen=True)
+class Parent:
+    """One of a side's servers of the same kind. Number 0 is the one that validated."""
+
+    number: int
+    weight: float  # About the seconds that it takes to import its engine. Its memory goes with that.
+    kept: bool = True  # For the next benchmark, which is why parents cost little.
+
+
 def rounds(call_ns: float, setup_ns: float, budget: float) -> Rounds:
     """Short batches, so that both sides meet the same weather, and enough of them to be worth starting a process."""
     calls = max(1, round(_BATCH_NS / call_ns))
@@ -35,18 +45,19 @@ def rounds(call_ns: float, setup_ns: float, budget: float) -> Rounds:
     return Rounds(calls, 2 * math.ceil(min(wanted, affordable) / (calls * call_ns) / 2))
 
 
-def start_seconds(engine: str) -> float:
-    """About how long a parent takes to import its engine. Its memory goes with that."""
-    return 1.5 if engine == "torch" else 0.2
-
-
-def parent_of(pair: int, engine: str, budget: float) -> int:
+def parent_of(pair: int, engine: str, budget: float) -> Parent:
     """Which of a side's parents forks this pair's worker.
 
-    A fork inherits the addresses of its libraries, and that luck is worth up to 1%. So pairs use as many parents as
-    the budget can start. Every benchmark uses the same ones, which is why they cost little.
+    A fork inherits the addresses of its libraries, and that luck is worth up to 1%. Pairs are independent only if each
+    has parents of its own. They share them where the budget cannot start even the fewest, and on PyTorch.
     """
-    return pair % max(1, min(_MOST_PARENTS, int(budget * _BUDGET_FOR_PARENTS / start_seconds(engine))))
+    seconds = _TORCH_START_SECONDS if engine == "torch" else _START_SECONDS
+    affordable = max(1, int(budget * _BUDGET_FOR_PARENTS / seconds))
+    if engine == "torch":
+        return Parent(pair % min(affordable, _TORCH_PARENTS), seconds)
+    if affordable < FEWEST_PAIRS:
+        return Parent(pair % affordable, seconds)
+    return Parent(pair, seconds, kept=pair < _KEPT_PARENTS)
 
 
 def is_settled(base: Sequence[float], head: Sequence[float], risk: float, min_effect: float) -> bool:

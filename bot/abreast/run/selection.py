@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from abreast.compare.aliases import renamed
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.errors import AbreastError
@@ -49,7 +50,7 @@ def choose(request: RunRequest) -> Selection:
         base_config, before = _of_base(request, config, chosen.notes)
     except AbreastError as error:
         return replace(chosen, base_error=str(error).replace(f"{request.base.path}/", ""))
-    by_id = {_renamed(one, config.aliases): one for one in before}
+    by_id = {renamed(one.id, config.aliases): one for one in before}
     known = {one.id for one in everything}
     gone = [one for name, one in by_id.items() if name not in known] if index == 1 else []
     return replace(chosen, base_config=base_config, base=by_id, gone=select.narrowed(gone, request.models))
@@ -67,9 +68,3 @@ def _of_base(request: RunRequest, config: Config, notes: list[str]) -> tuple[Con
     if request.target not in config.targets:
         return config, []
     return config, expand(config, request.target, find_models(config, root), root, request.settings)
-
-
-def _renamed(benchmark: Benchmark, aliases: dict[str, str]) -> str:
-    if benchmark.id in aliases:
-        return aliases[benchmark.id]
-    return replace(benchmark, model=aliases.get(benchmark.model, benchmark.model)).id

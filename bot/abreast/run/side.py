@@ -10,6 +10,7 @@ from threading import Lock
 
 from abreast import worker
 from abreast.cache import digests
+from abreast.run.schedule import Parent
 from abreast.run.workers import PACKAGE, Server, WorkerError
 from abreast.sides import environment
 from abreast.sides.checkout import Checkout
@@ -34,14 +35,6 @@ _DESCRIBE_SECONDS = 120
 _MOST_WEIGHT_OF_SPARES = 10
 # Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
 _NO_THREADS_AT_IMPORT = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
-
-
-@dataclass(frozen=True)
-class Spare:
-    """A further server of the same kind, for timing."""
-
-    number: int
-    weight: float  # The seconds that it takes to start, which stand for its memory.
 
 
 @dataclass(frozen=True)
@@ -70,20 +63,20 @@ class Side:
         self.import_roots = [(checkout.path / root).resolve() for root in python_path]
         self.forbidden: list[Path] = []  # Folders that this side must not import from.
         self._servers: dict[str, Server] = {}
-        self._spares: dict[str, Spare] = {}
+        self._spares: dict[str, Parent] = {}
         self._lock, self._closed = Lock(), False
-        shutil.copytree(Path(worker.__file__).parent, home / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(Path(worker.__file__).parent, home / PACKAGE)
         self.worker_digest = digests.Content.of(home / PACKAGE).digest
-        self._own = environment.make(name, checkout, setup, python_path, home)
+        self.environment = environment.make(name, checkout, setup, python_path, home)
         self._fallback = environment.current(checkout, python_path)
 
     @cached_property
     def python(self) -> Python:
-        return self._describe(self._own)
+        return self._describe(self.environment)
 
     @cached_property
     def _python_of_abreast(self) -> Python:
-        return self.python if self._fallback == self._own else self._describe(self._fallback)
+        return self.python if self._fallback == self.environment else self._describe(self._fallback)
 
     @cached_property
     def weights_digest(self) -> str:
@@ -107,7 +100,7 @@ class Side:
         if may_borrow and self._python_of_abreast.modules.issuperset(modules):
             return self._python_of_abreast
         packages = " ".join(DISTRIBUTIONS[name] for name in missing)
-        if self._own != self._fallback and not may_borrow:
+        if self.environment != self._fallback and not may_borrow:
             raise WorkerError(
                 f"The environment of {self.name} lacks {packages}. Have `setup` run `pip install {packages}`."
             )
@@ -115,27 +108,27 @@ class Side:
         raise WorkerError(f"This needs {packages}. Install abreast with that extra: abreast[{','.join(extras)}].")
 
     def server(
-        self, python: Environment, variables: Mapping[str, str], preload: Sequence[str], spare: Spare | None = None
+        self, python: Environment, variables: Mapping[str, str], preload: Sequence[str], parent: Parent | None = None
     ) -> Server:
-        key = digests.of_value([str(python.python), variables, preload, spare and spare.number])
+        key = digests.of_value([str(python.python), variables, preload, parent.number if parent else 0])
         with self._lock:
             if self._closed:
                 raise WorkerError("The run was interrupted.")
-            if spare:
-                self._make_room(key, spare)
+            if parent and parent.number:
+                self._make_room(key, parent)
             if key not in self._servers or not self._servers[key].alive:
                 merged = {**_NO_THREADS_AT_IMPORT, **python.variables, **variables}
                 self._servers[key] = Server(python.python, merged, preload, self.checkout.path, self.home)
             return self._servers[key]
 
-    def _make_room(self, key: str, spare: Spare) -> None:
-        """Spares serve one timing at a time, so the one that was used longest ago is idle."""
+    def _make_room(self, key: str, parent: Parent) -> None:
+        """Further parents serve one timing at a time, so all the others are idle. The least recently used go first."""
         self._spares.pop(key, None)
-        self._spares[key] = spare
-        while sum(one.weight for one in self._spares.values()) > _MOST_WEIGHT_OF_SPARES:
-            oldest = next(iter(self._spares))
-            del self._spares[oldest]
-            self._servers.pop(oldest).close()
+        for other, spare in list(self._spares.items()):
+            if not spare.kept or sum(one.weight for one in (*self._spares.values(), parent)) > _MOST_WEIGHT_OF_SPARES:
+                del self._spares[other]
+                self._servers.pop(other).close()
+        self._spares[key] = parent
 
     def close(self) -> None:
         with self._lock:
