@@ -1,19 +1,29 @@
 """What abreast itself costs, and whether its latencies agree with IREE's own tool."""
 
+import compileall
 import json
-import os
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
-from abreast.schema.results import read_results
+from iree._runtime import libs
+
+import abreast
+from abreast.compare import paired
+from abreast.run import pair
+from abreast.run.job import run_target
+from abreast.run.request import RunRequest
+from abreast.sides.checkout import Checkout
 from benchmarks.verdicts import networks, peers
 from benchmarks.verdicts.tables import table
 
 CONFIG = 'suites = ["{suite}"]\n[targets.cpu]\nengine = "iree"\n'
-TURNS = 12
+RUNS = 12
 
 
 def seconds(*args: object, cwd: Path) -> float:
@@ -46,27 +56,35 @@ def warm_run(home: Path) -> list[str]:
 
 
 def agreement(home: Path, network: str) -> list[str]:
-    """The two tools take many short turns on one core, since this host's speed drifts by more than the bar."""
+    """IREE's tool takes a turn on the same core after each process that abreast times, since a host's speed drifts."""
     root, module = folder(home / network, "models"), peers.program(home, "iree", network, "unchanged")
-    shape = "x".join([*map(str, networks.shape(network, "iree")), "f32"])
+    values = "x".join([*map(str, networks.shape(network, "iree")), "f32=0.5"])
     (root / "models/net").mkdir(parents=True)
     source = module.with_suffix(".mlir").rename(root / "models/net/model.mlir")
-    source.with_name("model.toml").write_text(f'mlir = "model.mlir"\ninputs = ["{shape}"]\n')
-    tool = ["taskset", "-c", max(os.sched_getaffinity(0)), "iree-benchmark-module", f"--module={module}"]
-    tool += ["--device=local-sync", f"--function={network}", f"--input={shape}=0.5", "--benchmark_format=json"]
-    ratios = []
-    for _ in range(TURNS):
-        seconds("run", "--target", "cpu", "--out", home / "out.json", cwd=root)
-        head = read_results(home / "out.json").benchmarks[0].head
-        assert head is not None
-        ours = statistics.fmean(head.metrics["latency"].samples)
-        ratios.append(ours / json.loads(peers.output(*tool))["benchmarks"][0]["real_time"] - 1)
-    error = statistics.stdev(ratios) / TURNS**0.5
-    figure = f"{statistics.fmean(ratios):+.1%} (standard error {error:.1%})"
-    return [f"Latency against `iree-benchmark-module`, {network}, {ours:.1f} ms", figure]
+    cases = "".join(f"[cases.run{at}]\n" for at in range(RUNS))
+    source.with_name("model.toml").write_text(f'mlir = "model.mlir"\ninputs = ["{values}"]\n{cases}')
+    tool = [Path(libs.library_path, "iree-benchmark-module"), f"--module={module}", "--device=local-sync"]
+    tool += [f"--function={network}", f"--input={values}", "--benchmark_format=json", "--benchmark_min_time=20x"]
+    tool += ["--benchmark_min_warmup_time=0.01"]
+    theirs = []
+
+    def in_turn(attempts: Any, cores: Sequence[int], *rest: Any) -> list[pair.Sample]:
+        samples = pair.time_together(attempts, cores, *rest)
+        theirs.append(json.loads(peers.output("taskset", "-c", cores[0], *tool))["benchmarks"][0]["real_time"])
+        return samples
+
+    with mock.patch("abreast.run.measure.time_together", in_turn):
+        results = run_target(RunRequest("cpu", Checkout(root), home / "out.json"))
+    ours = [sample for one in results.benchmarks if one.head for sample in one.head.metrics["latency"].samples]
+    error = statistics.stdev(paired.log_ratios(theirs, ours)) / len(ours) ** 0.5
+    return [
+        f"Latency against `iree-benchmark-module`, {network}, {statistics.fmean(ours):.1f} ms",
+        f"{sum(ours) / sum(theirs) - 1:+.1%} (standard error {error:.1%})",
+    ]
 
 
 def main() -> None:
+    compileall.compile_dir(Path(abreast.__file__).parent, quiet=1)  # As pip does when it installs a wheel.
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         rows = [plan(home), warm_run(home), *(agreement(home, network) for network in networks.NETWORKS)]

@@ -14,6 +14,7 @@ ENGINES = ("onnxruntime", "iree")
 FINE = "abreast, minimum effect 0.5%, 10 s"
 
 _TEN_PERCENT = ("+10%", *FAULTS)
+_REPEATS_OF_PEERS = {"means 5% apart": 10, "asv": 6, "pyperf": 1}
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,18 @@ class Step:
 def steps(quick: bool) -> Iterator[Step]:
     cells = [(engine, condition) for condition in loads.CONDITIONS for engine in ENGINES]
     if quick:
-        counts = {"unchanged": 8, "+3%": 4, **dict.fromkeys(_TEN_PERCENT, 1)}
+        counts = {"unchanged": 4, "+3%": 2, **dict.fromkeys(_TEN_PERCENT, 1)}
         yield from (Step("abreast", *cell, counts) for cell in cells)
         yield from (Step("means 5% apart", *cell, {"unchanged": 2}) for cell in cells)
         return
-    planted = {"+1%": 2, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 4)}
+    # Three rounds bring each engine to 300 unchanged comparisons, and 144 of +10%.
+    counts = {"unchanged": 50, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 6)}
     for cell in cells:
-        yield Step("abreast", *cell, {"unchanged": 30, **planted})
-        yield from (
-            Step(tool, *cell, {"unchanged": n}) for tool, n in (("means 5% apart", 6), ("asv", 2), ("pyperf", 1))
-        )
-    yield from (Step(FINE, *cell, {"+1%": 3}, {"min-effect": {"latency": 0.005}, "budget": 10}) for cell in cells)
+        yield Step("abreast", *cell, counts | {"+1%": 2})
+        yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
+    yield from (Step(FINE, *cell, {"+1%": 4}, {"min-effect": {"latency": 0.005}, "budget": 10}) for cell in cells)
     few = {"unchanged": 4, "+3%": 2, "+10%": 2}
     for condition in loads.CONDITIONS:
         yield Step("abreast", "torch", condition, few, {"budget": 10})
         yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
-    # These bring each engine to 300 unchanged comparisons, and 200 of +10%.
-    for number in (1, 2, 3):
-        more = {"unchanged": 40, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 7)}
-        yield from (Step("abreast", *cell, more, number=number) for cell in cells)
-        yield from (Step("pyperf", *cell, {"unchanged": 1}, number=number) for cell in cells)
+    yield from (Step("abreast", *cell, counts, number=number) for number in (1, 2) for cell in cells)
