@@ -16,7 +16,7 @@ from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.files import read_text, write_atomic
 from abreast.schema.records import Stage
 from abreast.schema.results import Outcome, Results
-from abreast.suite import toml_edit
+from abreast.suite import layers, toml_edit
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand
 from abreast.suite.find import MODEL_NAME, find_models
@@ -140,8 +140,7 @@ class _Editor:
     def _setting(self, slot: Slot, key: Key) -> list[Place]:
         """The places that set the key for this benchmark, weakest first."""
         one = self._slots[slot]
-        engine, device = ("engine", one.engine), ("device", one.device)
-        conditions = [(), *(("on", *part) for part in (engine, device, engine + device, ("target", one.target)))]
+        conditions = layers.conditions(one.engine, one.device, one.target)
         tables = [table for condition in conditions for table in (condition, (*condition, "cases", one.case))]
         patches = self._value(Place(self._root / CONFIG_NAME, ()), ("models",)) or {}
         globs = [glob for glob in patches if fnmatchcase(one.model, glob)]
