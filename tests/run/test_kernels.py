@@ -50,7 +50,7 @@ def test_the_comment_says_of_each_example_kernel_just_what_is_so(example):
     report = judge([example])
     rows = {line.split(" | ")[0]: line for line in render(report, "comment").splitlines()}
     assert "❌ failed: It fails only in the backward pass." in rows["| bmm"]
-    assert "✅ correct: But it is slow." in rows["| relu"]
+    assert "✅ correct: It is slower than aten." in rows["| relu"]
     assert "✅ correct |" in rows["| mm"]
     assert "The kernel bmm is at fault. The outputs match, but" in rows["| Attention/length32/kernels"]
     assert report.kernel_score.pass_rate == pytest.approx(2 / 3)

@@ -124,3 +124,18 @@ def test_flags_in_irees_own_variable_reach_its_runtime(tmp_path):
     wrong, right = (one.head for one in results.benchmarks)
     assert "IREE_PY_RUNTIME_FLAGS" in wrong.message
     assert right.status == "passed"
+
+
+def test_a_package_that_the_runner_lacks_is_not_excused_because_base_lacks_it_too(tmp_path):
+    script = f"""ln -s '{sysconfig.get_path("purelib")}'/torch "$VIRTUAL_ENV"/lib/*/site-packages/"""
+    script += f"""\nln -s '{sysconfig.get_path("purelib")}'/numpy "$VIRTUAL_ENV"/lib/*/site-packages/"""
+    files = model("m", "import transformers\nreturn x", UNTIMED) | {"setup.sh": script}
+    files["abreast.toml"] = f'setup = ". ./setup.sh"\n{CONFIG}'
+    found, results = run(tmp_path, files, files)
+    assert "lacks transformers" in found["m"].base.message
+    assert [row.causes for row in judge([results]).rows] == [["failure"]]
+
+
+def test_a_model_whose_import_is_not_found_is_told_where_to_name_it(tmp_path):
+    found, _ = run(tmp_path, model("m", toml=UNTIMED) | {"models/m/model.py": "from embedlib import Net"})
+    assert "'embedlib'. If it is in this repository, name its root in `python-path`" in found["m"].head.message

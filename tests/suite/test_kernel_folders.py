@@ -36,7 +36,8 @@ def test_of_several_files_the_models_get_the_first_and_other_files_are_passed_ov
     [
         ("k/mm_implementation.py", "is not named after its folder"),
         ("k/mm/bmm_implementation.py", "is not named after its folder"),
-        ("k/mm/mm.py", "holds no kernel"),
+        ("k/mm/mm.py", "is not named as a kernel"),
+        ("k/shared/__init__.py", "holds no kernel"),
         ("other/x", "there is no such folder"),
     ],
 )

@@ -48,7 +48,8 @@ def _findings(report: Report) -> Iterator[tuple[Cause, str]]:
     for shard in report.shards:
         if shard.required and shard.state != "complete":
             why = shard.message or {"pending": "still queued or running"}.get(shard.state, "it sent none")
-            yield "failure" if shard.state == "failed" else "missing", f"{shard.name}: {why}"
+            first_line = why.partition("\n")[0].rstrip(":")
+            yield "failure" if shard.state == "failed" else "missing", f"{shard.name}: {first_line}"
     all_complete = all(shard.state == "complete" for shard in report.shards)
     yield from (("missing", f'no benchmark matches "{glob}"') for glob in report.unmatched)
     nothing = not (report.rows or report.kernels or report.unmatched)

@@ -73,7 +73,7 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
     if head.xfail:
         message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
     # Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing.
-    shared = base and fails_unexpectedly(base) and base.stage == head.stage
+    shared = base and fails_unexpectedly(base) and base.stage == head.stage and not head.machine_fault
     cause = "shared-failure" if shared else "failure"
     return {"verdict": "failed", "message": message, "causes": [cause], "commands": head.commands, "log": head.log}
 

@@ -14,8 +14,8 @@ from abreast.run import machine, process_options, tasks
 from abreast.run.schedule import Parent
 from abreast.run.side import Python, Side
 from abreast.run.tasks import Task
-from abreast.run.workers import Server, Worker, WorkerError
-from abreast.schema.errors import AbreastError
+from abreast.run.workers import MachineFaultError, Server, Worker, WorkerError
+from abreast.schema.errors import AbreastError, MachineError
 from abreast.schema.expectations import Golden
 from abreast.schema.records import Stage
 from abreast.schema.results import Checked, Metric, Outcome
@@ -53,7 +53,9 @@ class Attempt:
             yield
         except WorkerError as error:
             self.failure = error
-        except (AbreastError, OSError) as error:
+        except (MachineError, OSError) as error:
+            self.failure = MachineFaultError(str(error))
+        except AbreastError as error:
             self.failure = WorkerError(str(error))
 
     def make(self, product: str, given: Sequence[str] = ()) -> store.Entry:
@@ -149,6 +151,7 @@ class Attempt:
             status="skipped" if options.skip else "failed" if failure else "passed",
             stage=self.stage,
             message=options.skip or (str(failure)[:_MESSAGE_LENGTH] if failure else None),
+            machine_fault=isinstance(failure, MachineFaultError),
             log=(failure and failure.log) or None,
             commands=failure.commands if failure else [],
             checked=self.checked,

@@ -54,10 +54,11 @@ class Journal:
             self._order.append(benchmark.id)
         self._done[benchmark.id] = _result(benchmark, head, base, incomparable)
         self.update()
-        terminal.log(f"{benchmark.id}: {_in_brief(head)}" + (f" (base: {_in_brief(base)})" if base else ""))
-        for outcome in (head, base):
-            if outcome and fails_unexpectedly(outcome):
-                terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
+        now, before = _in_brief(head), _in_brief(base)
+        terminal.log(f"{benchmark.id}: {now}" + (f" (base: {before})" if base and before != "identical" else ""))
+        # Where both say the same, head's is enough.
+        for outcome in {one.message: one for one in (base, head) if one and fails_unexpectedly(one)}.values():
+            terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
 
 
 def _result(one: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None) -> BenchmarkResult:

@@ -54,7 +54,7 @@ def examine(
         first = models[0].head.benchmark
         count, best_first = placement.claim([first.variant], placement.topology())
         devices = locks.devices_of(first)
-        with terminal.group(f"{request.target}: kernels"), locks.reserve(count, devices, best_first) as cores:
+        with terminal.group(f"{request.target}: examining kernels"), locks.reserve(count, devices, best_first) as cores:
             own_cores = placement.divide(cores, first.variant, placement.topology())[0]
             prefix = f"{kernels[0].file.parents[1].name}." if len(by_folder) > 1 else ""
             examination = _Examination(
@@ -130,7 +130,7 @@ class _Examination:
             return finding.model_copy(update={"status": "untested", "message": why or "No model calls such a module."})
         if self._timed and kernel.is_operator:
             self.to_time.append(Comparison(head, base))
-        remarks = ["But it is slow."] if speedup and speedup < _WORTH_A_REMARK else []
+        remarks = ["It is slower than aten."] if speedup and speedup < _WORTH_A_REMARK else []
         remarks += [] if use.models else ["No model calls it, so it was tested on the inputs of abreast:ops."]
         return finding.model_copy(update={"message": " ".join(remarks) or None})
 

@@ -11,7 +11,7 @@ from threading import Lock
 from abreast import worker
 from abreast.cache import digests
 from abreast.run.schedule import Parent
-from abreast.run.workers import PACKAGE, Server, WorkerError
+from abreast.run.workers import PACKAGE, MachineFaultError, Server, WorkerError
 from abreast.sides import environment
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import Environment, SideName
@@ -101,11 +101,11 @@ class Side:
             return self._python_of_abreast
         packages = " ".join(DISTRIBUTIONS[name] for name in missing)
         if self.environment != self._fallback and not may_borrow:
-            raise WorkerError(
+            raise MachineFaultError(
                 f"The environment of {self.name} lacks {packages}. Have `setup` run `pip install {packages}`."
             )
         extras = dict.fromkeys(extra for name in missing for start, extra in _EXTRAS.items() if name.startswith(start))
-        raise WorkerError(f"This needs {packages}. Install abreast with that extra: abreast[{','.join(extras)}].")
+        raise MachineFaultError(f"This needs {packages}. Install abreast with that extra: abreast[{','.join(extras)}].")
 
     def server(
         self, python: Environment, variables: Mapping[str, str], preload: Sequence[str], parent: Parent | None = None

@@ -35,6 +35,10 @@ class WorkerError(Exception):
         self.log, self.commands = log, list(commands)
 
 
+class MachineFaultError(WorkerError):
+    """The runner lacks something, or its disk or network failed. That says nothing of the model."""
+
+
 class Server:
     """A process in a side's Python that forks workers. It takes them along when abreast ends, however that is."""
 

@@ -75,6 +75,7 @@ class Outcome(Record):
     status: Literal["passed", "failed", "skipped"]
     stage: Stage | None = None  # Where it failed, or the last that it passed.
     message: str | None = None
+    machine_fault: bool = False  # The runner, its packages or its network failed, so nothing is known of the model.
     log: str | None = None  # The end of the worker's log, on a failure.
     commands: list[str] = []  # Shell lines that repeat the failed stage without abreast.
     checked: Checked | None = None

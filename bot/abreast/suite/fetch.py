@@ -132,6 +132,10 @@ def _code(benchmark: Benchmark) -> tuple[str, str]:
     with blamed_on("torch", benchmark):
         if not file or not name.isidentifier():
             raise InputError('it names no function. Write "model.py:build".')
+        if all(map(str.isidentifier, file.split("."))) and not (
+            file.endswith(".py") or (benchmark.folder / file).exists()
+        ):
+            raise InputError(f'"{file}" is no file. Write "model.py:{name}", and in it `from {file} import {name}`.')
     return file, name
 
 

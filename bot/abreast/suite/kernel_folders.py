@@ -49,6 +49,12 @@ def kernels_in(folder: Path, place: str) -> list[KernelFile]:
         is_first = all(other.replaces != replaces for other in kernels)
         version = re.sub(r"\W", "_", file.stem.removeprefix(f"{own}_implementation").lstrip("_"))
         kernels.append(KernelFile(own if is_first or not version else f"{own}.{version}", replaces, file, is_first))
+    for file in sorted(folder.glob("[!._]*/*.py")):
+        if not (file.with_name("__init__.py").exists() or any(one.file.parent == file.parent for one in kernels)):
+            raise InputError(
+                f"{place}: {file.relative_to(folder)} is not named as a kernel, so nothing would test it. {_LAYOUT} "
+                "Give a folder of shared code an __init__.py."
+            )
     if not kernels:
         raise InputError(f"{place}: the folder holds no kernel. {_LAYOUT}")
     return kernels

@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -72,5 +73,12 @@ def _import_file(file: Path) -> Any:
     if spec is None or spec.loader is None:
         raise TaskError(f'{file.name} is not a Python file. Correct the key "torch" in model.toml.')
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except ModuleNotFoundError as error:
+        traceback.print_exc()
+        raise TaskError(
+            f"ModuleNotFoundError: {error}. If it is in this repository, name its root in `python-path`. "
+            "Otherwise install it in `setup`."
+        ) from error
     return module
