@@ -11,6 +11,7 @@ from abreast.schema.config import read_config
 from abreast.schema.model import read_model
 from abreast.schema.plan import read_plan
 from abreast.schema.results import read_results
+from abreast.suite import operators
 from tests.support import abreast
 
 FROZEN = Path(__file__).with_name("formats-frozen") / "1"
@@ -28,7 +29,13 @@ def content(path):
 
 @pytest.mark.parametrize(("name", "read"), KINDS.values())
 def test_format_1_opens_whole(name, read):
-    assert read(FROZEN / name).written() == content(FROZEN / name)
+    for path in [FROZEN / name, *FROZEN.glob(name.replace(".", "-*."))]:
+        assert read(path).written() == content(path)
+
+
+def test_a_format_1_table_of_operators_still_gives_its_models():
+    ((name, _, model),) = operators.models_in(FROZEN)
+    assert (name, model.operator, list(model.cases)) == ("aten.add.Tensor", "aten.add.Tensor", ["small"])
 
 
 def test_format_1_results_still_give_their_verdicts():
