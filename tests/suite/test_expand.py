@@ -122,6 +122,11 @@ def test_only_a_models_own_flags_append(benchmarks):
     assert one.options.args == {"run-flags": [2]}
 
 
+def test_a_folder_whose_name_has_a_stray_byte_is_refused(benchmarks):
+    with pytest.raises(InputError, match=r"caf\\udce9.*Rename it"):
+        benchmarks("", **{"caf\udce9": MLIR})
+
+
 def test_a_setting_with_a_stray_byte_is_refused(benchmarks):
     with pytest.raises(InputError, match="not valid UTF-8"):
         benchmarks("", ["chip=\udcff"], m=MLIR)

@@ -20,5 +20,10 @@ def any_fits(globs: Iterable[str], *texts: str) -> bool:
     return any(text == glob or fnmatchcase(text, glob) for glob in map(_plain, globs) for text in plain)
 
 
+def is_text(word: str) -> bool:
+    """A path or an argument may hold bytes that the locale cannot decode, and those cannot be printed or stored."""
+    return word == word.encode(errors="replace").decode()
+
+
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()

@@ -7,6 +7,7 @@ from abreast import shipped
 from abreast.schema.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.model import Model, read_model
+from abreast.schema.names import is_text
 from abreast.suite import backendbench, operators, remote
 
 MODEL_NAME = "model.toml"
@@ -23,6 +24,8 @@ def find_models(config: Config, root: Path) -> list[FoundModel]:
     found: dict[str, FoundModel] = {}
     for suite in config.suites:
         for model in _models_in(_folder(suite, root)):
+            if not is_text(model.name):
+                raise InputError(f"{str(model.folder)!a}: the name is not text. Rename it, or use a UTF-8 locale.")
             if (other := found.setdefault(model.name, model)).folder != model.folder:
                 raise InputError(f'{model.folder} and {other.folder} are both named "{model.name}". Rename one.')
     return [found[name] for name in sorted(found)]

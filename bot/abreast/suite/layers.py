@@ -8,6 +8,7 @@ from typing import Any
 from abreast.schema.config import Target
 from abreast.schema.errors import InputError
 from abreast.schema.model import Layer, Model, Options, Tuning
+from abreast.schema.names import is_text
 from abreast.schema.records import Record, parse
 
 ROOT = "//"
@@ -78,7 +79,7 @@ def of_settings(settings: Sequence[str]) -> Table:
 
 def _setting(text: str) -> Table:
     key, equals, value = text.partition("=")
-    if text != text.encode(errors="replace").decode():
+    if not is_text(text):
         raise InputError(f"--set {text!a}: it is not valid UTF-8. Type it again.")
     if not equals:
         raise InputError(f"--set {text}: it has no value. Write KEY=VALUE, as in --set threads=2.")
