@@ -38,7 +38,7 @@ HEADER = """\
 # Written by make.py. Each operator has the largest call that a model of abreast:smoke or abreast:torch makes, and the
 # largest on images, if that is another. The other dtype, memory format and in-place form are derived from those.
 origin = "Traced from the models that ship with abreast."
-licence = "Apache-2.0"
+license = "Apache-2.0"
 """
 
 Call = tuple[Any, dict[str, Any]]

@@ -14,7 +14,7 @@ def test_the_shipped_table_has_forty_operators_over_dtypes_formats_and_in_place_
     assert {"aten.relu_", "aten.add_.Tensor"} <= in_place
     assert all(any("bf16" in case.arguments for case in model.cases.values()) for model in models.values())
     assert "convnet-f32-channels-last" in models["aten.convolution"].cases
-    assert all(model.origin and model.licence for model in models.values())
+    assert all(model.origin and model.license for model in models.values())
 
 
 @pytest.mark.parametrize(

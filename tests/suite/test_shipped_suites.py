@@ -29,7 +29,7 @@ MODELS = {one.name: one.model for one in find_models(Config(suites=SUITES), ROOT
 
 def test_every_model_is_well_formed_and_says_where_it_is_from(tmp_path):
     check_files(listing.benchmarks(project(tmp_path, config=CONFIG), [], [], []))
-    assert [name for name, model in MODELS.items() if not (model.origin and model.licence)] == []
+    assert [name for name, model in MODELS.items() if not (model.origin and model.license)] == []
 
 
 def test_each_toy_has_a_large_model_with_the_same_code_and_pretrained_weights(tmp_path):

@@ -28,7 +28,7 @@ torch = "model.py:Step"
 weights = { scale = "scale.txt" }
 inputs = ["2xi64=0..512", "2x64xf32"]
 tolerance.outputs.logits = { cosine = 0.9999 }
-licence = "MIT"
+license = "MIT"
 """
 WEIGHT_BYTES = 512 * 64 * 4
 NO_PYTORCH = "raise ImportError('PyTorch is not installed')"
@@ -53,7 +53,7 @@ def test_an_exported_model_runs_with_no_pytorch(root, tmp_path):
     abreast("export", "step", "--out", folder, cwd=root)
     assert WEIGHT_BYTES < (folder / "weights-model.irpa").stat().st_size < 2 * WEIGHT_BYTES  # Tied, so stored once.
     assert "// Versions: torch 2." in (folder / "model.mlir").read_text()
-    assert 'licence = "MIT"' in (folder / "model.toml").read_text()
+    assert 'license = "MIT"' in (folder / "model.toml").read_text()
     write(tmp_path, {"abreast.toml": CONFIG, "torch.py": NO_PYTORCH})
     result = run(tmp_path)["exported"]
     assert_matches(result, outputs=2)

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _judging, _paths
+from abreast.cli import _judging
 from abreast.compare.judge import judge
 from abreast.formats.read import read_any
 from abreast.report.render import Links, render
+from abreast.schema.files import json_files
 from abreast.schema.plan import read_plan
 
 
@@ -20,6 +21,6 @@ def command(results: tuple[Path, ...], plan_file: Path | None, format: str, agai
         raise click.UsageError("Give a results file, as `abreast run --out FILE` writes, or --plan.")
     gc.disable()  # Results hold millions of objects and no cycles. Searching them would double the time.
     plan = read_plan(plan_file) if plan_file else None
-    report = judge([read_any(path, pooled=True) for path in _paths.result_files(results)], plan)
+    report = judge([read_any(path, pooled=True) for path in json_files(results)], plan)
     links = Links(dashboard=plan.dashboard_url if plan else None)
     _judging.finish(report, render(report, format, links, against=against), check)

@@ -116,7 +116,7 @@ class _Folder:
         return table
 
     def finish(self, found: FoundModel, command: str) -> None:
-        notes = {"origin": found.model.origin, "licence": found.model.licence}
+        notes = {"origin": found.model.origin, "license": found.model.license}
         body = self._cases["default"] if list(self._cases) == ["default"] else {"cases": self._cases}
         text = tomlkit.dumps({key: note for key, note in notes.items() if note} | body)
         write_atomic(self.path / MODEL_NAME, f"# Made by abreast {__version__}: {' '.join(command.split())}\n{text}")

@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 from abreast.compare.outcomes import usable_metrics
 from abreast.schema.config import CONFIG_NAME, Config, read_config
-from abreast.schema.files import read_text, write_atomic
+from abreast.schema.files import read_text, rewrite
 from abreast.schema.records import Stage
 from abreast.schema.results import Outcome, Results
 from abreast.suite import layers, toml_edit
@@ -45,7 +45,7 @@ class Update:
 
     def write(self) -> None:
         for file, text in self.texts.items():
-            write_atomic(file.resolve(), text.replace("\n", "\r\n") if b"\r\n" in file.read_bytes() else text)
+            rewrite(file, text)
 
 
 def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] = ()) -> Update:

@@ -14,6 +14,7 @@ from abreast.github.actions import Trigger, inside
 from abreast.history.project import Project
 from abreast.history.summary import left_out, stored_run
 from abreast.schema.errors import InputError
+from abreast.schema.files import json_files
 from abreast.schema.history import COMMIT_PATTERN
 from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.results import Machine, Results
@@ -41,7 +42,7 @@ def remember_files(
         machine = Machine(device=hardware) if hardware else results.machine
         return results.model_copy(update={"head": head, "machine": machine})
 
-    return _store(project, {str(path): partial(read, path) for path in _files(paths)}, trusted)
+    return _store(project, {str(path): partial(read, path) for path in json_files(paths, nested=True)}, trusted)
 
 
 def remember_run(checkout: Path, client: "Client", trigger: Trigger) -> str:
@@ -98,13 +99,3 @@ def _commit_of(results: Results, origin: str, repository: Repository, trusted: s
     if trusted and commit != trusted and repository.ask("merge-base", "--is-ancestor", commit, trusted) is None:
         raise InputError(f"{origin}: it measured {commit[:7]}, which is not this run's {trusted[:7]} or an ancestor.")
     return commit
-
-
-def _files(paths: Sequence[Path]) -> list[Path]:
-    files = []
-    for path in paths:
-        found = sorted(path.rglob("*.json")) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path}: it holds no .json file. Give result files, or a folder of them.")
-        files += found
-    return files

@@ -8,7 +8,7 @@ from abreast.schema.errors import InputError
 from abreast.suite.argument_strings import parse_arguments
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.find import MODEL_NAME
-from abreast.suite.values import MAX_ELEMENTS
+from abreast.suite.sizes import MAX_ELEMENTS
 from abreast.worker.arguments import Template
 from abreast.worker.tensors import Tensor
 

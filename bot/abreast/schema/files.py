@@ -7,7 +7,7 @@ import re
 import secrets
 import tomllib
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +111,15 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     return parse_json(read_text(path, MAX_JSON_BYTES), path, object_hook)
+
+
+def json_files(paths: Sequence[Path], nested: bool = False) -> Iterator[Path]:
+    """A folder stands for the JSON files in it."""
+    for path in paths:
+        found = sorted(path.glob("**/*.json" if nested else "*.json")) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path}: it holds no .json file. Give results files, or a folder of them.")
+        yield from found
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

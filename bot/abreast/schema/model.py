@@ -99,7 +99,7 @@ class Conditions(Settings):
 class Model(Layer):
     format: Literal[1] = 1
     origin: str | None = None
-    licence: str | None = None
+    license: str | None = None
     on: Conditions = Conditions()
 
 

@@ -12,7 +12,7 @@ from abreast.suite.argument_strings import parse_arguments
 TABLE_NAME = "operators.toml"
 
 _OPERATOR = re.compile(r"aten\.\w+(\.\w+)?")
-_OF_EVERY_MODEL = ("format", "origin", "licence")
+_OF_EVERY_MODEL = ("format", "origin", "license")
 
 
 def full_name(operator: str) -> str:

@@ -13,8 +13,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.model import Download, File
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.fetch import blamed_on, locate, named_files, resolve
-from abreast.suite.sizes import MAX_DIMENSIONS
-from abreast.suite.sizes import MAX_ELEMENTS as MAX_ELEMENTS
+from abreast.suite.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
 from abreast.worker.protocol import TaskError
 from abreast.worker.tensors import DTYPES, Tensor, item_size, seeded
 
