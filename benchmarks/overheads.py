@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 from iree._runtime import libs
@@ -19,11 +19,17 @@ from abreast.run import pair
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.sides.checkout import Checkout
-from benchmarks.verdicts import networks, peers
+from benchmarks.verdicts import bars, networks, peers
 from benchmarks.verdicts.tables import table
 
 CONFIG = 'suites = ["{suite}"]\n[targets.cpu]\nengine = "iree"\n'
 RUNS = 12
+
+
+class Figure(NamedTuple):
+    what: str
+    text: str
+    met: bool
 
 
 def seconds(*args: object, cwd: Path) -> float:
@@ -38,24 +44,22 @@ def folder(path: Path, suite: str) -> Path:
     return path
 
 
-def plan(home: Path) -> list[str]:
+def plan(home: Path) -> Figure:
     root = folder(home / "plan", "abreast:smoke")
     took = statistics.median(seconds("plan", "--label", "benchmarks:cpu", cwd=root) for _ in range(9))
-    return ["`abreast plan`, whole process", f"{took:.2f} s"]
+    return Figure("`abreast plan`, whole process", f"{took:.2f} s", took < 0.5)
 
 
-def warm_run(home: Path) -> list[str]:
+def warm_run(home: Path) -> Figure:
     base, head = (folder(home / side, "abreast:smoke") for side in ("base", "head"))
     run = ["run", "--target", "cpu", "--base", base, "--out", home / "out.json"]
     cold = seconds(*run, cwd=head)
     warm = statistics.median(seconds(*run, cwd=head) for _ in range(3))
-    return [
-        "`abreast:smoke` on IREE, cold and then warm",
-        f"{cold:.1f} s, {warm:.2f} s: {cold / warm:.1f} times faster",
-    ]
+    text = f"{cold:.1f} s, {warm:.2f} s: {cold / warm:.1f} times faster"
+    return Figure("`abreast:smoke` on IREE, cold and then warm", text, cold >= 10 * warm)
 
 
-def agreement(home: Path, network: str) -> list[str]:
+def agreement(home: Path, network: str) -> Figure:
     """IREE's tool takes a turn on the same core after each process that abreast times, since a host's speed drifts."""
     root, module = folder(home / network, "models"), peers.program(home, "iree", network, "unchanged")
     values = "x".join([*map(str, networks.shape(network, "iree")), "f32=0.5"])
@@ -77,10 +81,9 @@ def agreement(home: Path, network: str) -> list[str]:
         results = run_target(RunRequest("cpu", Checkout(root), home / "out.json"))
     ours = [sample for one in results.benchmarks if one.head for sample in one.head.metrics["latency"].samples]
     error = statistics.stdev(paired.log_ratios(theirs, ours)) / len(ours) ** 0.5
-    return [
-        f"Latency against `iree-benchmark-module`, {network}, {statistics.fmean(ours):.1f} ms",
-        f"{sum(ours) / sum(theirs) - 1:+.1%} (standard error {error:.1%})",
-    ]
+    what = f"Latency against `iree-benchmark-module`, {network}, {statistics.fmean(ours):.1f} ms"
+    apart = sum(ours) / sum(theirs) - 1
+    return Figure(what, f"{apart:+.1%} (standard error {error:.1%})", abs(apart) <= 0.03)
 
 
 def main() -> None:
@@ -88,7 +91,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         rows = [plan(home), warm_run(home), *(agreement(home, network) for network in networks.NETWORKS)]
-    print(table(["What", "Measured"], rows))
+    print(table(["What", "Measured"], [[row.what, row.text] for row in rows]))
+    bars.finish([row.what for row in rows if not row.met])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from abreast import terminal
-from benchmarks.verdicts import simulation, tables
+from benchmarks.verdicts import bars, simulation, tables
 from benchmarks.verdicts.steps import steps
 from benchmarks.verdicts.trials import Trial
 
@@ -26,6 +26,7 @@ def main(quick: bool, home: Path, most: int | None, record: bool) -> None:
     print(tables.render(records))
     if record:
         simulation.record(records)
+    bars.finish(list(bars.missed_by(records)))
 
 
 main()

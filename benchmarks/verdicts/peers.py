@@ -8,12 +8,14 @@ import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abreast.git import IDENTITY, Repository
 from benchmarks.verdicts import networks
 from benchmarks.verdicts.trials import MORE_BLOCKS, Trial
+
+Rows = Sequence[tuple[str, str]]
 
 SUBJECT = Path(__file__).with_name("subject.py")
 HOST_FLAGS = [
@@ -59,16 +61,16 @@ def program(home: Path, engine: str, network: str, change: str) -> Path:
     return file
 
 
-def means(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
-    for network, change in _rows(repeats):
+def means(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
+    for network, change in rows:
         files, began = [program(home, engine, network, one) for one in ("unchanged", change)], time.monotonic()
         base, head = (float(output(sys.executable, SUBJECT, "mean", file)) for file in files)
         verdict = "unchanged" if abs(head / base - 1) < 0.05 else "regressed" if head > base else "improved"
         yield Trial(change, network, verdict, head / base - 1, time.monotonic() - began)
 
 
-def pyperf(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
-    """One run of base serves the four changes that follow it, and its time counts in each."""
+def pyperf(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
+    """One run of base serves the head just before it and the one just after it, and its time counts in each."""
 
     def run(file: Path, out: Path) -> float:
         out.unlink(missing_ok=True)
@@ -77,20 +79,20 @@ def pyperf(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
         return time.monotonic() - began
 
     base, head, base_seconds = home / "base.json", home / "head.json", 0.0
-    for network, change in _rows(repeats):
-        if change == "unchanged":
-            base_seconds = run(program(home, engine, network, change), base)
-        seconds = base_seconds + run(program(home, engine, network, change), head)
+    for at, (network, change) in enumerate(rows):
+        seconds = run(program(home, engine, network, change), head)
+        if at % 2 == 0:
+            base_seconds = run(program(home, engine, network, "unchanged"), base)
         found = re.search(
             r"([\d.]+)x (slower|faster)", output(sys.executable, "-m", "pyperf", "compare_to", base, head)
         )
         verdict = {"slower": "regressed", "faster": "improved"}[found[2]] if found else "unchanged"
-        yield Trial(change, network, verdict, None, seconds)
+        yield Trial(change, network, verdict, None, base_seconds + seconds)
 
 
-def asv(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
+def asv(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
     """`asv continuous` over two commits. Making its environment is not counted."""
-    rows, root = list(_rows(repeats)), home / "asv"
+    root = home / "asv"
     shutil.rmtree(root, ignore_errors=True)
     (root / "benchmarks").mkdir(parents=True)
     (root / "benchmarks/__init__.py").touch()
@@ -120,10 +122,6 @@ def asv(home: Path, engine: str, repeats: int) -> Iterator[Trial]:
         yield Trial(
             change, network, {"+": "regressed", "-": "improved", "": "unchanged"}[marks.get(at, "")], None, seconds
         )
-
-
-def _rows(repeats: int) -> Iterator[tuple[str, str]]:
-    return ((networks.NETWORKS[at % 2], change) for at in range(repeats) for change in MORE_BLOCKS)
 
 
 PEERS = {"pyperf": pyperf, "asv": asv, "means 5% apart": means}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from abreast.compare import paired
 from abreast.run import schedule
+from benchmarks.verdicts import bars
 from benchmarks.verdicts.steps import ENGINES
 from benchmarks.verdicts.tables import Records, table
 
@@ -19,6 +20,7 @@ NOISE = Path(__file__).with_name("noise.json")
 """The log ratios of unchanged pairs in millionths, by engine, and by machine and network. They are not centred."""
 
 REPORTS = 1000
+_RUN = 4
 _ROWS_AT_ONCE = 10_000
 _ROWS_FOR_COVERAGE = 2000
 
@@ -36,7 +38,13 @@ def record(records: Records) -> None:
 
 
 def draw(pools: list[Values], rows: int, random: np.random.Generator) -> Values:
-    return np.concatenate([random.choice(pool, (rows // len(pools), schedule.MOST_PAIRS)) for pool in pools])
+    """Runs of pairs stay together as they were recorded, so that drift stays in. No row has one twice."""
+    drawn = []
+    for pool in pools:
+        runs = pool[: len(pool) // _RUN * _RUN].reshape(-1, _RUN)
+        chosen = random.random((rows // len(pools), len(runs))).argsort(axis=1)[:, : schedule.MOST_PAIRS // _RUN]
+        drawn.append(runs[chosen].reshape(len(chosen), -1))
+    return np.concatenate(drawn)
 
 
 def measure(ratios: Values, risk: float, min_effect: float) -> paired.Estimate:
@@ -77,17 +85,18 @@ def coverage(pools: list[Values], change: float) -> float:
 
 
 def main() -> None:
-    lines = []
+    lines, missed = [], []
     for engine, recorded in json.loads(NOISE.read_text()).items():
         pools = [np.array(pool) / 1e6 for pool in recorded.values()]
-        rates = [
-            ", ".join(f"{false_alarms(pools, rows, min_effect):.1%}" for rows in (10, 100, 1000))
-            for min_effect in (0.02, 0)
-        ]
-        held = ", ".join(f"{coverage(pools, change):.1%}" for change in (0, 0.03, 0.1))
-        lines.append([engine, str(sum(map(len, pools))), *rates, held])
+        usual, with_none = ([false_alarms(pools, rows, least) for rows in (10, 100, 1000)] for least in (0.02, 0))
+        held = [coverage(pools, change) for change in (0, 0.03, 0.1)]
+        cells = [", ".join(f"{share:.1%}" for share in shares) for shares in (usual, with_none, held)]
+        lines.append([engine, str(sum(map(len, pools))), *cells])
+        missed += [f"false alarms on {engine}"] * (max(*usual, *with_none) > 0.01)
+        missed += [f"intervals on {engine}"] * (min(held) < 0.98)
     heads = ["Engine", "Recorded pairs", "Reports with a false alarm at 10, 100 and 1,000 rows"]
     print(table([*heads, "The same with no minimum effect", "Intervals that hold 0, +3% and +10%"], lines))
+    bars.finish(missed)
 
 
 if __name__ == "__main__":

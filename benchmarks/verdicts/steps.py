@@ -6,15 +6,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import abreast
+from abreast.cache import digests
+from abreast.cache.digests import Content
 from abreast.schema.files import write_atomic
-from benchmarks.verdicts import loads, peers, trials
-from benchmarks.verdicts.trials import FAULTS
+from benchmarks.verdicts import loads, networks, peers, trials
+from benchmarks.verdicts.trials import FAULTS, MORE_BLOCKS
 
 ENGINES = ("onnxruntime", "iree")
 FINE = "abreast, minimum effect 0.5%, 10 s"
 
 _TEN_PERCENT = ("+10%", *FAULTS)
-_REPEATS_OF_PEERS = {"means 5% apart": 10, "asv": 6, "pyperf": 1}
+_REPEATS_OF_PEERS = {"means 5% apart": 6, "asv": 4, "pyperf": 1}
 
 
 @dataclass(frozen=True)
@@ -27,33 +30,45 @@ class Step:
     number: int = 0
 
     def file(self, home: Path) -> Path:
-        name = "-".join([self.tool, self.engine, self.condition, str(self.number)])
-        return home / "records" / f"{''.join(c if c.isalnum() else '-' for c in name)}.json"
+        """Other code or other counts give another file, so that old trials never pass for new ones."""
+        code = Content.of(Path(abreast.__file__).parent)
+        return home / "records" / f"{digests.of_value([asdict(self), code])[:16]}.json"
+
+    @property
+    def rows(self) -> list[tuple[str, str]]:
+        """A peer's comparisons, each a network and a change."""
+        repeats = range(self.number, self.number + self.counts["unchanged"])
+        return [(networks.NETWORKS[at % 2], change) for at in repeats for change in MORE_BLOCKS]
 
     def take(self, home: Path) -> None:
         with loads.condition(self.condition):
             if self.tool in peers.PEERS:
-                found = list(peers.PEERS[self.tool](home / "peers", self.engine, self.counts["unchanged"]))
+                found = list(peers.PEERS[self.tool](home / "peers", self.engine, self.rows))
             else:
                 found = trials.run(home, self.engine, self.counts, self.options)
         write_atomic(self.file(home), json.dumps([asdict(trial) for trial in found]))
 
 
 def steps(quick: bool) -> Iterator[Step]:
+    """The quick form is the start of the full one. Each later round makes the counts larger."""
     cells = [(engine, condition) for condition in loads.CONDITIONS for engine in ENGINES]
-    if quick:
-        counts = {"unchanged": 4, "+3%": 2, **dict.fromkeys(_TEN_PERCENT, 1)}
-        yield from (Step("abreast", *cell, counts) for cell in cells)
-        yield from (Step("means 5% apart", *cell, {"unchanged": 2}) for cell in cells)
-        return
-    # Three rounds bring each engine to 300 unchanged comparisons, and 144 of +10%.
-    counts = {"unchanged": 50, "+3%": 10, **dict.fromkeys(_TEN_PERCENT, 6)}
     for cell in cells:
-        yield Step("abreast", *cell, counts | {"+1%": 2})
+        yield Step("abreast", *cell, {"unchanged": 3, "+3%": 2, **dict.fromkeys(_TEN_PERCENT, 1)})
+        yield Step("means 5% apart", *cell, {"unchanged": 2})
+    if quick:
+        return
+    for cell in cells:
+        yield Step("abreast", *cell, {"unchanged": 36, "+1%": 2, "+3%": 8, **dict.fromkeys(_TEN_PERCENT, 3)})
         yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
-    yield from (Step(FINE, *cell, {"+1%": 4}, {"min-effect": {"latency": 0.005}, "budget": 10}) for cell in cells)
-    few = {"unchanged": 4, "+3%": 2, "+10%": 2}
+    # What one row leaves of its budget goes to another, so these take 10 s on average.
+    fine = {"min-effect": {"latency": 0.005}, "budget": 10}
+    yield from (Step(FINE, *cell, {"unchanged": 2, "+1%": 4}, fine) for cell in cells)
+    few = {"unchanged": 2, "+3%": 2, "+10%": 2}
     for condition in loads.CONDITIONS:
         yield Step("abreast", "torch", condition, few, {"budget": 10})
         yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
-    yield from (Step("abreast", *cell, counts, number=number) for number in (1, 2) for cell in cells)
+    yield from (Step("abreast", *cell, {"unchanged": 36}, number=1) for cell in cells)
+    # These bring each engine to 300 unchanged comparisons and 128 of +10%, and pyperf to both networks.
+    more = {"unchanged": 75, "+3%": 15, **dict.fromkeys(_TEN_PERCENT, 12)}
+    yield from (Step("abreast", *cell, more, number=2) for cell in cells)
+    yield from (Step("pyperf", *cell, {"unchanged": 1}, number=1) for cell in cells)

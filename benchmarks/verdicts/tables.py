@@ -22,7 +22,7 @@ def render(records: Records) -> str:
         for key, trials in ours.items()
     ]
     hard_heads = ["Engine", "Machine", *FAULTS, "+3% or more called unchanged", "Latencies (ms)"]
-    return f"{table([*heads, 'Seconds'], main)}\n\n{table(hard_heads, hard)}"
+    return f"{table([*heads, 'Median s, unchanged', 'Mean s, all'], main)}\n\n{table(hard_heads, hard)}"
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -36,6 +36,7 @@ def _outcomes(trials: Sequence[Trial]) -> list[str]:
         _share(trials, ["unchanged"], ["inconclusive"]),
         *(_share(trials, [change], ["regressed"]) for change in ("+1%", "+3%", "+10%")),
         f"{median(trial.seconds for trial in timed):.1f}",
+        f"{fmean(trial.seconds for trial in trials):.1f}",
     ]
 
 

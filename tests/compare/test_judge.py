@@ -46,11 +46,16 @@ def test_a_fast_wrong_head_fails_and_has_no_figures():
         (failed("compile"), []),
         (failed("check"), ["failure"]),
         (failed("compile", xfail=XFAIL), ["failure"]),
+        (failed("compile", machine_fault=True), ["failure"]),
         (None, ["failure"]),
     ],
 )
 def test_only_the_same_unexpected_failure_on_base_excuses_head(base, expected):
     assert causes(one(base, failed("compile"))) == expected
+
+
+def test_an_xfail_does_not_excuse_the_runner():
+    assert causes(one(None, failed("compile", xfail=XFAIL, machine_fault=True))) == ["failure"]
 
 
 @pytest.mark.parametrize(
@@ -234,6 +239,7 @@ def test_a_pull_request_cannot_loosen_its_own_minimum_effect():
         ),
         ({"golden": Golden(dispatch_count=83)}, {}, ["golden dispatch-count 83 → unset"]),
         ({"golden": Golden(dispatch_count=83)}, {"golden": Golden(dispatch_count=80)}, []),
+        ({}, {"options": {"measure": False}}, ["it is no longer timed (measure = false)"]),
         ({}, {"checked": Checked(against="runs")}, ["outputs are no longer compared (check was reference)"]),
     ],
 )

@@ -4,6 +4,7 @@ import sysconfig
 
 import pytest
 
+from abreast.compare.paired import LOOKS
 from tests.run.checkouts import CONFIG, run, verdicts
 from tests.suite.scenes import DOUBLE, RIGHT
 
@@ -37,8 +38,8 @@ def side(seconds, budget):
     }
 
 
-@pytest.mark.parametrize(("budget", "samples", "verdict"), [(60, 6, "regressed"), (0.1, 1, "inconclusive")])
-def test_a_slower_compiler_alerts_only_if_the_budget_allows_six_fresh_pairs(tmp_path, budget, samples, verdict):
+@pytest.mark.parametrize(("budget", "samples", "verdict"), [(60, LOOKS, "regressed"), (0.1, [1], "inconclusive")])
+def test_a_slower_compiler_alerts_only_if_the_budget_allows_fresh_pairs(tmp_path, budget, samples, verdict):
     found, results = run(tmp_path, side(1.5, budget), side(0.2, budget), mode="compile")
-    assert len(found["m"].head.metrics["compile-time"].samples) == samples
+    assert len(found["m"].head.metrics["compile-time"].samples) in samples
     assert verdicts(results, "compile-time") == {"m": verdict}

@@ -80,12 +80,14 @@ def test_weights_that_native_code_reads_from_elsewhere_in_the_checkout_count(tmp
 
 
 @pytest.mark.engines
-def test_a_new_file_in_a_folder_that_the_model_lists_counts(tmp_path):
-    forward = "import glob\nreturn x * len(glob.glob('layers/*.txt'))"
-    base = model("m", forward) | {"abreast.toml": IREE, "layers/a.txt": "", "layers/b.txt": ""}
-    heads = {"same": base | {"NOTES.md": ""}, "more": base | {"layers/c.txt": ""}}
+@pytest.mark.parametrize("folder", ["layers", "."])
+def test_a_new_or_removed_file_in_a_folder_that_the_model_lists_counts(tmp_path, folder):
+    forward = f"import glob\nreturn x * len(glob.glob('{folder}/*.txt'))"
+    fewer = model("m", forward) | {"abreast.toml": IREE, f"{folder}/a.txt": "", "docs/index.md": ""}
+    base = fewer | {f"{folder}/b.txt": ""}
+    heads = {"fewer": fewer, "same": base | {"docs/notes.md": ""}, "more": base | {f"{folder}/c.txt": ""}}
     found = {name: run(tmp_path / name, head, base, mode="compile")[0]["m"].head for name, head in heads.items()}
-    assert {name: one.metrics["binary-size"].identical for name, one in found.items()} == {"same": True, "more": False}
+    assert [name for name, one in found.items() if one.metrics["binary-size"].identical] == ["same"]
 
 
 @pytest.mark.engines

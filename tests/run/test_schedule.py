@@ -1,7 +1,8 @@
 import pytest
 
 from abreast.compare.paired import LOOKS
-from abreast.run.schedule import Rounds, is_settled, is_spent, parent_of, rounds
+from abreast.run.schedule import Rounds, against_noise, is_settled, is_spent, parent_of, rounds
+from abreast.schema.results import Batches
 
 
 @pytest.mark.parametrize(
@@ -10,6 +11,18 @@ from abreast.run.schedule import Rounds, is_settled, is_spent, parent_of, rounds
 )
 def test_batches_fit_the_model(call_ns, expected):
     assert rounds(call_ns, setup_ns=20e6, budget=20) == expected
+
+
+def test_noisy_calls_get_longer_processes_as_far_as_the_budget_allows():
+    steady, noisy = (
+        Batches(calls=[1] * 20, wall=[4_000_000 + step * (at % 2) for at in range(20)], queued=[0] * 20)
+        for step in (0, 400_000)
+    )
+    assert against_noise([], 0.02) == against_noise([steady], 0.02) == 0
+    # A step of 0.4 ms in 4.2 is a scatter of 6.7% on each side, and 63 calls bring that to 1.2% for both.
+    assert against_noise([noisy], 0.02) == pytest.approx(63 * 4.2e6, rel=0.01)
+    batches = [rounds(4e6, 20e6, 20, against_noise([noisy], least)).batches for least in (0.1, 0.02, 0)]
+    assert batches == [20, 68, 80]
 
 
 def test_a_process_that_was_slow_to_start_is_timed_for_longer():

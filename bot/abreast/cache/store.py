@@ -66,7 +66,8 @@ def manifest(files: Sequence[str], roots: Roots) -> dict[str, str]:
     prefixes = sorted(((f"{path}/", name) for name, path in roots.items()), key=lambda root: -len(root[0]))
 
     def portable(file: str) -> str:
-        return next((f"{name}:{file[len(path) :]}" for path, name in prefixes if file.startswith(path)), f":{file}")
+        inside = (f"{name}:{file[len(path) :]}" for path, name in prefixes if f"{file}/".startswith(path))
+        return next(inside, f":{file}")
 
     return {portable(file): digests.of_file(file) for file in files}
 

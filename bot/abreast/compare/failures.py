@@ -4,7 +4,12 @@ from abreast.schema.results import Outcome
 
 
 def fails_as_expected(outcome: Outcome) -> bool:
-    return outcome.status == "failed" and outcome.xfail is not None and outcome.xfail.stage == outcome.stage
+    return fails_of_itself(outcome) and outcome.xfail is not None and outcome.xfail.stage == outcome.stage
+
+
+def fails_of_itself(outcome: Outcome) -> bool:
+    """A failure of the runner says nothing of the model, so nothing excuses it and it excuses nothing."""
+    return outcome.status == "failed" and not outcome.machine_fault
 
 
 def fails_unexpectedly(outcome: Outcome | None) -> bool:

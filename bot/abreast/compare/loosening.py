@@ -15,6 +15,8 @@ def loosened(base: Outcome, head: Outcome) -> list[str]:
     found = []
     if head.xfail and (base.xfail is None or base.xfail.stage != head.xfail.stage):
         found.append(f"new xfail at {head.xfail.stage}: {head.xfail.reason}")
+    if base.options.get("measure", True) and not head.options.get("measure", True):
+        found.append("it is no longer timed (measure = false)")
     if base.checked and head.checked and base.checked.against != "runs" and head.checked.against == "runs":
         found.append(f"outputs are no longer compared (check was {base.checked.against})")
     if base.tolerance != head.tolerance and base.status != "skipped":

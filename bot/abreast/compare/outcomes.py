@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from abreast.compare.failures import fails_as_expected, fails_unexpectedly
+from abreast.compare.failures import fails_as_expected, fails_of_itself, fails_unexpectedly
 from abreast.compare.loosening import loosened
 from abreast.compare.shards import Entry
 from abreast.schema.records import Mode, Stage
@@ -70,10 +70,10 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
     if head.xfail and fails_as_expected(head):
         return {"verdict": "xfailed", "message": head.xfail.reason}
     message = head.message or "it gave no message"
-    if head.xfail:
+    if head.xfail and not head.machine_fault:
         message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
     # Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing.
-    shared = base and fails_unexpectedly(base) and base.stage == head.stage and not head.machine_fault
+    shared = base and fails_unexpectedly(base) and base.stage == head.stage and all(map(fails_of_itself, (base, head)))
     cause = "shared-failure" if shared else "failure"
     return {"verdict": "failed", "message": message, "causes": [cause], "commands": head.commands, "log": head.log}
 

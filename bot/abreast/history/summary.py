@@ -12,7 +12,7 @@ _WIDEST_RATIO = 1000
 
 
 def stored_run(results: Results, commit: str) -> StoredRun:
-    """Head's side. Skipped benchmarks and figures that are not numbers leave a gap in their series."""
+    """Head's side. Skips, a runner's failures and figures that are not numbers leave a gap in their series."""
     return StoredRun(
         format=1,
         commit=commit,
@@ -25,7 +25,7 @@ def stored_run(results: Results, commit: str) -> StoredRun:
         benchmarks={
             benchmark.id: _entry(benchmark, benchmark.head)
             for benchmark in sorted(results.benchmarks, key=lambda benchmark: benchmark.id)
-            if benchmark.head and benchmark.head.status != "skipped"
+            if benchmark.head and benchmark.head.status != "skipped" and not benchmark.head.machine_fault
         },
     )
 
@@ -34,7 +34,9 @@ def left_out(results: Results) -> list[str]:
     """A line for each thing in the results that history cannot keep."""
     lines = [f"{name} had not finished" for name in results.pending]
     for benchmark in results.benchmarks:
-        if benchmark.head and benchmark.head.status == "passed":
+        if benchmark.head and benchmark.head.machine_fault:
+            lines.append(f"{benchmark.id} could not run on its runner")
+        elif benchmark.head and benchmark.head.status == "passed":
             unusable = [name for name, metric in benchmark.head.metrics.items() if _figure(metric) is None]
             lines += [f"{benchmark.id} has no number for {name}" for name in unusable]
     return lines

@@ -74,7 +74,9 @@ def describe(noises: Sequence[Noise], untimed: Sequence[str], hardware: str, row
     lines += [
         "",
         f"On {hardware}, within the budget and in a report of {rows} rows, abreast finds a change of "
-        f"{worst.findable:.1%} in any of these nine times in ten. Four times the budget about halves that.",
+        f"{worst.findable:.1%} in any of these nine times in ten, if `min-effect` is well below that."
+        + " Four times the budget about halves it."
+        * (worst.pairs * 4 <= schedule.MOST_PAIRS),
         *(
             f"{noise.benchmark} differs from itself by {noise.found.change:+.2%}. Keep its `min-effect` above that."
             for noise in noises

@@ -90,7 +90,9 @@ def _xfail(one: Benchmark, outcomes: Sequence[Outcome], update: Update) -> Itera
             yield ("xfail",), False
         return
     stage = failures[0].stage
-    if stage is None or stage == "fetch":
+    if any(failure.machine_fault for failure in failures):
+        update.notes.append(f"{name}: a failure of the runner is no reason for an xfail.")
+    elif stage is None or stage == "fetch":
         update.notes.append(f"{name}: a file that could not be fetched is no reason for an xfail.")
     elif passed >= _STAGES.index(stage) or any(failure.stage != stage for failure in failures):
         update.notes.append(f"{name}: its variants do not fail alike, and an xfail would hold for all of them.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from abreast.compare.failures import fails_as_expected
 from abreast.compare.judge import judge
 from abreast.pytest_plugin.bench import STAGES, Bench, stages_of
 from abreast.run.attempt import Attempt
@@ -100,7 +101,7 @@ class StageTest(pytest.Item):
             pytest.skip(reason)
         if failure and earlier_failure:
             pytest.skip(f"{attempt.stage} failed")
-        if failure and xfail and xfail.stage == attempt.stage:
+        if xfail and fails_as_expected(attempt.outcome()):
             pytest.xfail(xfail.reason)
         if failure:
             lead = f"It was expected to fail at {xfail.stage}, but failed at" if xfail else "It failed at"

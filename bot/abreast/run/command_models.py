@@ -125,7 +125,7 @@ def _run_by_turns(drivers: Sequence[_Driver], timed: bool, risk: float) -> None:
     with locks.reserve(count, devices, best_first) as cores:
         for driver in _working(drivers):
             driver.check(cores)
-        end = time.monotonic() + benchmark.options.budget
+        end = time.monotonic() + max(one.attempt.benchmark.options.budget for one in drivers)
         while timed and head.ok and not _is_settled(list(_working(drivers)), risk):
             pairs = len(drivers[0].runs)
             if schedule.is_spent(pairs, end - time.monotonic()):

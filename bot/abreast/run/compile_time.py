@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from abreast.compare import paired
@@ -10,7 +11,8 @@ from abreast.run.attempt import Attempt
 from abreast.run.build import compiler_inputs
 
 _METRIC = "compile-time"
-_BUDGETS = 6  # The fewest pairs may take this many times the benchmark's budget.
+_BUDGETS = 6  # Sampling may take this many times the benchmark's budget.
+_MOST_SLOWDOWN = 10  # A slower side is what is looked for, so it may take this much longer again.
 
 
 def looks_changed(head: Attempt, base: Attempt) -> bool:
@@ -19,14 +21,20 @@ def looks_changed(head: Attempt, base: Attempt) -> bool:
         return False
     before, after = base.metrics[_METRIC].samples[0], head.metrics[_METRIC].samples[0]
     far = abs(after / before - 1) >= paired.min_effect_of(_METRIC, base.benchmark.min_effect(_METRIC))
-    return far and (before + after) * schedule.FEWEST_PAIRS <= head.benchmark.options.budget * _BUDGETS
+    each = _seconds(head, base) / schedule.FEWEST_PAIRS / 2
+    return far and min(before, after) <= each and max(before, after) <= each * _MOST_SLOWDOWN
 
 
 def sample_again(head: Attempt, base: Attempt, risk: float) -> None:
     """The first samples chose this row, so they are no evidence for it. Fresh pairs replace them."""
     samples: dict[str, list[float]] = {"base": [], "head": []}
+    min_effect = paired.min_effect_of(_METRIC, base.benchmark.min_effect(_METRIC))
     with locks.reserve(len(machine.cores())):
-        for pair in range(schedule.FEWEST_PAIRS):
+        end = time.monotonic() + _seconds(head, base)
+        while not schedule.is_settled(samples["base"], samples["head"], risk, min_effect):
+            pair = len(samples["head"])
+            if schedule.is_spent(pair, end - time.monotonic()):
+                break
             for attempt in (base, head)[:: -1 if pair % 2 else 1]:
                 stage = attempt.stage
                 with attempt.at("compile"):
@@ -37,6 +45,10 @@ def sample_again(head: Attempt, base: Attempt, risk: float) -> None:
     for attempt in (base, head):
         update = {"samples": samples[attempt.side.name], "risk": risk}
         attempt.metrics[_METRIC] = attempt.metrics[_METRIC].model_copy(update=update)
+
+
+def _seconds(head: Attempt, base: Attempt) -> float:
+    return max(head.benchmark.options.budget, base.benchmark.options.budget) * _BUDGETS
 
 
 def _compile(attempt: Attempt) -> float:

@@ -117,12 +117,12 @@ def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) 
     work = [(one, Measurement(one.head, one.working_base, risk / len(comparisons))) for one in comparisons]
     with terminal.activity(f"Timing {len(work)} benchmarks", len(work)) as show:
         for done, (one, measurement) in enumerate(work, 1):
-            measurement.take(one.head.benchmark.options.budget)
+            measurement.take(measurement.budget)
             _record(one, journal)
             show(done)
     doubtful = [(one, measurement) for one, measurement in work if measurement.doubtful and not one.incomparable]
     for at, (one, measurement) in enumerate(doubtful):
-        left = sum(other.head.benchmark.options.budget - spent.seconds for other, spent in work)
+        left = sum(other.budget - other.seconds for _, other in work)
         if left > 0:
             with terminal.activity(f"Timing {one.head.benchmark.id} further"):
                 measurement.take(left / (len(doubtful) - at))

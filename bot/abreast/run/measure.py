@@ -14,6 +14,7 @@ from abreast.run.pair import Sample, SideError, time_together
 from abreast.schema.results import Metric
 
 _PROCESSES_WITH_NO_BASE = 8
+_PAIRS_THAT_TELL_THE_NOISE = 8
 _USABLE_MEMORY = 0.8
 _OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_EXHAUSTED|alloc", re.IGNORECASE)
 
@@ -24,6 +25,7 @@ class Measurement:
     def __init__(self, head: Attempt, base: Attempt | None, risk: float) -> None:
         self.head, self._base, self._risk = head, base, risk
         self.seconds = 0.0
+        self.budget = max(one.benchmark.options.budget for one in self._sides)  # A change cannot cut its own short.
         self._samples: dict[str, list[Sample]] = {"head": [], "base": []}
         self._random = Random(head.benchmark.id)
         needed = sum(one.footprint * one.benchmark.variant.instances for one in self._sides)
@@ -47,8 +49,15 @@ class Measurement:
         if len(self._sides) == 1:
             return self._count >= _PROCESSES_WITH_NO_BASE
         base, head = ([sample.milliseconds for sample in self._samples[side]] for side in ("base", "head"))
-        min_effect = paired.min_effect_of("latency", self._sides[0].benchmark.min_effect("latency"))
-        return schedule.is_settled(base, head, self._risk * schedule.RISK_SHARES["latency"], min_effect)
+        return schedule.is_settled(base, head, self._risk * schedule.RISK_SHARES["latency"], self._min_effect)
+
+    @property
+    def _min_effect(self) -> float:
+        return paired.min_effect_of("latency", self._sides[0].benchmark.min_effect("latency"))
+
+    def _rounds(self, call_ns: float, setup_ns: float) -> schedule.Rounds:
+        earlier = [sample.batches for side in self._samples.values() for sample in side[-_PAIRS_THAT_TELL_THE_NOISE:]]
+        return schedule.rounds(call_ns, setup_ns, self.budget, schedule.against_noise(earlier, self._min_effect))
 
     def take(self, seconds: float) -> None:
         benchmark = self.head.benchmark
@@ -74,9 +83,11 @@ class Measurement:
         order = self._sides[:: -1 if self._count % 2 else 1]
         groups = [[one] for one in order] if self._in_turn else [order]
         benchmark = self.head.benchmark
-        parent = schedule.parent_of(self._count, benchmark.engine, benchmark.options.budget)
+        parent = schedule.parent_of(self._count, benchmark.engine, self.budget)
         try:
-            samples = [sample for group in groups for sample in time_together(group, cores, self._random, parent)]
+            samples = [
+                sample for group in groups for sample in time_together(group, cores, self._random, parent, self._rounds)
+            ]
         except SideError as failed:
             if self._count == 0 and len(groups[0]) == 2 and _OUT_OF_MEMORY.search(str(failed.error)):
                 # Each ran alone, so a GPU or a container cannot hold both.

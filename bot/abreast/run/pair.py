@@ -1,15 +1,15 @@
 """One pair of fresh processes, timed in alternation."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
 
-from abreast.run import placement, schedule
+from abreast.run import placement
 from abreast.run.attempt import Attempt, wire
-from abreast.run.schedule import Parent
+from abreast.run.schedule import Parent, Rounds
 from abreast.run.workers import Worker, WorkerError
 from abreast.schema.results import Batches
 
@@ -35,8 +35,14 @@ class SideError(Exception):
         self.attempt, self.error = attempt, error
 
 
-def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Random, parent: Parent) -> list[Sample]:
-    """Load the sides in the order given, then let them take turns."""
+def time_together(
+    attempts: Sequence[Attempt],
+    cores: Sequence[int],
+    random: Random,
+    parent: Parent,
+    rounds: Callable[[float, float], Rounds],
+) -> list[Sample]:
+    """Load the sides in the order given, then let them take turns. `rounds` gets a call's time, and the loading's."""
     for attempt in attempts:
         attempt.server(attempt.running, parent)  # New ones start side by side.
     # A varying number of calls moves the timed ones along any cycle that the model has.
@@ -44,7 +50,7 @@ def time_together(attempts: Sequence[Attempt], cores: Sequence[int], random: Ran
     with ExitStack() as stack:
         teams = [_Team(attempt, cores, parent, warm_calls, stack) for attempt in attempts]
         setup = sum(team.setup_ns for team in teams)
-        plan = schedule.rounds(max(team.call_ns for team in teams), setup, attempts[0].benchmark.options.budget)
+        plan = rounds(max(team.call_ns for team in teams), setup)
         for team in teams[:-1]:
             team.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
         for _ in range(plan.batches // 2):

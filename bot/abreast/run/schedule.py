@@ -3,8 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median
 
 from abreast.compare import paired
+from abreast.schema.results import Batches
 
 FEWEST_PAIRS, MOST_PAIRS = paired.LOOKS[0], paired.LOOKS[-1]
 
@@ -15,6 +18,8 @@ _BATCH_NS = 2e6
 _PROCESS_NS = 40e6
 _CALLS_TO_SEE_RARE_ONES = 20
 _PAIRS_TO_AFFORD = 12
+_SCATTER_TO_EFFECT = 0.6  # A pair this precise settles an unchanged benchmark in about 16.
+_PAIRS_TO_AFFORD_IN_NOISE = 32  # With fewer, Student's interval widens by more than longer pairs narrow it.
 _KEPT_PARENTS, _TORCH_PARENTS = 24, 3
 _START_SECONDS, _TORCH_START_SECONDS = 0.2, 1.5
 _BUDGET_FOR_PARENTS = 0.25
@@ -37,12 +42,28 @@ class Parent:
     kept: bool = True  # For the next benchmark, which is why parents cost little.
 
 
-def rounds(call_ns: float, setup_ns: float, budget: float) -> Rounds:
+def rounds(call_ns: float, setup_ns: float, budget: float, against_noise_ns: float = 0) -> Rounds:
     """Short batches, so that both sides meet the same weather, and enough of them to be worth starting a process."""
     calls = max(1, round(_BATCH_NS / call_ns))
     wanted = max(_PROCESS_NS, setup_ns / 2, _CALLS_TO_SEE_RARE_ONES * call_ns)
+    wanted = max(wanted, min(against_noise_ns, budget * 1e9 / _PAIRS_TO_AFFORD_IN_NOISE / 2))
     affordable = max(_PROCESS_NS, budget * 1e9 / _PAIRS_TO_AFFORD / 2)
     return Rounds(calls, 2 * math.ceil(min(wanted, affordable) / (calls * call_ns) / 2))
+
+
+def against_noise(earlier: Sequence[Batches], min_effect: float) -> float:
+    """For how many nanoseconds to time a process, given those of the earlier pairs.
+
+    Where call differs from call, more calls are cheaper than more processes. A pair's own figures never set its length.
+    """
+    noises = []  # Each is the variance of a mean over one nanosecond, relative to the square of that mean.
+    for batches in earlier:
+        times = [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
+        if len(times) > 1 and sum(times) > 0:
+            noises.append(fmean((after - before) ** 2 for before, after in pairwise(times)) / 2 / fmean(times))
+    if not noises:
+        return 0
+    return 2 * median(noises) / (_SCATTER_TO_EFFECT * min_effect) ** 2 if min_effect else math.inf
 
 
 def parent_of(pair: int, engine: str, budget: float) -> Parent:

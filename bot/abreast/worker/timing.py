@@ -48,7 +48,7 @@ class Stopwatch:
     def _span(self, calls: int) -> tuple[int, int]:
         call, repeat = self._call, range(calls)
         sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-        cpu, own = time.process_time_ns(), time.thread_time_ns()
+        cpu = time.process_time_ns()
         # Reading a CPU clock often ends a time slice, so that must happen outside both of these.
         waits = self._waits()
         start = time.perf_counter_ns()
@@ -56,15 +56,15 @@ class Stopwatch:
             call()
         wall = time.perf_counter_ns() - start
         waited = self._waits()
-        own, cpu = time.thread_time_ns() - own, time.process_time_ns() - cpu
+        cpu = time.process_time_ns() - cpu
         if not self._threads:
             return wall, 0
         if resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == sleeps and self._cores == 1:
             # It never waited of its own accord, so all time off the core was taken from it, by the hypervisor too.
             return wall, max(0, wall - cpu)
         queued = max(after - before for before, after in zip(waits, waited, strict=True))
-        # Its own threads may have queued behind each other. That is its own cost.
-        return wall, max(0, min(queued, wall - max(own, cpu // self._cores)))
+        # Its own threads may have queued behind each other. That is its own cost, so only time with none running goes.
+        return wall, max(0, min(queued, wall - cpu))
 
     def _waits(self) -> list[int]:
         """For each thread, the nanoseconds that it has spent ready to run but without a core."""
