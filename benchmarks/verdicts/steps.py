@@ -17,7 +17,7 @@ ENGINES = ("onnxruntime", "iree")
 FINE = "abreast, minimum effect 0.5%, 10 s"
 
 _TEN_PERCENT = ("+10%", *FAULTS)
-_REPEATS_OF_PEERS = {"means 5% apart": 6, "asv": 4, "pyperf": 1}
+_REPEATS_OF_PEERS = {"means 5% apart": 4, "asv": 4, "pyperf": 1}
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,12 @@ class Step:
 
 def steps(quick: bool) -> Iterator[Step]:
     """The quick form is the start of the full one. Each later round makes the counts larger."""
-    cells = [(engine, condition) for condition in loads.CONDITIONS for engine in ENGINES]
-    for cell in cells:
+    cells = [("onnxruntime", "quiet"), ("iree", "loaded"), ("iree", "quiet"), ("onnxruntime", "loaded")]
+    for cell in cells[:2] if quick else cells:
         yield Step("abreast", *cell, {"unchanged": 3, "+3%": 2, **dict.fromkeys(_TEN_PERCENT, 1)})
         yield Step("means 5% apart", *cell, {"unchanged": 2})
     if quick:
         return
-    for cell in cells:
-        yield Step("abreast", *cell, {"unchanged": 36, "+1%": 2, "+3%": 8, **dict.fromkeys(_TEN_PERCENT, 3)})
-        yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
     # What one row leaves of its budget goes to another, so these take 10 s on average.
     fine = {"min-effect": {"latency": 0.005}, "budget": 10}
     yield from (Step(FINE, *cell, {"unchanged": 2, "+1%": 4}, fine) for cell in cells)
@@ -67,8 +64,10 @@ def steps(quick: bool) -> Iterator[Step]:
     for condition in loads.CONDITIONS:
         yield Step("abreast", "torch", condition, few, {"budget": 10})
         yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
-    yield from (Step("abreast", *cell, {"unchanged": 36}, number=1) for cell in cells)
-    # These bring each engine to 300 unchanged comparisons and 128 of +10%, and pyperf to both networks.
-    more = {"unchanged": 75, "+3%": 15, **dict.fromkeys(_TEN_PERCENT, 12)}
-    yield from (Step("abreast", *cell, more, number=2) for cell in cells)
+    for cell in cells:
+        yield Step("abreast", *cell, {"unchanged": 22, "+1%": 2, "+3%": 6, **dict.fromkeys(_TEN_PERCENT, 2)})
+        yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
+    # These bring each engine to 300 unchanged comparisons and 104 of +10%, and pyperf to both networks.
+    more = {"unchanged": 25, "+3%": 4, **dict.fromkeys(_TEN_PERCENT, 2)}
+    yield from (Step("abreast", *cell, more, number=number) for number in range(1, 6) for cell in cells)
     yield from (Step("pyperf", *cell, {"unchanged": 1}, number=1) for cell in cells)
