@@ -18,7 +18,9 @@ suites = ["abreast:smoke"]
 [targets.cpu]
 engine = "iree"
 threads = 1
-min-effect.binary-size = 0.5  # The flag moves code size too. This demo is about what takes measuring.
+# The flag moves code size too, and compile time by about a quarter. This demo is about latency.
+min-effect.binary-size = 0.5
+min-effect.compile-time = 1.0
 
 [models.{portable}]
 compile-flags = ["--iree-llvmcpu-target-cpu=generic"]

@@ -6,6 +6,7 @@ import pytest
 
 from abreast.git import Repository
 from abreast.history.commits import web_address
+from abreast.history.summary import stored_run
 from abreast.schema.files import write_record
 from abreast.schema.results import Outcome
 from tests.history.making import XEON, counted, extend, results, run, timed
@@ -38,6 +39,15 @@ def test_a_bad_file_is_named_and_the_others_are_stored(repo, store, history, tmp
     assert "cut.json: it is not valid JSON" in said and "Stored 1 of 2" in said
     assert "b/default/cpu has no number for latency" in said
     assert [row["benchmark"] for row in exported(history)] == ["a/default/cpu"]
+
+
+def test_a_runners_own_failure_is_not_stored_to_excuse_a_later_one(repo, store, history, tmp_path):
+    (commit,) = extend(repo.root, 1)
+    lost = Outcome(status="failed", stage="fetch", machine_fault=True)
+    found = results(commit, {"a": 1.0, "b": lost})
+    write_record(tmp_path / "out.json", found)
+    assert "b/default/cpu could not run on its runner" in history("add", tmp_path / "out.json").stderr
+    assert list(stored_run(found, commit).benchmarks) == ["a/default/cpu"]
 
 
 def test_another_tools_file_needs_its_commit_and_may_name_its_hardware(repo, store, history, tmp_path):
