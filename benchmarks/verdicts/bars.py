@@ -4,19 +4,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median
 
-from benchmarks.verdicts.steps import ENGINES
+from benchmarks.verdicts.steps import ENGINES, TEN_PERCENT
 from benchmarks.verdicts.tables import Records
-from benchmarks.verdicts.trials import FAULTS
 
-_TEN_PERCENT = ("+10%", *FAULTS)
 _SECONDS = {"onnxruntime": 6, "iree": 10}
 # Each bar: the planted changes, the verdicts that are wrong for them, and the largest share of those.
 _BARS = {
     "false alarms": (["unchanged"], ["regressed", "improved"], 1 / 300),
     "left inconclusive": (["unchanged"], ["inconclusive"], 0.1),
-    "+3% or more called unchanged": (["+3%", *_TEN_PERCENT], ["unchanged"], 0.01),
+    "+3% or more called unchanged": (["+3%", *TEN_PERCENT], ["unchanged"], 0.01),
     "+3% found": (["+3%"], ["unchanged", "inconclusive", "improved"], 0.1),
-    "+10% found": (_TEN_PERCENT, ["unchanged", "inconclusive", "improved"], 0.01),
+    "+10% found": (TEN_PERCENT, ["unchanged", "inconclusive", "improved"], 0.01),
 }
 
 

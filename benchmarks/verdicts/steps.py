@@ -16,7 +16,7 @@ from benchmarks.verdicts.trials import FAULTS, MORE_BLOCKS
 ENGINES = ("onnxruntime", "iree")
 FINE = "abreast, minimum effect 0.5%, 10 s"
 
-_TEN_PERCENT = ("+10%", *FAULTS)
+TEN_PERCENT = ("+10%", *FAULTS)
 _REPEATS_OF_PEERS = {"means 5% apart": 4, "asv": 4, "pyperf": 1}
 
 
@@ -53,7 +53,7 @@ def steps(quick: bool) -> Iterator[Step]:
     """The quick form is the start of the full one. Each later round makes the counts larger."""
     cells = [("onnxruntime", "quiet"), ("iree", "loaded"), ("iree", "quiet"), ("onnxruntime", "loaded")]
     for cell in cells[:2] if quick else cells:
-        yield Step("abreast", *cell, {"unchanged": 3, "+3%": 2, **dict.fromkeys(_TEN_PERCENT, 1)})
+        yield Step("abreast", *cell, {"unchanged": 3, "+3%": 2, **dict.fromkeys(TEN_PERCENT, 1)})
         yield Step("means 5% apart", *cell, {"unchanged": 2})
     if quick:
         return
@@ -65,9 +65,9 @@ def steps(quick: bool) -> Iterator[Step]:
         yield Step("abreast", "torch", condition, few, {"budget": 10})
         yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
     for cell in cells:
-        yield Step("abreast", *cell, {"unchanged": 22, "+1%": 2, "+3%": 6, **dict.fromkeys(_TEN_PERCENT, 2)})
+        yield Step("abreast", *cell, {"unchanged": 22, "+1%": 2, "+3%": 6, **dict.fromkeys(TEN_PERCENT, 2)})
         yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
     # These bring each engine to 300 unchanged comparisons and 104 of +10%, and pyperf to both networks.
-    more = {"unchanged": 25, "+3%": 4, **dict.fromkeys(_TEN_PERCENT, 2)}
+    more = {"unchanged": 25, "+3%": 4, **dict.fromkeys(TEN_PERCENT, 2)}
     yield from (Step("abreast", *cell, more, number=number) for number in range(1, 6) for cell in cells)
     yield from (Step("pyperf", *cell, {"unchanged": 1}, number=1) for cell in cells)

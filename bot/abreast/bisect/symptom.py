@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from abreast.bisect.search import Gap, Untestable
 from abreast.compare.judge import judge
-from abreast.compare.paired import default_min_effect
+from abreast.compare.paired import min_effect_of
 from abreast.report import numbers
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.records import Mode, Stage
@@ -79,7 +79,7 @@ def gap_in(results: Results, symptom: Symptom) -> Gap | Untestable:
     row = next((row for row in _rows(results, symptom.metric) if row.benchmark == one.id), None)
     if row is None or row.verdict not in ("regressed", "improved", "unchanged", "identical", "inconclusive"):
         return Untestable(f"its {symptom.metric} is {_describe(row) if row else 'missing'}")
-    least = default_min_effect(row.metric) if row.min_effect is None else row.min_effect
+    least = min_effect_of(row.metric, row.min_effect)
     text = f"{row.metric} {_describe(row)}"
     if row.verdict == "regressed":
         return Gap("worse", _size(row), least, text)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from abreast.compare.aliases import renamed
-from abreast.compare.paired import default_min_effect
+from abreast.compare.paired import min_effect_of
 from abreast.compare.shards import Entry
 from abreast.compare.unpaired import THRESHOLD
 from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results
@@ -66,7 +66,7 @@ def _unpaired(outcome: Outcome | None, min_effect: float | None = None) -> Outco
     for name, metric in outcome.metrics.items():
         changes: dict[str, object] = {"identical": False, "risk": None}
         if metric.kind == "paired":  # One process's figure stays so, and can then raise no alarm.
-            own = default_min_effect(name) if metric.min_effect is None else metric.min_effect
+            own = min_effect_of(name, metric.min_effect)
             changes |= {"kind": "unpaired" if len(metric.samples) > 1 else "paired", "min_effect": max(own, THRESHOLD)}
         if min_effect is not None and metric.kind != "exact":
             changes["min_effect"] = min_effect

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from abreast.compare.paired import default_min_effect
+from abreast.compare.paired import min_effect_of
 from abreast.schema.expectations import Golden, Limits, Tolerance
 from abreast.schema.results import Outcome
 
@@ -59,8 +59,7 @@ def _goldens(base: Golden, head: Golden) -> Iterator[str]:
 def _min_effects(base: Outcome, head: Outcome) -> Iterator[str]:
     for name, metric in head.metrics.items():
         if name in base.metrics and metric.min_effect is not None and not metric.follows:
-            old = base.metrics[name].min_effect
-            old = default_min_effect(name) if old is None else old
+            old = min_effect_of(name, base.metrics[name].min_effect)
             if metric.min_effect > old:
                 yield f"min-effect of {name} {old * 100:g}% → {metric.min_effect * 100:g}% (base's is applied)"
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from abreast import terminal
 from abreast.compare.aliases import renamed
-from abreast.compare.paired import default_min_effect
+from abreast.compare.paired import min_effect_of
 from abreast.git import Repository
 from abreast.history.changes import Change, Trend, Values, trend_of
 from abreast.history.commits import Commit, line_to, shallow_hint
@@ -198,7 +198,7 @@ class _Track:
             unit=newest.unit,
             exact=newest.exact,
             better=newest.better,
-            min_effect=default_min_effect(metric) if newest.min_effect is None else newest.min_effect,
+            min_effect=min_effect_of(metric, newest.min_effect),
             follows=newest.follows,
             positions=positions,
             values=medians,
