@@ -14,3 +14,8 @@ def fails_of_itself(outcome: Outcome) -> bool:
 
 def fails_unexpectedly(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.status == "failed" and not fails_as_expected(outcome)
+
+
+def first_line(error: str) -> str:
+    """A side's error is one line, and then the end of its log, which is shown apart."""
+    return error.partition("\n")[0].removesuffix(":")

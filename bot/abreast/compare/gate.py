@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
+from abreast.compare.failures import first_line
 from abreast.schema.gate import Cause, GatePolicy
 from abreast.schema.report import OUTPUTS, Reason, Report
 
@@ -48,8 +49,7 @@ def _findings(report: Report) -> Iterator[tuple[Cause, str]]:
     for shard in report.shards:
         if shard.required and shard.state != "complete":
             why = shard.message or {"pending": "still queued or running"}.get(shard.state, "it sent none")
-            first_line = why.partition("\n")[0].rstrip(":")
-            yield "failure" if shard.state == "failed" else "missing", f"{shard.name}: {first_line}"
+            yield "failure" if shard.state == "failed" else "missing", f"{shard.name}: {first_line(why)}"
     all_complete = all(shard.state == "complete" for shard in report.shards)
     yield from (("missing", f'no benchmark matches "{glob}"') for glob in report.unmatched)
     nothing = not (report.rows or report.kernels or report.unmatched)

@@ -11,20 +11,11 @@ from abreast.plan.directives import KEYS, canonical
 from abreast.plan.paths import first_match
 from abreast.plan.planner import ACCEPT, make_plan
 from abreast.plan.request import Request
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config, Extra
+from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, EXTRAS, Config
 from abreast.schema.errors import InputError
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
-
-# An engine, or the key that gives a model → the extra that it needs.
-_EXTRAS: dict[str, Extra] = {
-    "iree": "iree",
-    "onnxruntime": "onnx",
-    "onnx": "onnx",
-    "torch": "torch",
-    "huggingface": "models",
-}
 
 
 def check_config(config: Config, root: Path) -> Iterator[Finding]:
@@ -78,12 +69,12 @@ def _extras(config: Config, name: str, benchmarks: Sequence[Benchmark]) -> Itera
     if target.extras is None:
         return
     installed = {*target.extras, *["torch"] * ("models" in target.extras)}
-    needs = {_EXTRAS[key]: each.model for each in benchmarks for key in (each.engine, each.source) if key in _EXTRAS}
+    needs = {EXTRAS[key]: each.model for each in benchmarks for key in (each.engine, each.source) if key in EXTRAS}
     for extra in sorted(needs.keys() - installed):
         fix = f'Add "{extra}" to the target\'s extras.'
         if not has_own_environment(config, target):
             yield Finding("error", f"{name}: the workflow cannot run {needs[extra]}. {fix}")
-        elif extra != _EXTRAS.get(target.engine):
+        elif extra != EXTRAS.get(target.engine):
             yield Finding("warning", f"{name}: {needs[extra]} needs packages that a side may not install. {fix}")
 
 

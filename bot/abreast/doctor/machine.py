@@ -9,14 +9,10 @@ from pathlib import Path
 
 from abreast.doctor.finding import Finding
 from abreast.run import machine
-from abreast.schema.config import Config, Target
+from abreast.schema.config import EXTRAS, Config, Target
 from abreast.schema.records import Device, Engine
 
-_PACKAGES: dict[Engine, tuple[str, str]] = {
-    "iree": ("iree-base-compiler", "iree"),
-    "onnxruntime": ("onnxruntime", "onnx"),
-    "torch": ("torch", "torch"),
-}
+_PACKAGES: dict[Engine, str] = {"iree": "iree-base-compiler", "onnxruntime": "onnxruntime", "torch": "torch"}
 _BUSY_LOAD_PER_CORE = 0.25
 
 
@@ -58,7 +54,7 @@ def _check_clock(cpus: Path) -> Iterator[Finding]:
 def _equipment(config: Config, name: str, root: Path) -> str:
     target, parts = config.target(name), []
     if target.engine in _PACKAGES and not has_own_environment(config, target):
-        package, extra = _PACKAGES[target.engine]
+        package, extra = _PACKAGES[target.engine], EXTRAS[target.engine]
         try:
             parts.append(f"{package} {metadata.version(package)}")
         except metadata.PackageNotFoundError:

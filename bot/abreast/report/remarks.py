@@ -6,10 +6,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from abreast.compare import series
+from abreast.compare.failures import first_line
 from abreast.report.headline import short
 from abreast.report.numbers import count, percent
 from abreast.report.selection import FIGURES, Rows, worst_first
-from abreast.report.table import COMMENT_ROWS, clip, clip_name, first_line
+from abreast.report.table import COMMENT_ROWS, clip, clip_name
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
 _NAMED = 2

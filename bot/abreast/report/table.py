@@ -70,11 +70,6 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
-def first_line(error: str) -> str:
-    """A side's error is one line, and then the end of its log, which is shown apart."""
-    return error.partition("\n")[0].removesuffix(":")
-
-
 def clip_name(name: str, length: int) -> str:
     """A name's end tells variants apart, so its middle goes."""
     return name if len(name) <= length else f"{name[: length // 2]}…{name[1 - length // 2 :]}"

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from abreast.compare.failures import first_line
 from abreast.report import numbers
 from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
-from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name, first_line
+from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name
 from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 

@@ -1,7 +1,7 @@
 """One benchmark on one side: what is known of it so far, and its dealings with that side's workers."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -163,6 +163,11 @@ class Attempt:
             files=self.fetched.files if hasattr(self, "fetched") else {},
             facts=self.facts,
         )
+
+
+def budget_of(attempts: Iterable[Attempt]) -> float:
+    """The larger of the sides' budgets, so that a change cannot cut its own measuring short."""
+    return max(attempt.benchmark.options.budget for attempt in attempts)
 
 
 def wire(value: Any) -> Any:

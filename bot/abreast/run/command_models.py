@@ -15,7 +15,7 @@ from statistics import fmean
 from abreast import terminal
 from abreast.compare import paired
 from abreast.run import command_results, locks, placement, process_options, schedule
-from abreast.run.attempt import Attempt
+from abreast.run.attempt import Attempt, budget_of
 from abreast.run.build import take_step
 from abreast.run.command_results import Figures
 from abreast.run.comparison import Comparison
@@ -125,7 +125,7 @@ def _run_by_turns(drivers: Sequence[_Driver], timed: bool, risk: float) -> None:
     with locks.reserve(count, devices, best_first) as cores:
         for driver in _working(drivers):
             driver.check(cores)
-        end = time.monotonic() + max(one.attempt.benchmark.options.budget for one in drivers)
+        end = time.monotonic() + budget_of(one.attempt for one in drivers)
         while timed and head.ok and not _is_settled(list(_working(drivers)), risk):
             pairs = len(drivers[0].runs)
             if schedule.is_spent(pairs, end - time.monotonic()):

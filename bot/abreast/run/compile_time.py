@@ -7,7 +7,7 @@ from pathlib import Path
 
 from abreast.compare import paired
 from abreast.run import locks, machine, schedule, tasks, torch_compile
-from abreast.run.attempt import Attempt
+from abreast.run.attempt import Attempt, budget_of
 from abreast.run.build import compiler_inputs
 
 _METRIC = "compile-time"
@@ -48,7 +48,7 @@ def sample_again(head: Attempt, base: Attempt, risk: float) -> None:
 
 
 def _seconds(head: Attempt, base: Attempt) -> float:
-    return max(head.benchmark.options.budget, base.benchmark.options.budget) * _BUDGETS
+    return budget_of([head, base]) * _BUDGETS
 
 
 def _compile(attempt: Attempt) -> float:

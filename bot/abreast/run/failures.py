@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from abreast.compare.failures import fails_as_expected
 from abreast.run.attempt import Attempt, wire
 from abreast.run.build import weight_files
 from abreast.schema.files import write_atomic
@@ -25,10 +26,10 @@ def keep_failures(head: Attempt, base: Attempt | None, out: Path) -> None:
     home = out.with_name(f"{out.stem}-failures") / re.sub(r"[^\w.=+-]", "_", head.benchmark.id)
     shutil.rmtree(home, ignore_errors=True)
     for attempt in filter(None, (head, base)):
-        xfail, failure = attempt.benchmark.options.xfail, attempt.failure
+        failure = attempt.failure
         if not failure or attempt.benchmark.engine != "iree" or attempt.stage not in _STAGES:
             continue
-        if xfail and xfail.stage == attempt.stage:
+        if fails_as_expected(attempt.outcome()):
             continue
         kit = _Kit(attempt, home / attempt.side.name)
         lines = kit.compile_lines() + ([] if attempt.stage == "compile" else [kit.run_line(base)])

@@ -9,7 +9,7 @@ import psutil
 from abreast import terminal
 from abreast.compare import paired
 from abreast.run import locks, placement, schedule
-from abreast.run.attempt import Attempt
+from abreast.run.attempt import Attempt, budget_of
 from abreast.run.pair import Sample, SideError, time_together
 from abreast.schema.results import Metric
 
@@ -25,7 +25,7 @@ class Measurement:
     def __init__(self, head: Attempt, base: Attempt | None, risk: float) -> None:
         self.head, self._base, self._risk = head, base, risk
         self.seconds = 0.0
-        self.budget = max(one.benchmark.options.budget for one in self._sides)  # A change cannot cut its own short.
+        self.budget = budget_of(self._sides)
         self._samples: dict[str, list[Sample]] = {"head": [], "base": []}
         self._random = Random(head.benchmark.id)
         needed = sum(one.footprint * one.benchmark.variant.instances for one in self._sides)

@@ -33,6 +33,14 @@ def _fit_for_a_directive(name: str) -> str:
 
 When = Literal["always", "postsubmit", "schedule", "request"]
 Extra = Literal["iree", "onnx", "torch", "models"]
+# An engine, or the key that gives a model → the extra that it needs.
+EXTRAS: dict[str, Extra] = {
+    "iree": "iree",
+    "onnxruntime": "onnx",
+    "onnx": "onnx",
+    "torch": "torch",
+    "huggingface": "models",
+}
 Word = Annotated[str, AfterValidator(_fit_for_a_directive)]
 Labels = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
 
