@@ -57,17 +57,16 @@ def steps(quick: bool) -> Iterator[Step]:
         yield Step("means 5% apart", *cell, {"unchanged": 2})
     if quick:
         return
+    for cell in cells:
+        yield Step("abreast", *cell, {"unchanged": 21, "+1%": 2, "+3%": 6, **dict.fromkeys(TEN_PERCENT, 2)})
+        yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
+    # These bring each engine to 300 unchanged comparisons and 120 of +10%.
+    more = {"unchanged": 42, "+3%": 6, **dict.fromkeys(TEN_PERCENT, 4)}
+    yield from (Step("abreast", *cell, more, number=number) for number in range(1, 4) for cell in cells)
     # What one row leaves of its budget goes to another, so these take 10 s on average.
     fine = {"min-effect": {"latency": 0.005}, "budget": 10}
     yield from (Step(FINE, *cell, {"unchanged": 2, "+1%": 4}, fine) for cell in cells)
     few = {"unchanged": 2, "+3%": 2, "+10%": 2}
     for condition in loads.CONDITIONS:
-        yield Step("abreast", "torch", condition, few, {"budget": 10})
+        yield Step("abreast", "torch", condition, {**few, "unchanged": 4, "+3%": 4})
         yield from (Step("abreast, two threads", one, condition, few, {"threads": 2, "budget": 10}) for one in ENGINES)
-    for cell in cells:
-        yield Step("abreast", *cell, {"unchanged": 22, "+1%": 2, "+3%": 6, **dict.fromkeys(TEN_PERCENT, 2)})
-        yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
-    # These bring each engine to 300 unchanged comparisons and 104 of +10%, and pyperf to both networks.
-    more = {"unchanged": 25, "+3%": 4, **dict.fromkeys(TEN_PERCENT, 2)}
-    yield from (Step("abreast", *cell, more, number=number) for number in range(1, 6) for cell in cells)
-    yield from (Step("pyperf", *cell, {"unchanged": 1}, number=1) for cell in cells)

@@ -35,8 +35,9 @@ def test_a_process_that_was_slow_to_start_is_timed_for_longer():
         ("iree", 20, 128, 24),
         ("onnxruntime", 5, 128, 24),
         ("iree", 0.1, 1, 1),
-        ("torch", 20, 3, 3),
-        ("torch", 600, 3, 3),
+        ("iree", 3, 3, 3),
+        ("torch", 20, 128, 12),
+        ("torch", 4, 1, 1),
     ],
 )
 def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(engine, budget, parents, kept):

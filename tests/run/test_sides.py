@@ -107,11 +107,15 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
 
 def test_a_parent_that_is_not_kept_ends_when_the_next_starts_and_so_do_the_oldest_of_too_many(tmp_path):
     with closing(Side("head", Checkout(tmp_path), None, ["."], tmp_path)) as side:
-        parents = [Parent(1, 4), Parent(2, 4), Parent(3, 1, kept=False), Parent(4, 1, kept=False)]
+        parents = [Parent(1, 700), Parent(2, 700), Parent(3, 100, kept=False), Parent(4, 100, kept=False)]
         servers = [side.server(side.environment, {}, [], parent) for parent in parents]
         assert [server.alive for server in servers] == [True, True, False, True]
-        side.server(side.environment, {}, [], Parent(5, 4))
+        side.server(side.environment, {}, [], Parent(5, 700))
         assert [server.alive for server in servers] == [False, True, False, False]
+        first = side.server(side.environment, {}, [], Parent(0, 700))
+        side.end_spares()
+        assert (first.alive, servers[1].alive) == (True, False)
+        assert side.server(side.environment, {}, [], parents[1]).alive
 
 
 def test_flags_in_irees_own_variable_reach_its_runtime(tmp_path):

@@ -4,11 +4,9 @@ import re
 import time
 from random import Random
 
-import psutil
-
 from abreast import terminal
 from abreast.compare import paired
-from abreast.run import locks, placement, schedule
+from abreast.run import locks, machine, placement, schedule
 from abreast.run.attempt import Attempt, budget_of
 from abreast.run.pair import Sample, SideError, time_together
 from abreast.schema.results import Metric
@@ -16,6 +14,7 @@ from abreast.schema.results import Metric
 _PROCESSES_WITH_NO_BASE = 8
 _PAIRS_THAT_TELL_THE_NOISE = 8
 _USABLE_MEMORY = 0.8
+_ROOM_FOR_NEW_PARENTS = 1 << 30
 _OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_EXHAUSTED|alloc", re.IGNORECASE)
 
 
@@ -28,8 +27,8 @@ class Measurement:
         self.budget = budget_of(self._sides)
         self._samples: dict[str, list[Sample]] = {"head": [], "base": []}
         self._random = Random(head.benchmark.id)
-        needed = sum(one.footprint * one.benchmark.variant.instances for one in self._sides)
-        self._in_turn = needed > psutil.virtual_memory().available * _USABLE_MEMORY
+        self._memory = sum(one.footprint * one.benchmark.variant.instances for one in self._sides) / _USABLE_MEMORY
+        self._in_turn = self._memory > machine.free_memory()
 
     @property
     def _sides(self) -> list[Attempt]:
@@ -84,6 +83,9 @@ class Measurement:
         groups = [[one] for one in order] if self._in_turn else [order]
         benchmark = self.head.benchmark
         parent = schedule.parent_of(self._count, benchmark.engine, self.budget)
+        if self._memory + _ROOM_FOR_NEW_PARENTS > machine.free_memory():
+            for one in order:
+                one.side.end_spares()
         try:
             samples = [
                 sample for group in groups for sample in time_together(group, cores, self._random, parent, self._rounds)

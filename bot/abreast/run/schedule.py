@@ -20,9 +20,9 @@ _CALLS_TO_SEE_RARE_ONES = 20
 _PAIRS_TO_AFFORD = 12
 _SCATTER_TO_EFFECT = 0.6  # A pair this precise settles an unchanged benchmark in about 16.
 _PAIRS_TO_AFFORD_IN_NOISE = 32  # With fewer, Student's interval widens by more than longer pairs narrow it.
-_KEPT_PARENTS, _TORCH_PARENTS = 24, 3
-_START_SECONDS, _TORCH_START_SECONDS = 0.2, 1.5
-_BUDGET_FOR_PARENTS = 0.25
+_BUDGET_FOR_OWN_PARENTS = 5
+_KEPT_PARENTS, _KEPT_TORCH_PARENTS = 24, 12
+_PARENT_MEGABYTES, _TORCH_PARENT_MEGABYTES = 35, 150
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Parent:
     """One of a side's servers of the same kind. Number 0 is the one that validated."""
 
     number: int
-    weight: float  # About the seconds that it takes to import its engine. Its memory goes with that.
+    megabytes: int  # About what it holds once it has imported its engine.
     kept: bool = True  # For the next benchmark, which is why parents cost little.
 
 
@@ -70,15 +70,15 @@ def parent_of(pair: int, engine: str, budget: float) -> Parent:
     """Which of a side's parents forks this pair's worker.
 
     A fork inherits the addresses of its libraries, and that luck is worth up to 1%. Pairs are independent only if each
-    has parents of its own. They share them where the budget cannot start even the fewest, and on PyTorch.
+    has parents of its own. They share them only where the budget is too small to start more.
     """
-    seconds = _TORCH_START_SECONDS if engine == "torch" else _START_SECONDS
-    affordable = max(1, int(budget * _BUDGET_FOR_PARENTS / seconds))
     if engine == "torch":
-        return Parent(pair % min(affordable, _TORCH_PARENTS), seconds)
-    if affordable < FEWEST_PAIRS:
-        return Parent(pair % affordable, seconds)
-    return Parent(pair, seconds, kept=pair < _KEPT_PARENTS)
+        megabytes, kept, shared = _TORCH_PARENT_MEGABYTES, _KEPT_TORCH_PARENTS, 1
+    else:
+        megabytes, kept, shared = _PARENT_MEGABYTES, _KEPT_PARENTS, math.ceil(budget)
+    if budget < _BUDGET_FOR_OWN_PARENTS:
+        return Parent(pair % shared, megabytes)
+    return Parent(pair, megabytes, kept=pair < kept)
 
 
 def is_settled(base: Sequence[float], head: Sequence[float], risk: float, min_effect: float) -> bool:

@@ -32,7 +32,7 @@ DISTRIBUTIONS = {
 _EXTRAS = {"iree": "iree", "onnx": "onnx", "torch": "torch", "transformers": "models", "diffusers": "models"}
 _READ_NATIVELY = (".safetensors", ".pt", ".pth", ".gguf", ".h5")
 _DESCRIBE_SECONDS = 120
-_MOST_WEIGHT_OF_SPARES = 10
+_MOST_MEGABYTES_OF_SPARES = 1800
 # Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
 _NO_THREADS_AT_IMPORT = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
@@ -125,10 +125,20 @@ class Side:
         """Further parents serve one timing at a time, so all the others are idle. The least recently used go first."""
         self._spares.pop(key, None)
         for other, spare in list(self._spares.items()):
-            if not spare.kept or sum(one.weight for one in (*self._spares.values(), parent)) > _MOST_WEIGHT_OF_SPARES:
-                del self._spares[other]
-                self._servers.pop(other).close()
+            held = sum(one.megabytes for one in (*self._spares.values(), parent))
+            if not spare.kept or held > _MOST_MEGABYTES_OF_SPARES:
+                self._end_spare(other)
         self._spares[key] = parent
+
+    def end_spares(self) -> None:
+        """Give back the memory of the further parents. Each starts again when it is needed."""
+        with self._lock:
+            for key in list(self._spares):
+                self._end_spare(key)
+
+    def _end_spare(self, key: str) -> None:
+        del self._spares[key]
+        self._servers.pop(key).close()
 
     def close(self) -> None:
         with self._lock:
