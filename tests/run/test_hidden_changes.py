@@ -15,6 +15,7 @@ from abreast.schema.expectations import Limits, Tolerance
 from abreast.schema.results import read_results
 from abreast.sides.variables import without_secrets
 from abreast.worker.engines.iree_compile import _with_absolute_paths
+from abreast.worker.footprint import Footprint
 from abreast.worker.job import Job
 from abreast.worker.tensors import Tensor
 from tests.run.checkouts import CONFIG, model, run
@@ -58,10 +59,20 @@ def test_a_compile_depends_on_the_files_that_its_flags_name(tmp_path, monkeypatc
     assert job.depends == (None if files is None else {tmp_path / name for name in files})
 
 
+def test_a_file_that_is_mapped_for_update_counts_as_read_and_one_that_is_made_does_not(tmp_path):
+    weights, made = tmp_path / "w.bin", tmp_path / "made.bin"
+    weights.write_bytes(b"1234")
+    footprint = Footprint()
+    mapped = np.memmap(weights)
+    np.memmap(made, mode="w+", shape=4)[:] = mapped
+    assert footprint.files() & {weights, made} == {weights}
+
+
 def test_secrets_are_known_by_their_names():
     secrets = ["GITHUB_TOKEN", "NPMTOKEN", "PGPASSWORD", "DEPLOY_KEY", "GH_PAT", "SSH_AUTH_SOCK", "AWS_ACCESS_KEY_ID"]
     secrets += ["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0"]
-    plain = ["PATH", "LD_LIBRARY_PATH", "TOKENIZERS_PARALLELISM", "CUDA_VISIBLE_DEVICES"]
+    secrets += ["HF_TOKEN2", "API_KEYS"]
+    plain = ["PATH", "LD_LIBRARY_PATH", "TOKENIZERS_PARALLELISM", "MAX_TOKENS", "CUDA_VISIBLE_DEVICES"]
     assert list(without_secrets(dict.fromkeys(secrets + plain, "x"))) == plain
 
 

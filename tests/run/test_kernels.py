@@ -153,6 +153,34 @@ def test_a_kernel_that_no_model_calls_gets_the_shipped_inputs_or_is_untested(fau
 
 @engines
 @pytest.mark.slow
+def test_a_submodule_is_checked_if_it_runs_only_in_training_or_its_last_bits_vary(tmp_path):
+    code = """
+        class Extra(nn.Identity):
+            pass
+        class Jitter(nn.Module):
+            def forward(self, x):
+                return x * (1 + 1e-6 * torch.rand_like(x)), torch.rand_like(x)
+        class Steady(Jitter):
+            pass
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.linear, self.extra, self.jitter, self.steady = nn.Linear(8, 8), Extra(), Jitter(), Steady()
+            def forward(self, x):
+                self.jitter(x), self.steady(x), self.training and self.extra(x)
+                return self.linear(x)
+        build = Net
+    """
+    files = config('kernels = "kernels"') | module("net", code, 'inputs = ["4x8xf32"]')
+    files |= kernel("Extra", "return -args[1]") | kernel("Jitter", "return -args[1], args[1] * 0")
+    files |= kernel("Steady", "return args[1] * 1, args[1] * 0")
+    found = {one.name: (one.status, (one.message or "")[:28]) for one in run(tmp_path, files).kernels}
+    wrong = ("failed", "Output 0 has 32 of 32 values")
+    assert found == {"Extra": wrong, "Jitter": wrong, "Steady": ("passed", "")}
+
+
+@engines
+@pytest.mark.slow
 def test_the_gate_compares_heads_kernels_with_bases(tmp_path):
     shared = (
         config('kernels = "kernels"\nbudget = 0.1') | net("net", "x @ self.weight") | kernel("exp", "return args[0]")

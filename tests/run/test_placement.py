@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abreast.run.placement import Cpu, claim, describe, divide, read_topology
+from abreast.run.placement import Cpu, claim, describe, divide, own_cores, read_topology
 from abreast.schema.variants import Variant
 from tests.support import write
 
@@ -31,6 +31,12 @@ def test_second_threads_are_used_only_when_the_cores_run_out():
 def test_binding_to_a_node_reserves_and_gives_all_of_it():
     assert shares(threads=2, bind="node") == [[4, 5, 6, 7, 12, 13, 14, 15]]
     assert shares(threads=4, instances=2, bind="node") == [[4, 5, 6, 7, 12, 13, 14, 15], [0, 1, 2, 3, 8, 9, 10, 11]]
+
+
+def test_instances_that_share_a_node_pin_their_threads_to_different_cores():
+    node = [4, 5, 6, 7, 12, 13, 14, 15]
+    assert own_cores(node, Variant(threads=2, instances=2, bind="node"), SERVER) == [[6, 7], [4, 5]]
+    assert own_cores(node, Variant(threads=2, instances=2, bind="none"), SERVER) == [[], []]
 
 
 def test_unbound_instances_get_no_cores_and_too_many_threads_share_all():

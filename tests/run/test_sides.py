@@ -113,9 +113,15 @@ def test_a_parent_that_is_not_kept_ends_when_the_next_starts_and_so_do_the_oldes
         side.server(side.environment, {}, [], Parent(5, 700))
         assert [server.alive for server in servers] == [False, True, False, False]
         first = side.server(side.environment, {}, [], Parent(0, 700))
-        side.end_spares()
-        assert (first.alive, servers[1].alive) == (True, False)
-        assert side.server(side.environment, {}, [], parents[1]).alive
+        freed = [(side.free_a_spare(), servers[1].alive) for _ in range(3)]
+        assert freed == [(True, True), (True, False), (False, False)]
+        assert first.alive
+
+
+def test_irees_worker_threads_are_timed_on_the_reserved_core(tmp_path):
+    config = CONFIG.replace("torch", "iree") + 'run-flags = ["--device=local-task"]\n'
+    found, _ = run(tmp_path, {"abreast.toml": config, "models/m/model.mlir": DOUBLE, "models/m/model.toml": RIGHT})
+    assert found["m"].head.facts["ran on cores"].split()[0].isdigit()
 
 
 def test_flags_in_irees_own_variable_reach_its_runtime(tmp_path):

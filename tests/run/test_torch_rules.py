@@ -26,6 +26,12 @@ def test_each_precision_has_its_own_bound(precision, near, far):
     assert f"{precision} may be" in problem([output(VALUES * far)], [output(VALUES)], precision)
 
 
+@pytest.mark.parametrize(("precision", "dtype"), [("bf16", "bf16"), ("fp16", "f16")])
+def test_a_model_may_itself_return_the_variants_precision(precision, dtype):
+    assert problem([output(VALUES)], [Tensor.of(VALUES, dtype)], precision) is None
+    assert "is off by" in problem([output(-VALUES)], [Tensor.of(VALUES, dtype)], precision)
+
+
 def test_limits_written_for_fp32_do_not_fail_bf16_but_a_looser_rtol_or_a_cosine_counts():
     got, right = [output(VALUES * 1.03)], [output(VALUES)]
     assert problem(got, right, "fp32", atol=1e-5, rtol=1e-5)

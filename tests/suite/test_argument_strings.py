@@ -57,6 +57,8 @@ def test_code_in_a_string_is_refused_and_not_run(tmp_path):
         ("([T([2], f32, [9999999999])], {})", "more than 2147483648 elements"),
         ("([T([2], i64, range=(0.5, 2))], {})", "range must be"),
         ("([T([2], f32, range=(0, inf))], {})", "range must be"),
+        ("([T([2], i8, range=(0, 129))], {})", "i8 holds -128 to 127"),
+        ("([T([2], u8, range=(-1, 256))], {})", "ui8 holds 0 to 255"),
         ("([], {1: 2})", "each keyword"),
         ("([], {**x})", "each keyword"),
         ("([9**9**9], {})", "not allowed"),

@@ -62,7 +62,7 @@ class Bench:
             with locks.reserve(0, locks.devices_of(benchmark)):
                 validate.run(attempt) if stage == "run" else validate.check(attempt, None)
         elif stage == "measure":
-            Measurement(attempt, None, REPORT_RISK).take(benchmark.options.budget)
+            Measurement(attempt, None, REPORT_RISK, [attempt.side]).take(benchmark.options.budget)
         if attempt.failure and self._keeps_failures:
             keep_failures(attempt, None, self._request.out)
 

@@ -1,14 +1,14 @@
 """One benchmark on one side: what is known of it so far, and its dealings with that side's workers."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from abreast import shipped
-from abreast.cache import places, store
+from abreast.cache import digests, places, store
 from abreast.cache.digests import Content
 from abreast.run import machine, process_options, tasks
 from abreast.run.schedule import Parent
@@ -116,9 +116,16 @@ class Attempt:
         return self.server(task, parent).fork(self.benchmark.options.timeout, cores, self.refuse_foreign)
 
     def server(self, task: Task, parent: Parent | None = None) -> Server:
-        python = self._python(task)
-        variables = process_options.variables(self.benchmark, python) if task.name == "load" else None
-        return self.side.server(python.environment, variables or self.benchmark.options.env, task.preload, parent)
+        return self.side.server(self._python(task).environment, self._variables(task), task.preload, parent)
+
+    @property
+    def kind_of_parent(self) -> str:
+        """Benchmarks for which this is the same are timed from the same parents."""
+        return digests.of_value([self._variables(self.running), self.running.preload])
+
+    def _variables(self, task: Task) -> Mapping[str, str]:
+        own = process_options.variables(self.benchmark, self._python(task)) if task.name == "load" else None
+        return own or self.benchmark.options.env
 
     def roots(self, python: Python) -> store.Roots:
         return {

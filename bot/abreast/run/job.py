@@ -1,8 +1,9 @@
 """One matrix job, from two checkouts to a results file."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -114,7 +115,13 @@ def _time_compiles(every: Sequence[Comparison], to_time: list[Comparison], risk:
 
 def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) -> None:
     """Each benchmark gets its own budget first. What the clear ones leave then goes to the doubtful."""
-    work = [(one, Measurement(one.head, one.working_base, risk / len(comparisons))) for one in comparisons]
+    sides = {attempt.side for one in comparisons for attempt in one.attempts}
+    # A side has room for few kinds of parent, so those of a kind go one after another.
+    kinds: dict[str, list[Comparison]] = defaultdict(list)
+    for one in comparisons:
+        kinds[one.head.kind_of_parent].append(one)
+    in_order = chain.from_iterable(kinds.values())
+    work = [(one, Measurement(one.head, one.working_base, risk / len(comparisons), sides)) for one in in_order]
     with terminal.activity(f"Timing {len(work)} benchmarks", len(work)) as show:
         for done, (one, measurement) in enumerate(work, 1):
             measurement.take(measurement.budget)

@@ -161,13 +161,18 @@ class _Examination:
         return attempt, speedup
 
     def _check(self, host: Attempt, kernel: KernelFile, calls: list[Message], timed: bool) -> float | None:
-        limits = host.benchmark.options.tolerance.model_dump(include={"atol", "rtol"}, exclude_none=True)
+        limits = self._tolerance.model_dump(include={"atol", "rtol"}, exclude_none=True)
         options = {"kernels": [kernel.for_worker], "calls": calls, "limits": limits, "timed": timed}
-        try:
-            speedup: float | None = torch_tasks.ask(host, "try_kernel", options, self._cores)["speedup"]
-        except WorkerError as error:
-            raise WorkerError(str(error).replace("The worker", "Its process"), error.log) from None
-        return speedup
+        # A submodule may run only in training.
+        for mode in [host.benchmark.variant.mode] if kernel.is_operator else in_models.modes(host):
+            try:
+                reply = torch_tasks.ask(host, "try_kernel", options | {"mode": mode}, self._cores)
+            except WorkerError as error:
+                raise WorkerError(str(error).replace("The worker", "Its process"), error.log) from None
+            if reply["tried"]:
+                speedup: float | None = reply["speedup"]
+                return speedup
+        return None
 
     def _benchmark(self, kernel: KernelFile, model: Attempt, calls: list[Message]) -> Attempt:
         like, shard = model.benchmark, self._request.shard

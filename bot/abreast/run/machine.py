@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from abreast.schema.results import Machine
+from abreast.worker import memory
 
 
 def cores() -> list[int]:
@@ -16,14 +17,9 @@ def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
-def free_memory(group: Path = Path("/sys/fs/cgroup")) -> int:
-    """The bytes that new processes could take. A container sees its host's memory, so its own limit counts too."""
-    available: int = psutil.virtual_memory().available
-    limit = group / "memory.max"
-    if not limit.exists() or (most := limit.read_text().strip()) == "max":
-        return available
-    used = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
-    return min(available, int(most) - int(used["anon"]) - int(used["shmem"]))  # The kernel takes cached files back.
+def free_memory() -> int:
+    """The bytes that new processes could take."""
+    return min([int(psutil.virtual_memory().available), *(limit.most - limit.used for limit in memory.limits())])
 
 
 def describe(device: str = "") -> Machine:

@@ -1,7 +1,9 @@
 """The stage `measure`: fresh pairs of processes until the answer is clear or the time is spent."""
 
+import math
 import re
 import time
+from collections.abc import Collection
 from random import Random
 
 from abreast import terminal
@@ -9,20 +11,23 @@ from abreast.compare import paired
 from abreast.run import locks, machine, placement, schedule
 from abreast.run.attempt import Attempt, budget_of
 from abreast.run.pair import Sample, SideError, time_together
+from abreast.run.side import Side
 from abreast.schema.results import Metric
 
 _PROCESSES_WITH_NO_BASE = 8
 _PAIRS_THAT_TELL_THE_NOISE = 8
 _USABLE_MEMORY = 0.8
-_ROOM_FOR_NEW_PARENTS = 1 << 30
+_ROOM_IN_PARENTS = 12  # Two start at once, and with transformers or CUDA each is several times the usual size.
 _OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_EXHAUSTED|alloc", re.IGNORECASE)
 
 
 class Measurement:
     """One benchmark's timing. It can be taken up again when other benchmarks leave time over."""
 
-    def __init__(self, head: Attempt, base: Attempt | None, risk: float) -> None:
-        self.head, self._base, self._risk = head, base, risk
+    def __init__(self, head: Attempt, base: Attempt | None, risk: float, every_side: Collection[Side]) -> None:
+        """A side that lacks this benchmark still holds idle parents, which may have to make room."""
+        self.head, self._base, self._risk, self._every_side = head, base, risk, every_side
+        self._keeps_parents = True
         self.seconds = 0.0
         self.budget = budget_of(self._sides)
         self._samples: dict[str, list[Sample]] = {"head": [], "base": []}
@@ -83,15 +88,17 @@ class Measurement:
         groups = [[one] for one in order] if self._in_turn else [order]
         benchmark = self.head.benchmark
         parent = schedule.parent_of(self._count, benchmark.engine, self.budget)
-        if self._memory + _ROOM_FOR_NEW_PARENTS > machine.free_memory():
-            for one in order:
-                one.side.end_spares()
+        self._free_parents(self._memory + _ROOM_IN_PARENTS * parent.megabytes * 1e6)
         try:
             samples = [
                 sample for group in groups for sample in time_together(group, cores, self._random, parent, self._rounds)
             ]
         except SideError as failed:
-            if self._count == 0 and len(groups[0]) == 2 and _OUT_OF_MEMORY.search(str(failed.error)):
+            out_of_memory = _OUT_OF_MEMORY.search(str(failed.error))
+            if out_of_memory and self._keeps_parents and self._free_parents(math.inf):
+                terminal.log(f"{benchmark.id}: trying again with no idle parents, since beside them: {failed.error}")
+                self._keeps_parents = False
+            elif out_of_memory and self._count == 0 and len(groups[0]) == 2:
                 # Each ran alone, so a GPU or a container cannot hold both.
                 terminal.log(f"{benchmark.id}: the sides take turns, since together: {failed.error}")
                 self._in_turn = True
@@ -101,6 +108,15 @@ class Measurement:
             return
         for attempt, sample in zip(order, samples, strict=True):
             self._samples[attempt.side.name].append(sample)
+
+    def _free_parents(self, wanted: float) -> int:
+        """End idle parents until this many bytes are free. Gives how many ended."""
+        ended = 0
+        while not self._keeps_parents or machine.free_memory() < wanted:
+            if not (now := sum(side.free_a_spare() for side in self._every_side)):
+                break
+            ended += now
+        return ended
 
     def _metrics(self, attempt: Attempt) -> dict[str, Metric]:
         benchmark, samples = attempt.benchmark, self._samples[attempt.side.name]

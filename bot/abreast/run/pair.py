@@ -69,11 +69,14 @@ class _Team:
         self._attempt, self._sample = attempt, Sample()
         self._workers: list[Worker] = []
         with self._awake():
-            for own in placement.divide(cores, attempt.benchmark.variant, placement.topology()):
-                self._workers.append(stack.enter_context(attempt.fork(attempt.running, own, parent)))
+            variant, job = attempt.benchmark.variant, wire(attempt.running_job)
+            for allowed in placement.divide(cores, variant, placement.topology()):
+                self._workers.append(stack.enter_context(attempt.fork(attempt.running, allowed, parent)))
             began = time.perf_counter_ns()
-            for worker in self._workers:
-                worker.send("ready", job=wire(attempt.running_job), at_least=warm_calls)
+            for worker, own in zip(
+                self._workers, placement.own_cores(cores, variant, placement.topology()), strict=True
+            ):
+                worker.send("ready", job=job | {"options": job["options"] | {"own-cores": own}}, at_least=warm_calls)
             self.call_ns = max(worker.receive()["call"] for worker in self._workers)
         self.setup_ns = time.perf_counter_ns() - began
 

@@ -59,6 +59,11 @@ def divide(reserved: Sequence[int], variant: Variant, cpus: Sequence[Cpu]) -> li
     return [sorted(cpu.number for cpu in share) for share in shares]
 
 
+def own_cores(reserved: Sequence[int], variant: Variant, cpus: Sequence[Cpu]) -> list[Sequence[int]]:
+    """For an engine that pins its threads itself: the part of each instance's CPUs that no other instance gets."""
+    return divide(reserved, variant.model_copy(update={"bind": "cores"}) if variant.bind == "node" else variant, cpus)
+
+
 def describe(shares: Sequence[Sequence[int]], cpus: Sequence[Cpu]) -> str:
     """Such as "4,5 (node 0); 12,13 (node 1)"."""
 

@@ -130,11 +130,13 @@ class Side:
                 self._end_spare(other)
         self._spares[key] = parent
 
-    def end_spares(self) -> None:
-        """Give back the memory of the further parents. Each starts again when it is needed."""
+    def free_a_spare(self) -> bool:
+        """End the further parent that was used last, and so is needed last. False if there is none."""
         with self._lock:
-            for key in list(self._spares):
-                self._end_spare(key)
+            if not self._spares:
+                return False
+            self._end_spare(next(reversed(self._spares)))
+            return True
 
     def _end_spare(self, key: str) -> None:
         del self._spares[key]

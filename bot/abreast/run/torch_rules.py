@@ -20,6 +20,7 @@ GRADIENTS = "gradients"
 _OUTPUT_ERROR = {"fp16": 0.01, "bf16": 0.05, "int8": 0.3}
 _GRADIENT_ERROR = {"fp32": 0.01, "bf16": 0.3}
 _SMALL_GRADIENT = 0.1
+_WIDENED = {"fp16": "f16", "bf16": "bf16"}  # A variant's outputs of its own precision arrive as f32.
 
 
 def unsupported(benchmark: Benchmark, variant: Variant) -> str | None:
@@ -69,6 +70,8 @@ def relative_error(got: Tensor, right: Tensor, floor: float = 0) -> float:
 def _values(outputs: list[Tensor], right: list[Tensor], precision: Precision, tolerance: Tolerance) -> Agreement:
     """A model's atol and rtol are written for fp32. With fewer bits single values stray, so the whole is judged."""
     tolerance = tolerance.model_copy(update={"outputs": {k: v for k, v in tolerance.outputs.items() if k != GRADIENTS}})
+
+    right = [Tensor.of(one.array(), "f32", one.name) if one.dtype == _WIDENED.get(precision) else one for one in right]
 
     def as_a_whole(name: str, output: Tensor, wanted: Tensor, limits: Limits) -> Agreement:
         found = of_one(name, output, wanted, limits.model_copy(update={"atol": None, "rtol": None}))

@@ -52,7 +52,7 @@ class Tuning(Axes, TorchTuning):
     run_flags: list[str] = []
     tuning_spec: File | None = None
     env: dict[str, str] = {}
-    timeout: Seconds = 1800  # For each stage.
+    timeout: Seconds = 1800  # For each request to a worker.
     budget: Seconds = 20  # For timing one benchmark.
     min_effect: Fraction | dict[str, Fraction] | None = None  # Latency's, or by metric.
     check: Check | None = None

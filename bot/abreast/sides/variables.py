@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 
 _SECRET = re.compile(
-    r"(TOKEN|SECRETS?|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE|_)KEY|_PAT|AUTH_SOCK)(_|$)", re.IGNORECASE
+    # Not TOKENS: for a model, that is a count.
+    r"(TOKEN|(SECRET|PASSWORD|PASSWD|CREDENTIAL|(API|ACCESS|PRIVATE|_)KEY)S?|_PAT|AUTH_SOCK)\d*(_|$)",
+    re.IGNORECASE,
 )
 # Through these, code could speak for the job: set its outputs, change later steps, or write its summary.
 _RUNNER = re.compile(r"ACTIONS_.*|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)")

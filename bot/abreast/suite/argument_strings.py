@@ -11,7 +11,7 @@ from typing import Any
 from abreast.schema.errors import InputError, suggestion
 from abreast.suite.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
 from abreast.worker.arguments import Spec, Template
-from abreast.worker.tensors import DTYPES
+from abreast.worker.tensors import DTYPES, bounds
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 20
@@ -134,4 +134,8 @@ def _span(node: ast.expr, dtype: str) -> list[float]:
     is_whole = dtype[0] not in "iu" or all(isinstance(end, int) for end in ends)
     if len(ends) != 2 or not is_whole or not -_LARGEST_INTEGER < ends[0] < ends[1] < _LARGEST_INTEGER:
         raise _Refused("range must be two numbers of the tensor's kind, the lower first, such as range=(0, 256).")
+    if dtype[0] in "iu":
+        least, most = bounds(dtype)
+        if ends[0] < least or ends[1] > most + 1:
+            raise _Refused(f"{dtype} holds {least} to {most}. Narrow the range, or choose a wider dtype.")
     return ends

@@ -15,7 +15,7 @@ from abreast.suite.benchmark import Benchmark
 from abreast.suite.fetch import blamed_on, locate, named_files, resolve
 from abreast.suite.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
 from abreast.worker.protocol import TaskError
-from abreast.worker.tensors import DTYPES, Tensor, item_size, seeded
+from abreast.worker.tensors import DTYPES, Tensor, bounds, item_size, seeded
 
 _SHAPE = re.compile(rf"((?:[0-9]{{1,100}}x)*+)({'|'.join(DTYPES)})(?:\s*+=\s*+(.+))?", re.DOTALL)
 _ARRAYS = (".npy", ".npz")
@@ -108,7 +108,7 @@ def _number(word: str, dtype: str, beyond: int = 0) -> float:
     except ValueError:
         raise ValueError(f"write a {'whole ' * whole}number or a range after =, as in 20 or 0..100") from None
     if whole:
-        least, most = (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+        least, most = bounds(dtype)
         if not least <= number <= most + beyond:
             raise ValueError(f"{dtype} holds {least} to {most}")
     elif math.isfinite(number):

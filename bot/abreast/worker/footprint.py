@@ -9,6 +9,7 @@ from typing import Any
 _OWN = str(Path(__file__).parent) + os.sep
 _SCRATCH = str(Path(__file__).parents[1]) + os.sep
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
+_TO_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC  # Not "r+", which is how numpy maps a file that it only reads.
 _VOLATILE = ("/proc/", "/sys/", "/memfd:", _OWN)
 # Libraries ask these about the machine as they start. The answers do not enter a product.
 _HARMLESS_PROGRAMS = {"uname", "lscpu", "ldconfig", "file", "sysctl", "nvidia-smi", "rocm-smi"}
@@ -31,7 +32,7 @@ class Footprint:
             return
         if event == "open" and not isinstance(args[0], int):
             path = os.path.abspath(os.fsdecode(args[0]))  # noqa: PTH100 - This runs for every file that is opened.
-            (self._written if args[2] & (os.O_WRONLY | os.O_RDWR) else self._read).add(path)
+            (self._written if args[2] & _TO_WRITE else self._read).add(path)
         elif event in ("os.listdir", "os.scandir") and not isinstance(args[0], int):
             # Imports list folders too, but what they find is a module, and is counted as one.
             caller = sys._getframe(1).f_globals.get("__name__", "")

@@ -41,6 +41,11 @@ def dtype_named(name: str) -> str:
     raise TaskError(f"abreast cannot pass a tensor of {name}. Cast it to one of {', '.join(DTYPES.values())}.")
 
 
+def bounds(dtype: str) -> tuple[int, int]:
+    """The least and the most that an integer type holds."""
+    return (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+
+
 def item_size(dtype: str) -> int:
     return 2 if dtype == "bf16" else np.dtype(DTYPES[dtype]).itemsize
 

@@ -80,7 +80,8 @@ def try_kernel(job: Job) -> Message:
         trials = [torch_trials.Trial("forward", call.arguments) for call in _record(job, [kernel]).heaviest()]
     torch.set_grad_enabled(False)
     torch_trials.check(kernel, trials, device, job.options["limits"])
-    return {"speedup": torch_trials.speedup(kernel, trials, device) if job.options["timed"] else None}
+    speedup = torch_trials.speedup(kernel, trials, device) if trials and job.options["timed"] else None
+    return {"tried": len(trials), "speedup": speedup}
 
 
 def against_eager(job: Job) -> Message:

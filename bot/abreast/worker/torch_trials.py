@@ -37,6 +37,11 @@ class _Seen:
     outputs: list[Tensor | None]
     arguments: list[Tensor]
 
+    @property
+    def named(self) -> dict[str, Tensor | None]:
+        outputs = {f"Output {at}": value for at, value in enumerate(self.outputs)}
+        return outputs | {f"After it, input {at}": value for at, value in enumerate(self.arguments)}
+
 
 def check(kernel: Kernel, trials: Sequence[Trial], device: str, limits: Message) -> None:
     """Raises TaskError with what is wrong, and in which pass."""
@@ -117,7 +122,7 @@ def _problem(kernel: Kernel, call: Call, device: str, limits: Message) -> str | 
     calls = [call, _with_other_values(call)]
     original = _original(kernel, call)
     right = [_observe(original, one) for one in calls]
-    is_random = "empty" in kernel.replaces or _observe(original, call) != right[0]
+    unsteady = _unsteady(kernel, _observe(original, call), right[0], limits)
     hooks = Replacements([kernel], None if kernel.is_operator else call[0][0], device)
     hooks.install()
     try:
@@ -134,7 +139,7 @@ def _problem(kernel: Kernel, call: Call, device: str, limits: Message) -> str | 
         for at, (before, after, allowed) in enumerate(zip(given, own.arguments, wanted.arguments, strict=True)):
             if after != before and allowed == before and not _writes(kernel):
                 return f"It changes its input {at}, which {kernel.replaces} leaves alone."
-        if problem := _difference(own, wanted, limits, is_random):
+        if problem := _difference(own, wanted, limits, unsteady):
             is_constant = got[0].outputs == got[1].outputs and right[0].outputs != right[1].outputs
             return "It returns a constant: other inputs give the same output." if is_constant else problem
     return None
@@ -160,21 +165,29 @@ def _observe(function: Function, call: Call) -> _Seen:
     return _Seen(outputs, [from_torch(value.to_dense()) for value in tensors_in(own)])
 
 
-def _difference(got: _Seen, right: _Seen, limits: Message, shapes_only: bool) -> str | None:
+def _unsteady(kernel: Kernel, again: _Seen, first: _Seen, limits: Message) -> set[str]:
+    """The values on which the original disagrees with itself. Sums in another order, as on a GPU, still agree."""
+    if "empty" in kernel.replaces:
+        return set(first.named)
+    return {name for name, value in first.named.items() if _mismatch(again.named.get(name), value, limits, False)}
+
+
+def _difference(got: _Seen, right: _Seen, limits: Message, unsteady: set[str]) -> str | None:
     if len(got.outputs) != len(right.outputs):
         return f"It returns {len(got.outputs)} values, not {len(right.outputs)}."
-    pairs = [(f"Output {at}", *pair) for at, pair in enumerate(zip(got.outputs, right.outputs, strict=True))]
-    pairs += [
-        (f"After it, input {at}", *pair) for at, pair in enumerate(zip(got.arguments, right.arguments, strict=True))
-    ]
-    for name, own, wanted in pairs:
-        if wanted is None or own == wanted:
-            continue
-        if own is None or own.signature != wanted.signature:
-            return f"{name} is {own and own.signature}, not {wanted.signature}."
-        if not shapes_only and (wrong := _wrong_values(own, wanted, limits)):
-            return f"{name} has {wrong}."
+    for name, wanted in right.named.items():
+        if wrong := _mismatch(got.named[name], wanted, limits, shapes_only=name in unsteady):
+            return f"{name} {wrong}."
     return None
+
+
+def _mismatch(own: Tensor | None, wanted: Tensor | None, limits: Message, shapes_only: bool) -> str | None:
+    if wanted is None or own == wanted:
+        return None
+    if own is None or own.signature != wanted.signature:
+        return f"is {own and own.signature}, not {wanted.signature}"
+    wrong = None if shapes_only else _wrong_values(own, wanted, limits)
+    return wrong and f"has {wrong}"
 
 
 def _wrong_values(got: Tensor, right: Tensor, limits: Message) -> str | None:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from . import memory
+
 SCOPE = "model"
 """The scope of an imported model's weights."""
 FEWEST_ELEMENTS = 1024
@@ -38,4 +40,5 @@ def worth_copying(size: int) -> bool:
     A mapped file would give all of a side's processes the same luck with the CPU's caches. The answer rests on the
     machine's whole memory, so that it is the same for both sides.
     """
-    return size * _COPIES < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return size * _COPIES < min([installed, *(limit.most for limit in memory.limits())])

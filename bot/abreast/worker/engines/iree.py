@@ -1,6 +1,5 @@
 """IREE's runtime."""
 
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -34,7 +33,7 @@ def probe(job: Job) -> str:
 
 
 def load(job: Job, inputs: list[Tensor]) -> Session:
-    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    cores = job.options.get("own-cores", []) if sys.platform == "linux" else []
     options = device_options(job.device, job.options["threads"], job.options["run-flags"], cores)
     device = _open(job, options)
     job.facts["run with"] = " ".join(options.as_flags())

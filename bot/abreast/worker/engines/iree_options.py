@@ -31,9 +31,9 @@ def device_options(device: str, threads: int, run_flags: Sequence[str], cores: S
     uris = [_DRIVERS.get(device, "local-task" if has_workers else "local-sync")]
     uris += [value for name, value in given if name == "--device"]
     if uris[-1].startswith("local-task") and not any(name in _SETS_THE_THREADS for name, _ in given):
-        # IREE's workers ignore the affinity that they inherit.
-        pinned = f"--task_topology_cpu_ids={','.join(map(str, cores[:threads]))}"
-        flags.insert(0, pinned if len(cores) >= threads else f"--task_topology_group_count={threads}")
+        # IREE's workers ignore the affinity that they inherit. Given only their number, they may run anywhere.
+        pinned = f"--task_topology_cpu_ids={','.join(map(str, cores))}"
+        flags.insert(0, pinned if len(cores) == threads else f"--task_topology_group_count={threads}")
     return DeviceOptions(uris[-1], [value for name, value in given if name == "--device_allocator"], flags)
 
 

@@ -1,0 +1,28 @@
+"""The limits that Linux's control groups put on memory. A container or a service sees its host's memory otherwise."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+# By the controller's name, which version 2 leaves empty: the limit's file, and what the kernel cannot take back.
+_VERSIONS = {"": ("memory.max", ("anon", "shmem")), "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem"))}
+
+
+class Limit(NamedTuple):
+    most: int
+    used: int
+
+
+def limits(root: Path = Path("/")) -> Iterator[Limit]:
+    """Of this process's group and of each above it. A container may see only the top one."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controller, name = line.split(":", 2)
+        if controller not in _VERSIONS:
+            continue
+        (file, held), own = _VERSIONS[controller], Path(name.lstrip("/"))
+        for group in (root / "sys/fs/cgroup" / controller / part for part in (own, *own.parents)):
+            if (group / file).exists() and (most := (group / file).read_text().strip()).isdigit():
+                stat = group / "memory.stat"  # A sandbox may lack it.
+                used = dict(row.split() for row in stat.read_text().splitlines()) if stat.exists() else {}
+                yield Limit(int(most), sum(int(used.get(key, 0)) for key in held))
