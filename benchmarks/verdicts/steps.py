@@ -61,7 +61,8 @@ def steps(quick: bool) -> Iterator[Step]:
         yield Step("abreast", *cell, {"unchanged": 21, "+1%": 2, "+3%": 6, **dict.fromkeys(TEN_PERCENT, 2)})
         yield from (Step(tool, *cell, {"unchanged": repeats}) for tool, repeats in _REPEATS_OF_PEERS.items())
     # These bring each engine to 300 unchanged comparisons.
-    yield from (Step("abreast", *cell, {"unchanged": 63}, number=number) for number in (1, 2) for cell in cells)
+    for number, rows in enumerate((63, 38, 25), 1):
+        yield from (Step("abreast", *cell, {"unchanged": rows}, number=number) for cell in cells)
     # What one row leaves of its budget goes to another, so these take 10 s on average.
     fine = {"min-effect": {"latency": 0.005}, "budget": 10}
     yield from (Step(FINE, *cell, {"unchanged": 2, "+1%": 4}, fine) for cell in cells)
