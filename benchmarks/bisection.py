@@ -59,7 +59,7 @@ def trial(root: Path, culprit: int) -> bool:
 @click.option("--quick", is_flag=True, help="Two trials, not ten.")
 def main(quick: bool) -> None:
     culprits = random.Random(0).sample(range(1, COMMITS + 1), 2 if quick else 10)
-    print(f"## Bisection\n\n{machine.describe().hardware}\n")
+    print(f"{machine.describe().hardware}\n")
     print("| Planted | Found, and nothing else | Runs | Seconds | Blamed |\n|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ABREAST_CACHE"] = str(Path(folder, "cache"))

@@ -145,7 +145,7 @@ def main(quick: bool, venv: Path, records: Path | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         series = through_history(Path(folder), steps)
     spread = np.median([np.log(one.values).std() for one in series[count:]])
-    print(f"## Change points\n\n{count} series with one 5% step and {count} flat ones, of {COMMITS} commits each.")
+    print(f"{count} series with one 5% step and {count} flat ones, of {COMMITS} commits each.")
     print(f"They are made of {sum(len(one.levels) for one in recordings())} recorded runs.\n")
     print("| Noise from run to run | Method | Steps placed within 2 commits, bar 90% | False per 100 flat, bar 1 |")
     print("|---|---|--:|--:|")

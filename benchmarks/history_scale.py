@@ -130,7 +130,7 @@ def main(quick: bool) -> None:
         with tempfile.TemporaryDirectory() as folder:
             prepare(Path(folder), commits)
             found.append(costs(Path(folder)))
-    print(f"## History at {SERIES} series\n\n{machine.describe().hardware}. The bars are for 2,000 commits.\n")
+    print(f"{SERIES} series on {machine.describe().hardware}. The bars are for 2,000 commits.\n")
     print(f"| | {sizes[0]:,} commits | {sizes[1]:,} commits | Ratio, bar 12 |\n|---|--:|--:|--:|")
     for name, few in found[0].items():
         print(f"| {name} | {few:.2f} | {found[1][name]:.2f} | {found[1][name] / few:.1f} |")
