@@ -56,9 +56,9 @@ def recordings() -> list[Recording]:
 
 
 def record(records: Path) -> None:
-    """Keep the unchanged rows of what `python -m benchmarks.verdicts` has measured."""
+    """Keep the unchanged rows of what `python -m benchmarks.verdicts` has measured. A peer's steps are too short."""
     kept = {}
-    for file in sorted(records.glob("abreast-*.json")):
+    for file in sorted(records.glob("*.json")):
         rows = [Trial(**one) for one in json.loads(file.read_text())]
         for network in NETWORKS:
             runs = [one for one in rows if (one.planted, one.network) == ("unchanged", network)]
@@ -66,6 +66,11 @@ def record(records: Path) -> None:
                 ratios = np.concatenate([np.log(np.divide(one.head, one.base)) for one in runs])
                 means = [round(float(np.mean(one.head)), 4) for one in runs]
                 kept[f"{file.stem} {network}"] = {"means": means, "ratios": ratios.round(4).tolist()}
+    if not kept:
+        raise click.ClickException(
+            f"{records} has no step with {_SHORTEST_RECORDING} unchanged runs of a network. "
+            "Run `make bench-full`, and give build/verdicts/full/records."
+        )
     NOISE.write_text(json.dumps(kept, separators=(",", ":")) + "\n")
 
 

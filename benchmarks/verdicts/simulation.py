@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+import click
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,6 +35,8 @@ def record(records: Records) -> None:
             if trial.planted == "unchanged":
                 ratios = paired.log_ratios(trial.base, trial.head)
                 pools[step.engine][f"{step.condition} {trial.network}"] += [round(ratio * 1e6) for ratio in ratios]
+    if set(pools) != set(ENGINES):
+        raise click.ClickException("Some engine has no unchanged pairs to record. Take more steps first.")
     NOISE.write_text(json.dumps(pools, separators=(",", ":")) + "\n")
 
 
