@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from abreast.schema.config import Target
 from abreast.schema.errors import InputError
 from abreast.schema.names import matches
 from abreast.suite.benchmark import Benchmark
@@ -13,6 +14,18 @@ _WEIGHT_OF_LARGE = 20
 
 def narrowed(benchmarks: Sequence[Benchmark], globs: Sequence[str]) -> list[Benchmark]:
     return [one for one in benchmarks if not globs or matches(globs, one.id, one.model, one.options.tags)]
+
+
+def unmatched_globs(target: Target, benchmarks: Sequence[Benchmark]) -> list[str]:
+    """The globs of the target's `models` that match none of its benchmarks."""
+    # Which kernels get rows is known only once they are examined.
+    globs = [glob for glob in target.models or [] if not glob.startswith("kernel:")]
+    return unmatched(globs, benchmarks)
+
+
+def unmatched(globs: Sequence[str], benchmarks: Sequence[Benchmark]) -> list[str]:
+    """Each glob that selects nothing, once, in the order given."""
+    return [glob for glob in dict.fromkeys(globs) if not narrowed(benchmarks, [glob])]
 
 
 def parse_shard(text: str) -> tuple[int, int]:
