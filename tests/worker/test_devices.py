@@ -50,7 +50,7 @@ def devices(driver):
 
     try:
         return runtime.get_driver(driver).query_available_devices()
-    except RuntimeError:
+    except (RuntimeError, ValueError):  # ValueError is for a driver whose library is missing.
         return []
 
 
