@@ -78,6 +78,7 @@ class Target(Job, Tuning):
     models: list[str] | None = None
     shards: Annotated[int, Field(ge=1, le=MAX_LEGS)] = 1
     required: bool = True
+    always_time: bool = False  # It is timed whenever it runs, also where it would only be validated.
     variants: dict[Name, Tuning] = {}
     setup: str | None = None
     wheels: Wheels | None = None

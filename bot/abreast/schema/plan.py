@@ -37,6 +37,26 @@ class Matrix(Record):
     include: list[Leg] = []
 
 
+class Launch(Record):
+    """A matrix job that some run has started on a pull request's head."""
+
+    run: int
+    key: str
+    target: str
+    mode: Mode
+    models: list[str] = []
+
+
+class Approval(Record):
+    """A maintainer's label on the pull request of an author without write access, with what it covers."""
+
+    label: str
+    by: str
+    head: str
+    globs: list[str] = []
+    reductions: list[str] = []
+
+
 class Origin(Record):
     """The workflow run that a plan was made in."""
 
@@ -51,10 +71,11 @@ class Origin(Record):
     earlier_runs: list[int] = []  # The runs whose artifacts stand for this one's, newest first.
     starts: list[str] = []  # The plan's jobs that this run starts. The others have run on this commit before.
     job_results: dict[str, JobResult] = {}  # Of the repository's own jobs on this commit, in any of those runs.
+    launches: list[Launch] = []  # Oldest first. Their findings stand even if the request is withdrawn.
 
 
 class Plan(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     jobs: list[str] = []
     benchmarks: list[str] = []
     matrix: Matrix = Matrix()
@@ -63,6 +84,13 @@ class Plan(Record):
     absent: dict[str, str] = {}  # A leg's id → why it has no results, where that is known.
     failed_jobs: dict[str, JobResult] = {}  # The repository's own planned jobs that did not succeed.
     accepted: list[str] = []  # Globs of the regressions that are intended.
+    accepted_changes: list[str] = []  # Globs of what may go, or may lack a base.
+    author: str | None = None
+    author_can_write: bool = True
+    approvals: list[Approval] = []  # Those that are in force.
+    reductions: list[str] = []  # What the repository asks for, and this plan leaves out.
+    reduced_by: list[str] = []  # The directives that ask for less.
+    removed_targets: list[str] = []  # Base's required targets that head lacks, and that no alias renames.
     gate: GatePolicy = GatePolicy()
     aliases: dict[str, str] = {}
     dashboard_url: str | None = None
@@ -77,6 +105,16 @@ class Plan(Record):
     def legs(self) -> list[Leg]:
         """Every leg whose results the report needs."""
         return [*self.matrix.include, *self.reused, *self.blocked]
+
+    @property
+    def checkout(self) -> str | None:
+        """The commit that the results must be of."""
+        if self.origin and self.origin.checkout:
+            return self.origin.checkout
+        return self.head
+
+    def approval(self, label: str) -> Approval | None:
+        return next((approval for approval in self.approvals if approval.label == label), None)
 
 
 def read_plan(path: Path) -> Plan:

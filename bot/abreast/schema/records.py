@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -20,7 +20,6 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from abreast.schema.errors import InputError, suggestion
 
-FORMAT = 1
 MAX_ROWS = 200_000
 MAX_DEPTH = 32
 
@@ -72,6 +71,9 @@ R = TypeVar("R", bound=Record)
 Rows = Annotated[list[R], FailFast(), BeforeValidator(_within_the_rows)]
 """A file's benchmarks. Reading stops at the first wrong one, since an error for each could fill the memory."""
 
+Ids = Annotated[list[str], FailFast(), BeforeValidator(_within_the_rows)]
+"""Benchmarks by name. Each may become a row."""
+
 
 def no_deeper_than(levels: int) -> AfterValidator:
     """For a table that may hold anything. pydantic reads a deeper one than it can write."""
@@ -92,10 +94,17 @@ def _keys(kind: type[Record]) -> frozenset[str]:
     return frozenset(field.alias or name for name, field in kind.model_fields.items())
 
 
+@cache
+def _newest_format(kind: type[Record]) -> int:
+    field = kind.model_fields.get("format")
+    return max(get_args(field.annotation)) if field else 1
+
+
 def parse(kind: type[R], data: object, origin: object) -> R:
     """The record in `data`, which came from `origin` (a file's path, usually)."""
-    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > FORMAT:
-        raise InputError(f"{origin}: format {version} is newer than this abreast reads ({FORMAT}). Upgrade abreast.")
+    newest = _newest_format(kind)
+    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > newest:
+        raise InputError(f"{origin}: format {version} is newer than this abreast reads ({newest}). Upgrade abreast.")
     try:
         return kind.model_validate(data, context={"origin": origin})
     except ValidationError as error:

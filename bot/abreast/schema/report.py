@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from abreast.schema.gate import Cause
+from abreast.schema.gate import Cause, Obligation
 from abreast.schema.records import Mode, Record, Stage
 from abreast.schema.results import KernelFinding, Machine, SideFacts
 from abreast.schema.units import Better
@@ -94,7 +94,7 @@ class Shard(Record):
     target: str
     mode: Mode
     shard: str
-    state: Literal["complete", "pending", "missing", "unfinished", "duplicate", "failed"]
+    state: Literal["complete", "pending", "missing", "unfinished", "duplicate", "failed", "mismatched"]
     message: str | None = None
     required: bool = True
     tool: str | None = None
@@ -122,17 +122,18 @@ class KernelScore(Record):
 
 
 class Reason(Record):
-    """Why the gate fails."""
+    """Why the gate does not pass."""
 
-    cause: Cause
+    cause: Cause | Literal["maintainer"]
     text: str
 
 
 class Report(Record):
     format: Literal[1] = 1
     passed: bool
-    waiting: bool = False  # Only jobs that have yet to finish keep the gate from passing.
+    waiting: bool = False  # Only unfinished jobs, or the want of a maintainer's word, keep the gate from passing.
     reasons: list[Reason] = []
+    needs_approval: bool = False  # The author has no write access, so an acceptance needs its label too.
     head: str | None = None
     base: str | None = None
     plan_error: str | None = None
@@ -143,4 +144,5 @@ class Report(Record):
     shards: list[Shard] = []
     kernel_score: KernelScore | None = None
     kernels: list[Kernel] = []
+    ledger: list[Obligation] = []  # Worst first.
     rows: list[Row] = []

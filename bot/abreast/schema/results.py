@@ -1,13 +1,13 @@
 """`results.json`: what one matrix job saw, with every raw sample and what produced it. It holds no verdict."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, FailFast
+from pydantic import AwareDatetime, FailFast, model_validator
 
 from abreast.schema.expectations import Check, Golden, Tolerance, Xfail
 from abreast.schema.files import read_json
-from abreast.schema.records import MAX_DEPTH, Mode, Record, Rows, Stage, no_deeper_than, parse
+from abreast.schema.records import MAX_DEPTH, MAX_ROWS, Ids, Mode, Record, Rows, Stage, no_deeper_than, parse
 from abreast.schema.units import Better
 
 
@@ -75,7 +75,7 @@ class Outcome(Record):
     status: Literal["passed", "failed", "skipped"]
     stage: Stage | None = None  # Where it failed, or the last that it passed.
     message: str | None = None
-    machine_fault: bool = False  # The runner, its packages or its network failed, so nothing is known of the model.
+    machine_fault: bool = False  # The runner could not do the work, so nothing is known of the model.
     log: str | None = None  # The end of the worker's log, on a failure.
     commands: list[str] = []  # Shell lines that repeat the failed stage without abreast.
     checked: Checked | None = None
@@ -114,21 +114,58 @@ class BenchmarkResult(Record):
     incomparable: str | None = None  # Why the sides' figures cannot be compared.
 
 
+class Manifest(Record):
+    """What a job owes. It is written before any work, and the gate holds the results to it."""
+
+    target: str
+    mode: Mode
+    shard: str
+    models: list[str] = []  # The globs that narrowed it.
+    head: str | None = None
+    base: str | None = None
+    on_head: Ids  # All that the target selects, in every shard.
+    on_base: Ids = []  # The same on base, each under its newest name.
+    own: Ids  # This shard's part of `on_head`.
+    timed: Ids = []  # The part of `own` that must be timed.
+    unmatched: list[str] = []  # The globs of the target's `models` that select nothing.
+    loosened: dict[str, list[str]] = {}  # By id: what head's files expect less than base's.
+
+
+class Tally(Record):
+    """How much a results file holds. A job writes it last, so one that was cut short has none."""
+
+    outcomes: int
+    metrics: int
+    samples: int
+    kernels: int
+
+
 class Results(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1  # Format 1, and another tool's file, has no manifest and no tally.
     tool: str  # What wrote this, such as "abreast 0.1.0" or "hyperfine".
     target: str
     mode: Mode = "measure"
     shard: str = "1/1"
     required: bool = True
     started: AwareDatetime | None = None
+    manifest: Manifest | None = None
     machine: Machine = Machine()
     head: SideFacts = SideFacts()
     base: SideFacts | None = None
-    pending: list[str] = []  # Benchmarks that had not finished when this was written.
+    pending: Ids = []  # Benchmarks that had not finished when this was written.
     notes: list[str] = []
-    kernels: list[KernelFinding] = []
+    kernels: Rows[KernelFinding] = []
     benchmarks: Rows[BenchmarkResult]
+    tally: Tally | None = None
+
+    @model_validator(mode="after")
+    def _within_the_rows(self) -> Self:
+        named = {*self.pending, *(result.id for result in self.benchmarks)}
+        if self.manifest:
+            named.update(self.manifest.own)
+        if len(named) > MAX_ROWS:
+            raise ValueError(f"it names {len(named)} benchmarks, over the limit of {MAX_ROWS}. Split the file.")
+        return self
 
 
 def read_results(path: Path) -> Results:
