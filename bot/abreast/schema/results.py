@@ -168,5 +168,17 @@ class Results(Record):
         return self
 
 
+def tally_of(results: Results) -> Tally:
+    outcomes = [outcome for result in results.benchmarks for outcome in (result.base, result.head) if outcome]
+    metrics = [metric for outcome in outcomes for metric in outcome.metrics.values()]
+    samples = sum(len(metric.samples) for metric in metrics)
+    return Tally(outcomes=len(outcomes), metrics=len(metrics), samples=samples, kernels=len(results.kernels))
+
+
+def sealed(results: Results) -> Results:
+    """The results, marked as all that their job had to say."""
+    return results.model_copy(update={"tally": tally_of(results)})
+
+
 def read_results(path: Path) -> Results:
     return parse(Results, read_json(path), path)
