@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint bench bench-full
+.PHONY: setup demo test test-bare check-skips lint bench bench-full
 
 setup: $(READY)
 
@@ -19,6 +19,13 @@ demo: $(READY)
 MARKS ?= not slow and not download
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "$(MARKS)"
+
+# `make test` as on a machine with none of the optional tools.
+test-bare: $(READY)
+	$(BIN)/python -m tests.without_tools $(MAKE) test
+
+check-skips: $(READY)
+	$(BIN)/python -m tests.without_tools
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -3,10 +3,15 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import tools
 from tests.support import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    tools.require(tools.needed_by(item))
 
 
 @pytest.fixture(scope="session", autouse=True)

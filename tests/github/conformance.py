@@ -9,14 +9,12 @@ from functools import cache
 
 from openapi_schema_validator import OAS30Validator
 
-from tests.tools import TOOLS
-
-DESCRIPTION = "api.github.com.json"
+from tests.tools import DESCRIPTION
 
 
 def check_traffic(traffic):
     """Where the description is not installed, one test says so, and the others go without this check."""
-    if (TOOLS / DESCRIPTION).exists():
+    if DESCRIPTION.exists():
         kinds = {
             (call.verb, call.template or call.path, call.status, bool(call.token), _shape(call)): call
             for call in traffic
@@ -108,4 +106,4 @@ def _resolved(node):
 
 @cache
 def _description():
-    return json.loads((TOOLS / DESCRIPTION).read_bytes())
+    return json.loads(DESCRIPTION.read_bytes())

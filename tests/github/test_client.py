@@ -6,8 +6,7 @@ import pytest
 from abreast.git import Repository
 from abreast.github.client import Client, ForbiddenError, GitHubError, parse_remote
 from abreast.schema.errors import InputError
-from tests import tools
-from tests.github.conformance import DESCRIPTION, problems
+from tests.github.conformance import problems
 from tests.github.fake import READ_ONLY_TOKEN, Exchange
 
 
@@ -95,8 +94,8 @@ def test_the_token_is_asked_for_and_does_not_follow_a_remote_to_another_host(rep
         ({"status": 200}, "never answers 200"),
     ],
 )
+@pytest.mark.needs("github-openapi")
 def test_traffic_that_github_would_not_have_is_noticed(fault, problem):
-    tools.installed(DESCRIPTION)
     template = "/repos/{owner}/{repo}/issues/{issue_number}/comments"
     sound = {"query": {}, "body": {"body": "a"}, "token": "", "template": template, "status": 201, "answer": {"id": 1}}
     assert problems(Exchange("POST", "", **sound)) == []

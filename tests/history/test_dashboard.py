@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import pytest
 
 from abreast.git import Repository
@@ -9,6 +6,7 @@ from abreast.history.series import Reader
 from abreast.history.shelves import Folder
 from abreast.history.store import Store
 from abreast.schema.history_settings import dashboard_link
+from tests import tools
 from tests.history import scene
 from tests.history.making import XEON, extend, run
 from tests.support import Repo, write
@@ -34,12 +32,10 @@ def test_a_rebuild_drops_stale_series_and_a_folder_of_other_files_is_refused(rep
 
 @pytest.fixture(scope="module")
 def browser():
-    if not shutil.which("chromium"):
-        (pytest.fail if os.environ.get("REQUIRE_TOOLS") == "1" else pytest.skip)("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=tools.program("chromium"))
 
 
 @pytest.fixture
@@ -75,6 +71,7 @@ def chart(page, what):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_the_first_page_puts_recent_changes_first_and_loads_no_chart(page, site):
     url, line = site
     page.goto(url)
@@ -87,6 +84,7 @@ def test_the_first_page_puts_recent_changes_first_and_loads_no_chart(page, site)
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_search_and_filters_make_an_address_that_gives_the_same_view(page, site):
     page.goto(site[0])
     page.wait_for_selector("#series")
@@ -100,6 +98,7 @@ def test_search_and_filters_make_an_address_that_gives_the_same_view(page, site)
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_a_comments_link_opens_a_chart_with_its_band_changes_and_commits(page, site):
     url, line = site
     page.goto(dashboard_link(url, "minilm/default/x86_64", "latency"))
@@ -123,6 +122,7 @@ def test_a_comments_link_opens_a_chart_with_its_band_changes_and_commits(page, s
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_the_theme_follows_the_system_until_it_is_chosen(page, site):
     page.emulate_media(color_scheme="dark")
     page.goto(dashboard_link(site[0], "lstm/default/x86_64", "latency"))
@@ -134,6 +134,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, site):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_names_stay_text_and_old_names_and_other_hardware_have_addresses(page, repo, store, tmp_path):
     line = extend(repo.root, 2, subject=lambda _: HOSTILE)
     store.add([run(line[0], {"old": 1.0}), run(line[1], {HOSTILE: 2.0}), run(line[0], {"old": 9.0}, machine=XEON)])
@@ -148,6 +149,7 @@ def test_names_stay_text_and_old_names_and_other_hardware_have_addresses(page, r
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_an_empty_history_and_an_unknown_benchmark_say_so(page, repo, store, tmp_path):
     extend(repo.root, 1)
     url = build(repo, store, tmp_path / "site")

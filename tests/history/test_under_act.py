@@ -5,10 +5,10 @@ import pytest
 from tests.github.conformance import check_traffic
 from tests.github.world import World
 from tests.support import Repo, abreast
-from tests.workflows.act import HOME, Act
+from tests.workflows.act import HOME, NEEDS_ACT, Act
 from tests.workflows.test_under_act import PASSED, hasty, slower
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, NEEDS_ACT]
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,13 @@
-import shutil
-
 import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import render
+from tests import tools
 from tests.compare.builders import results, timed
 from tests.report import scenes
 from tests.report.github import LINKS, to_html
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium")]
 
 # The width, type and spacing of a comment on github.com.
 GITHUB = """<!doctype html><style>
@@ -21,8 +20,10 @@ td, th { border: 1px solid #d1d9e0; padding: 6px 13px }
 
 @pytest.fixture(scope="module")
 def browser():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=tools.program("chromium"))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.run import machine
-from tests.run.torch_scenes import config, heads, passed, run, unless_missing
+from tests.run.torch_scenes import config, heads, passed, run
 
 TARGET = config("budget = 0.01", engine="command")
 GLOB = 'results = ".userbenchmark/*/metrics-*.json"'
@@ -93,6 +93,7 @@ def test_a_failed_command_shows_its_output_and_its_line(scene):
     assert (scene[0]["breaks"].log, scene[0]["breaks"].commands) == ("out of cheese", ["sh models/breaks/run.sh"])
 
 
+@pytest.mark.needs("jemalloc")
 def test_the_options_of_a_process_reach_a_command_and_a_name_selects_it(tmp_path):
     script = """
         cores=$(grep Cpus_allowed_list /proc/self/status | cut -f2)
@@ -101,7 +102,7 @@ def test_the_options_of_a_process_reach_a_command_and_a_name_selects_it(tmp_path
     target = config('instances = 2\nbatch-size = 4\nallocator = "jemalloc"', engine="command")
     results = run(tmp_path, target | driver("asked", script) | driver("other", "false"), models=["asked"])
     (outcome,) = heads(results).values()
-    assert unless_missing(outcome).facts["allocator"].startswith("libjemalloc")
+    assert passed(outcome).facts["allocator"].startswith("libjemalloc")
     assert passed(outcome).metrics == {}
     seen = [file.read_text().split() for file in sorted((tmp_path / "head").glob("seen-*"))]
     assert [words[:3] for words in seen] == [["1", "4", "1"]] * 2

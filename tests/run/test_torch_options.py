@@ -7,7 +7,7 @@ import pytest
 
 from abreast.run import machine
 from abreast.run.preparation import MissingDeviceError
-from tests.run.torch_scenes import config, heads, module, passed, run, unless_missing
+from tests.run.torch_scenes import config, heads, module, passed, run
 
 pytestmark = pytest.mark.engines
 
@@ -124,13 +124,13 @@ def test_threads_are_set_and_checked_against_one_thread(variants):
 @pytest.mark.parametrize(
     ("name", "option", "library"),
     [
-        ("jemalloc", "allocator", "libjemalloc"),
-        ("tcmalloc", "allocator", "libtcmalloc"),
-        ("intel", "openmp", "libiomp5"),
+        pytest.param("jemalloc", "allocator", "libjemalloc", marks=pytest.mark.needs("jemalloc")),
+        pytest.param("tcmalloc", "allocator", "libtcmalloc", marks=pytest.mark.needs("tcmalloc")),
+        pytest.param("intel", "openmp", "libiomp5", marks=pytest.mark.needs("intel-openmp")),
     ],
 )
 def test_a_preloaded_library_is_the_one_that_gets_the_calls(variants, name, option, library):
-    outcome = unless_missing(variants["convnet", name])
+    outcome = passed(variants["convnet", name])
     assert outcome.facts[option].startswith(library)
     assert outcome.checked.against == "reference"
 
@@ -169,10 +169,11 @@ def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.needs("tcmalloc")
 def test_the_batch_size_and_the_allocator_work_for_another_engine(tmp_path):
     target = 'models = ["convnet"]\nbatch-size = 2\nallocator = "tcmalloc"'
     (outcome,) = heads(run(tmp_path, config(target, "abreast:smoke", "onnxruntime"))).values()
-    assert unless_missing(outcome).facts["allocator"].startswith("libtcmalloc")
+    assert passed(outcome).facts["allocator"].startswith("libtcmalloc")
     assert (outcome.facts["inputs"], outcome.checked.compared) == ("2x3x32x32xf32", 1)
 
 
@@ -201,6 +202,7 @@ def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("g++")
 def test_inductor_compiles_cold_for_each_benchmark_and_is_then_timed(tmp_path):
     # Both variants have the same graph, so a shared cache would give the second a hit.
     target = 'compiler = "inductor"\nbind = ["cores", "none"]\nbudget = 0.1'

@@ -1,9 +1,6 @@
 """Projects for PyTorch targets, and real runs over them."""
 
-import os
 import textwrap
-
-import pytest
 
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
@@ -44,10 +41,3 @@ def heads(results):
 def passed(outcome):
     assert outcome.status == "passed", f"{outcome.message}\n{outcome.log}"
     return outcome
-
-
-def unless_missing(outcome):
-    """Skip the test if the outcome says that a library is not installed."""
-    if "which is missing" in (outcome.message or ""):
-        (pytest.fail if os.environ.get("REQUIRE_TOOLS") == "1" else pytest.skip)(outcome.message)
-    return passed(outcome)

@@ -10,7 +10,7 @@ import pytest
 from abreast.run.preparation import MissingDeviceError
 from tests.suite.scenes import SCALED, archive, assert_matches, model, project, run
 from tests.support import abreast
-from tests.tools import lacking
+from tests.tools import iree_devices
 
 pytestmark = pytest.mark.engines
 
@@ -45,15 +45,6 @@ def scaled(root, device, chip=None):
     return project(root, model("m", TOML, model_mlir=SCALED, w_irpa=weights), config=config(device, chip))
 
 
-def devices(driver):
-    from iree import runtime
-
-    try:
-        return runtime.get_driver(driver).query_available_devices()
-    except (RuntimeError, ValueError):  # ValueError is for a driver whose library is missing.
-        return []
-
-
 def has_onnx_provider(device):
     import onnxruntime
 
@@ -83,20 +74,19 @@ def whole_path(root, device, chip=None):
     return results["m/right"].head
 
 
+@pytest.mark.needs("vulkan-loader", "vulkan-driver")
 def test_vulkan_uploads_runs_reads_back_checks_and_times(tmp_path):
-    if not devices("vulkan"):
-        lacking("There is no Vulkan device; Debian's mesa-vulkan-drivers has one that needs no GPU")
     assert whole_path(tmp_path, "vulkan").facts["run with"] == "--device=vulkan"
 
 
 def test_cuda_uploads_runs_reads_back_checks_and_times(tmp_path):
-    if not devices("cuda"):
+    if not iree_devices("cuda"):
         pytest.skip("There is no NVIDIA GPU.")
     whole_path(tmp_path, "cuda", "sm_80")
 
 
 def test_rocm_uploads_runs_reads_back_checks_and_times(tmp_path):
-    if not devices("hip"):
+    if not iree_devices("hip"):
         pytest.skip("There is no AMD GPU.")
 
     whole_path(tmp_path, "rocm", re.search(r"gfx\w+", subprocess.check_output(["rocminfo"], text=True))[0])
@@ -122,11 +112,18 @@ def test_onnx_runtime_on_a_gpu_matches_its_cpu_provider(tmp_path, device):
     ],
 )
 def test_a_missing_device_fails_at_once_and_says_what_is_missing(tmp_path, engine, device, missing):
-    if devices("hip" if device == "rocm" else device) or has_onnx_provider(device):
+    if iree_devices("hip" if device == "rocm" else device) or has_onnx_provider(device):
         pytest.skip(f"This machine has {device}.")
     project(tmp_path, model("m", 'onnx = "m.onnx"', m_onnx="not even a model"), config=config(device, "gfx942", engine))
     with pytest.raises(MissingDeviceError, match=missing):
         run(tmp_path, "t")
+
+
+def test_vulkan_with_no_loader_or_no_driver_says_what_to_install(tmp_path, monkeypatch):
+    for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):  # Loaders before 1.3.207 know only the second.
+        monkeypatch.setenv(name, str(tmp_path / "no-driver.json"))
+    with pytest.raises(MissingDeviceError, match="Install the Vulkan loader and a driver"):
+        run(scaled(tmp_path, "vulkan"), "t")
 
 
 @pytest.mark.skipif(platform.machine() == "riscv64", reason="It would run here.")

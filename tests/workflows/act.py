@@ -15,15 +15,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
+
 from tests import tools
 from tests.github.fake import REPOSITORY
 
 HOME = "example/abreast@" + "a" * 40
 LABELS = ("ubuntu-latest", "self-hosted")
+NEEDS_ACT = pytest.mark.needs("act", "uv", "unshare", "ip", "wheels")
 
 _HERE = Path(__file__).parent
 _PORT = 8080
-_UNSHARE = ("--user", "--map-root-user", "--net")
 
 
 @dataclass
@@ -48,9 +50,8 @@ class Outcome:
 class Act:
     def __init__(self, folder):
         """Builds abreast's wheel, which the workflows then install as they would from GitHub."""
-        self.programs = {name: tools.program(name) for name in ("act", "uv", "unshare", "ip", "git")}
-        if subprocess.run([self.programs["unshare"], *_UNSHARE, "true"], capture_output=True, check=False).returncode:
-            tools.lacking("this machine does not allow a network namespace")
+        self.programs = {name: tools.program(name) for name in ("act", "uv", "unshare", "ip")}
+        tools.require(["wheels"])
         self.folder = folder
         self.variables = {
             "PATH": tools.PATH,
@@ -64,7 +65,7 @@ class Act:
             "UV_CONFIG_FILE": str(folder / "uv.toml"),
             "UV_PYTHON": sys.executable,
         }
-        links = json.dumps([str(tools.installed("wheels"))])
+        links = json.dumps([str(tools.WHEELS)])
         (folder / "uv.toml").write_text(f"offline = true\nno-index = true\nfind-links = {links}\n")
         build = [self.programs["uv"], "build", "--quiet", "--wheel", "--out-dir", folder / "dist", tools.ROOT]
         subprocess.run(build, env=self.variables, check=True)
@@ -80,7 +81,7 @@ class Act:
             world.github.url = f"http://127.0.0.1:{_PORT}"
             given = event.variables(world.github, Path(scratch))
             given |= {"FAKE_REPOSITORY": world.repo.root, "FAKE_LOST_JOB": lost, "SHA_REF": event.commit}
-            isolated = [self.programs["unshare"], *_UNSHARE, sys.executable, "-I", _HERE / "inside.py"]
+            isolated = [self.programs["unshare"], *tools.NETWORK_NAMESPACE, sys.executable, "-I", _HERE / "inside.py"]
             command = [*isolated, theirs.fileno(), self.programs["ip"], _PORT, *self._command(given, workflow, scratch)]
             with theirs:
                 process = subprocess.Popen(

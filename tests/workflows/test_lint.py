@@ -1,6 +1,7 @@
 """What must hold of the YAML, and what act ignores: permissions, pins and triggers."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -34,14 +35,15 @@ def user(repo):
     return repo.root
 
 
+@pytest.mark.needs("actionlint", "shellcheck")
 def test_actionlint_and_shellcheck_are_clean(user):
-    tools.program("shellcheck")
     run("actionlint")
     run("actionlint", cwd=user)
     scripts = [path for path in (tools.ROOT / ".ci").iterdir() if re.match(rb"#!.*sh\b", path.read_bytes())]
     run("shellcheck", *scripts)
 
 
+@pytest.mark.needs("zizmor")
 def test_zizmor_is_clean(user):
     run("zizmor", "--offline", "--strict-collection", ".github")
     run("zizmor", "--offline", "--strict-collection", ".github", cwd=user)
@@ -73,7 +75,7 @@ def test_the_step_that_runs_models_has_no_token_and_the_gate_always_runs():
 @pytest.mark.parametrize(("name", "job"), [("abreast.yml", "run"), ("bisect.yml", "bisect")])
 def test_git_works_for_a_sides_setup_and_trusts_a_containers_checkout(name, job):
     [step] = [step for step in jobs(tools.ROOT / ".github/workflows" / name)[job]["steps"] if "EXTRAS" in str(step)]
-    command = [tools.program("git"), "config", "safe.directory"]
+    command = [shutil.which("git"), "config", "safe.directory"]
     assert subprocess.check_output(command, env=without_secrets(step["env"]), text=True) == "*\n"
 
 

@@ -5,14 +5,13 @@ import json
 import pytest
 import yaml
 
-from tests import tools
-from tests.github.conformance import DESCRIPTION, check_traffic
+from tests.github.conformance import check_traffic
 from tests.github.fake import zipped
 from tests.github.world import World
 from tests.support import Repo, abreast
-from tests.workflows.act import HOME, Act
+from tests.workflows.act import HOME, NEEDS_ACT, Act
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, NEEDS_ACT, pytest.mark.needs("github-openapi")]
 
 PASSED, FAILED = "success", "failure"
 CALLER, WHEEL = ".github/workflows/abreast.yml", "dist/tool-1-py3-none-any.whl"
@@ -34,7 +33,6 @@ GPU = '\n[targets.gpu]\nengine = "iree"\nextras = ["iree"]\nruns-on = ["self-hos
 
 @pytest.fixture(scope="module")
 def act(tmp_path_factory):
-    tools.installed(DESCRIPTION)
     return Act(tmp_path_factory.mktemp("act"))
 
 
