@@ -3,7 +3,18 @@
 import random
 
 from abreast.schema.plan import Leg, Matrix, Plan
-from abreast.schema.results import Batches, BenchmarkResult, Checked, Machine, Metric, Outcome, Results, SideFacts
+from abreast.schema.results import (
+    Batches,
+    BenchmarkResult,
+    Checked,
+    Machine,
+    Manifest,
+    Metric,
+    Outcome,
+    Results,
+    SideFacts,
+    sealed,
+)
 
 HEAD, BASE = "3f2a9c1" + "0" * 33, "91be04d" + "0" * 33
 
@@ -60,6 +71,24 @@ def results(*benchmarks, target="cpu", **fields):
         "machine": Machine(cpu="AMD EPYC 7763", cores=2),
     }
     return Results(tool="abreast 0.1.0", target=target, benchmarks=list(benchmarks), **defaults | fields)
+
+
+def job(*benchmarks, manifest=None, **fields):
+    """The results of a job that finished, with the manifest that they fulfil, but for the keys in `manifest`."""
+    file = results(*benchmarks, **fields)
+    own = [result.id for result in benchmarks if result.head]
+    owed = {
+        "target": file.target,
+        "mode": file.mode,
+        "shard": file.shard,
+        "head": file.head.commit,
+        "base": file.base and file.base.commit,
+        "on_head": own,
+        "on_base": [result.id for result in benchmarks if result.base],
+        "own": own,
+        "timed": own if file.mode == "measure" else [],
+    }
+    return sealed(file.model_copy(update={"format": 2, "manifest": Manifest(**owed | (manifest or {}))}))
 
 
 def leg(target="cpu", mode="measure", shard="1/1", **fields):

@@ -51,7 +51,7 @@ def test_a_fast_wrong_head_fails_and_has_no_figures():
     ],
 )
 def test_only_the_same_unexpected_failure_on_base_excuses_head(base, expected):
-    assert causes(one(base, failed("compile"))) == expected
+    assert causes(judge([results(benchmark("m", base, failed("compile")), timed("fine", 1, 1))])) == expected
 
 
 def test_an_xfail_does_not_excuse_the_runner():
@@ -67,7 +67,7 @@ def test_an_xfail_does_not_excuse_the_runner():
         (passed(xfail=XFAIL), "measure", "xpassed", ["xpass"]),
         (passed(xfail=XFAIL, stage="compile"), "compile", "xpassed", ["xpass"]),
         (passed(xfail=Xfail(stage="run", reason="hangs"), stage="compile"), "compile", "skipped", []),
-        (passed(xfail=Xfail(stage="run", reason="hangs"), stage="compile"), "measure", "skipped", []),
+        (passed(xfail=Xfail(stage="run", reason="hangs"), stage="compile"), "measure", "skipped", ["missing"]),
     ],
 )
 def test_an_xfail_is_strict_about_a_stage_that_was_reached(head, mode, verdict, expected):
@@ -105,8 +105,8 @@ def test_a_renamed_benchmark_is_missing_and_new_until_an_alias_joins_them():
     files = [results(timed("old", 10, None), timed("new", None, 15))]
 
     assert [row(judge(files), name).verdict for name in ("old", "new")] == ["missing", "new"]
-    assert judge(files).passed
-    assert causes(judge(files, plan(gate=GatePolicy(fail_on=["removed"])))) == ["removed"]
+    assert causes(judge(files)) == ["removed"]
+    assert judge(files, plan(gate=GatePolicy(fail_on=["missing", "failure"]))).passed
     for aliases in ({"old": "new"}, {"old/default/cpu": "new/default/cpu"}, {"old": "mid", "mid": "new"}):
         joined = judge(files, plan(aliases=aliases))
         assert [(it.model, it.verdict, it.rule) for it in joined.rows] == [
@@ -129,7 +129,7 @@ def test_an_accepted_regression_is_shown_and_passes():
         ("regressed", True),
         ("regressed", False),
     ]
-    assert [reason.text for reason in partly.reasons] == ["Regressed: vit/default/cpu (latency)"]
+    assert [reason.text for reason in partly.reasons] == ["Regressed: vit/default/cpu (latency +19.9%)"]
     assert judge(files, plan(accepted=["*/cpu"])).passed
 
 
@@ -202,7 +202,7 @@ def test_throughput_takes_the_verdict_of_latency_and_is_not_held_against_head_tw
     throughput = row(report, "m", "throughput")
     assert (throughput.verdict, throughput.change) == ("regressed", pytest.approx(-0.5, abs=0.01))
     assert throughput.interval[0] < throughput.change < throughput.interval[1]
-    assert [reason.text for reason in report.reasons] == ["Regressed: m/default/cpu (latency)"]
+    assert [reason.text for reason in report.reasons] == ["Regressed: m/default/cpu (latency +100.0%)"]
 
 
 def test_identical_bytes_need_no_samples():
@@ -315,7 +315,7 @@ def test_kernels_are_scored_on_those_that_are_correct_and_a_wrong_one_fails_the_
 
 
 def test_a_kernel_that_fails_on_base_too_does_not_block():
-    assert judge([results(kernels=[KERNELS[2].model_copy(update={"fails_on_base": True})])]).passed
+    assert judge([results(timed("m", 1, 1), kernels=[KERNELS[2].model_copy(update={"fails_on_base": True})])]).passed
 
 
 def from_history(series, head):

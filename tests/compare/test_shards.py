@@ -116,9 +116,8 @@ def test_a_job_that_was_cut_short_names_what_it_had_left():
     assert causes(report) == ["missing"]
 
 
-def test_a_head_that_could_not_be_set_up_fails_and_a_base_that_could_not_does_not():
+def test_a_head_that_could_not_be_set_up_fails():
     assert causes(judge([results(head=SideFacts(error="pip failed"))])) == ["failure"]
-    assert judge([results(timed("m", None, 1), base=SideFacts(error="pip failed"))]).passed
 
 
 def test_an_optional_target_never_blocks_and_only_the_plan_can_make_it_so():

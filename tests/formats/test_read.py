@@ -144,7 +144,7 @@ def test_a_direction_that_the_unit_does_not_give_is_guessed_aloud_or_told(tmp_pa
         ([1, 2], "not a results file of a known kind"),
         ({"format": 1, "matrix": {}}, "this is a plan"),
         ({"format": 1, "rows": []}, "this is a report"),
-        ({"format": 2, "tool": "abreast 9"}, "Upgrade abreast"),
+        ({"format": 3, "tool": "abreast 9"}, "Upgrade abreast"),
         ({"tool": "abreast", "target": "cpu", "benchmark": []}, 'Did you mean "benchmarks"'),
         (
             {"tool": "abreast", "target": "t", "benchmarks": [{"id": "a", "model": "a", "target": "t"}, {"id": "b"}]},

@@ -12,7 +12,7 @@ from abreast.report import escape
 from abreast.report.render import FORMATS, Links, render
 from abreast.schema.errors import InputError
 from abreast.schema.plan import Plan
-from abreast.schema.results import KernelFinding
+from abreast.schema.results import KernelFinding, SideFacts
 from tests.compare.builders import benchmark, failed, passed, results, timed
 from tests.report.github import Page
 
@@ -26,8 +26,9 @@ _PIECES = [*"\\`*_~[]()<>&|@#$:!-+=. a1\n", "www.", "http://", "[0]", "[1, 2]", 
 def report_with(name):
     kernel = KernelFinding(name=name, operator=name, status="failed", message=name)
     wrong = benchmark(name, passed(), failed(message=name, log=name, commands=[name]), case="wrong")
-    file = results(timed(name, 1, 2), wrong, notes=[name], kernels=[kernel])
-    return judge([file], Plan(error=name, notes=[name], head=name))
+    file = results(timed(name, 1, 2), wrong, notes=[name], kernels=[kernel], head=SideFacts(commit=name))
+    asked = {"reductions": [name], "reduced_by": [name], "removed_targets": [name], "author": name}
+    return judge([file], Plan(error=name, notes=[name], head=name, **asked))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -27,6 +27,12 @@ from abreast.schema.units import Better
     type=click.Choice(["lower", "higher"]),
     help="Which way is better for figures that are neither times nor rates, where the file does not say.",
 )
+@click.option(
+    "--accept-change",
+    multiple=True,
+    metavar="GLOB",
+    help="Benchmarks that head may lack, or that may have no base to be compared with.",
+)
 @_judging.options
 def command(
     base: Path,
@@ -34,6 +40,7 @@ def command(
     config: Path | None,
     min_effect: float | None,
     better: Better | None,
+    accept_change: tuple[str, ...],
     format: str,
     against: str | None,
     check: bool,
@@ -45,5 +52,5 @@ def command(
     """
     settings = read_config(config) if config else Config()
     results = combine(read_any(base, better), read_any(head, better), settings.aliases, min_effect)
-    report = judge([results], Plan(gate=settings.gate))
+    report = judge([results], Plan(gate=settings.gate, accepted_changes=list(accept_change)))
     _judging.finish(report, render(report, format, against=against), check)

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from abreast.compare.aliases import renamed
+from abreast.compare.entries import Entry
+from abreast.compare.manifests import shortfall
 from abreast.compare.paired import min_effect_of
-from abreast.compare.shards import Entry
 from abreast.compare.unpaired import THRESHOLD
-from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results
+from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results, sealed
 
 
 def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect: float | None = None) -> Results:
@@ -28,14 +29,29 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
         return result.model_copy(update={"base": old, "head": new, "incomparable": elsewhere if old else None})
 
     removed = {name: result for name, result in olds.items() if name not in news}
-    return head.model_copy(
-        update={
+    base_error = base.head.error
+    if not base_error and (why := shortfall(base)):
+        base_error = f"Base's file is incomplete: {why}."
+    changes: dict[str, object] = {
+        "shard": "1/1",
+        "base": base.head.model_copy(update={"origin": "file", "error": base_error}),
+        "notes": [*base.notes, *head.notes],
+        "benchmarks": [joined(name, result) for name, result in (news | removed).items()],
+        "tally": None,
+    }
+    if manifest := head.manifest:  # What it says of its other shards and of its own base no longer holds.
+        alone: dict[str, object] = {
             "shard": "1/1",
-            "base": base.head.model_copy(update={"origin": "file"}),
-            "notes": [*base.notes, *head.notes],
-            "benchmarks": [joined(name, result) for name, result in (news | removed).items()],
+            "on_head": manifest.own,
+            "base": None,
+            "on_base": [],
+            "loosened": {},
         }
-    )
+        changes["manifest"] = manifest.model_copy(update=alone)
+    combined = head.model_copy(update=changes)
+    if head.tally and shortfall(head) is None:
+        return sealed(combined)
+    return combined
 
 
 def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[Entry]:

@@ -16,6 +16,13 @@ def fails_unexpectedly(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.status == "failed" and not fails_as_expected(outcome)
 
 
+def is_shared(base: Outcome | None, head: Outcome) -> bool:
+    """Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing."""
+    if base is None or not fails_unexpectedly(base):
+        return False
+    return base.stage == head.stage and fails_of_itself(base) and fails_of_itself(head)
+
+
 def first_line(error: str) -> str:
     """A side's error is one line, and then the end of its log, which is shown apart."""
     return error.partition("\n")[0].removesuffix(":")

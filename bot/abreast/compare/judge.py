@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from abreast.compare import gate, kernels
+from abreast.compare import kernels
 from abreast.compare.apart import join_renamed
+from abreast.compare.entries import entries
+from abreast.compare.gate import benchmarks, jobs, ledger
+from abreast.compare.manifests import other_commit
 from abreast.compare.metrics import metric_rows
 from abreast.compare.outcomes import outputs_row
-from abreast.compare.shards import entries, roll_call, unmatched
+from abreast.compare.shards import roll_call
 from abreast.schema.plan import Plan
-from abreast.schema.report import Report
+from abreast.schema.report import Report, Row
 from abreast.schema.results import Results
 
 
@@ -16,33 +19,52 @@ def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
     """The verdicts on one run."""
     plan = plan or Plan()
     shards = roll_call(results, plan)
-    chosen = join_renamed(entries(results, shards), plan.aliases)
-    metrics = metric_rows(chosen, plan.accepted)
-    found = kernels.kernels(results, shards)
-    heads = _distinct(file.head.commit for file in results)
-    bases = _distinct(file.base.commit for file in results if file.base)
-    notes = _distinct([*plan.warnings, *(note for file in results for note in file.notes)])
-    for side, commits in (("head", heads), ("base", bases)):
-        if len(commits) > 1:
-            notes.append(f"The jobs did not all have the same {side}: {', '.join(commit[:7] for commit in commits)}.")
+    evidence = [file for file in results if other_commit(file, plan) is None]
+    chosen = join_renamed(entries(evidence, shards, plan), plan.aliases)
+    found = kernels.kernels(evidence, shards)
 
-    report = Report(
-        passed=False,
+    globs = list(jobs.of_globs(evidence, shards, plan))
+    obligations = [
+        *jobs.of_plan(plan),
+        *jobs.of_shards(shards, plan),
+        *jobs.of_targets(evidence, shards, plan),
+        *globs,
+        *jobs.of_kernels(found, plan),
+    ]
+    rows: list[Row] = []
+    for entry, figures in zip(chosen, metric_rows(chosen, plan.accepted), strict=True):
+        outputs = outputs_row(entry)
+        rows += [outputs, *figures]
+        obligations += benchmarks.obligations(entry, outputs, figures, plan)
+    obligations = ledger.worst_first(obligations)
+    blocking = [obligation for obligation in obligations if obligation.blocks]
+
+    heads = _distinct(file.head.commit for file in evidence)
+    bases = _distinct(file.base.commit for file in evidence if file.base)
+    notes = _distinct([*plan.warnings, *(note for file in evidence for note in file.notes)])
+    if len(bases) > 1:
+        notes.append(f"The jobs did not all have the same base: {', '.join(commit[:7] for commit in bases)}.")
+    if plan.base and any(file.base for file in evidence):
+        bases.append(plan.base)
+
+    return Report(
+        passed=not blocking,
+        waiting=bool(blocking) and all(obligation.status == "pending" for obligation in blocking),
+        reasons=ledger.reasons(obligations, plan.gate),
+        needs_approval=not plan.author_can_write,
         head=plan.head or next(iter(heads), None),
-        base=next(iter(bases), plan.base if any(file.base for file in results) else None),
+        base=next(iter(bases), None),
         plan_error=plan.error,
         plan_notes=plan.notes,
         notes=notes,
         failed_jobs=dict(plan.failed_jobs),
-        unmatched=unmatched(plan, shards, chosen),
+        unmatched=_distinct(glob.subject for glob in globs if glob.why == jobs.NO_MATCH),
         shards=shards,
         kernels=found,
         kernel_score=kernels.score(found),
-        rows=[row for entry, own in zip(chosen, metrics, strict=True) for row in (outputs_row(entry), *own)],
+        ledger=obligations,
+        rows=rows,
     )
-    reasons = gate.reasons(report, plan.gate)
-    waiting = gate.only_waiting(report, plan.gate)
-    return report.model_copy(update={"passed": not reasons, "reasons": reasons, "waiting": waiting})
 
 
 def _distinct(values: Iterable[str | None]) -> list[str]:

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from abreast.compare.entries import Entry
 from abreast.compare.outcomes import base_problem, row_of, usable_metrics
 from abreast.compare.rules import Pair, figure, rule_on
-from abreast.compare.shards import Entry
 from abreast.compare.spread import spread
 from abreast.schema.expectations import Golden
+from abreast.schema.gate import Cause
 from abreast.schema.report import COMPILE_METRICS, TIMINGS, Row, family
 from abreast.schema.results import Metric
-from abreast.schema.units import factor
+from abreast.schema.units import factor, is_time
 
 _SMALLEST, _LARGEST = 1e-100, 1e100  # Between these, no square or ratio overflows.
 
@@ -39,12 +40,15 @@ def _drafts(entry: Entry) -> Iterator[_Draft]:
     base, head = usable_metrics(result.base), usable_metrics(result.head)
     for name, metric in head.items():
         yield _draft(entry, name, base.get(name), metric, leads=metric.follows not in head or metric.follows == name)
-    if result.head is None or result.head.status == "passed":
-        for name, metric in base.items():
-            if name not in head and (entry.file.mode == "measure" or name in COMPILE_METRICS):
-                fields = _side("base", metric) | {"unit": metric.unit, "follows": metric.follows, "verdict": "missing"}
-                removed = result.head is not None and not metric.follows
-                yield _Draft(name, fields | {"message": "head does not have it", "causes": ["removed"] * removed})
+    if result.head and result.head.status != "passed":
+        return
+    timed = entry.file.mode == "measure" and (result.head is None or result.head.options.get("measure", True))
+    for name, metric in base.items():
+        if name not in head and (timed or name in COMPILE_METRICS):
+            fields = _side("base", metric) | {"unit": metric.unit, "follows": metric.follows, "verdict": "missing"}
+            if result.head and not metric.follows:
+                fields["causes"] = ["removed"]
+            yield _Draft(name, fields | {"message": "head does not have it"})
 
 
 def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bool) -> _Draft:
@@ -55,16 +59,16 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
         base = _converted(base, head.unit, scale)
         fields |= _side("base", base) | {"base_commit": entry.result.base and entry.result.base.commit}
 
-    def settled(verdict: str, message: str | None = None) -> _Draft:
-        return _Draft(name, fields | {"verdict": verdict, "message": message})
+    def settled(verdict: str, message: str | None = None, *causes: Cause) -> _Draft:
+        return _Draft(name, fields | {"verdict": verdict, "message": message, "causes": causes if leads else ()})
 
     if head.identical and not entry.result.incomparable:
         fields["change"] = 0.0 if head.samples else None
         return settled("identical")
     if not head.samples:
-        return settled("incomparable", "head was not measured")
-    if not _valid(head):
-        return settled("invalid", "head's figure is not a finite number")
+        return settled("incomparable", "head was not measured", "missing")
+    if flaw := _flaw(head, base):
+        return settled("invalid", f"head's {flaw}")
     if base is None:
         problem = base_problem(entry) or entry.result.incomparable
         return settled("incomparable", problem) if problem else settled("new")
@@ -73,10 +77,20 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     if entry.result.incomparable:
         return settled("incomparable", entry.result.incomparable)
     if not base.samples:
-        return settled("incomparable", "base was not measured")
-    if not _valid(base):
-        return settled("invalid", "base's figure is not a finite number")
+        return settled("incomparable", "base was not measured", "missing")
+    if flaw := _flaw(base, base):
+        return settled("invalid", f"base's {flaw}")
     return _Draft(name, fields, Pair(entry.result.target, name, base, head) if leads else None)
+
+
+def _flaw(metric: Metric, base: Metric | None) -> str | None:
+    if not _valid(metric):
+        return "figure is not a finite number"
+    # Another tool's lone figure may be a time that is 0 by nature, such as a pause. Base then has it too.
+    zero_by_nature = base is not None and base.kind != "paired" and _valid(base) and figure(base) == 0
+    if is_time(metric.unit) and figure(metric) <= 0 and not zero_by_nature:
+        return f"time of {figure(metric):g} is not a measurement"
+    return None
 
 
 def _valid(metric: Metric) -> bool:
@@ -107,11 +121,14 @@ def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: S
     if not fields["follows"]:
         if fields["verdict"] == "regressed" and not is_accepted:
             causes.append("regression")
+        if fields["verdict"] == "invalid":
+            causes.append("missing")
         if fields["verdict"] in ("invalid", "inconclusive") and family(draft.metric, None) in TIMINGS:
             causes.append("inconclusive")
+    fields = fields | {"causes": causes, "accepted": is_accepted}
     if result.head and result.head.golden and fields.get("head") is not None:
-        fields = fields | _against_golden(result.head.golden, draft.metric, fields, causes)
-    return row_of(entry, draft.metric, **{"causes": causes, **fields, "accepted": is_accepted})
+        fields |= _against_golden(result.head.golden, draft.metric, fields, causes)
+    return row_of(entry, draft.metric, **fields)
 
 
 def _following(own: dict[str, Any], leader: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from typing import Any, get_args
 
-from abreast.compare.failures import fails_as_expected, fails_of_itself, fails_unexpectedly
+from abreast.compare.entries import Entry
+from abreast.compare.failures import fails_as_expected, is_shared
 from abreast.compare.loosening import loosened
-from abreast.compare.shards import Entry
 from abreast.schema.records import Mode, Stage
 from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
 from abreast.schema.results import Metric, Outcome
@@ -31,17 +31,23 @@ def outputs_row(entry: Entry) -> Row:
     base, head = entry.result.base, entry.result.head
     if head is None:
         if base is None or entry.file.head.error or entry.result.id in entry.file.pending:
-            return row_of(entry, OUTPUTS, verdict="missing", message="it did not finish")
+            return row_of(entry, OUTPUTS, verdict="missing", message="it did not finish", causes=["missing"])
         return row_of(entry, OUTPUTS, verdict="missing", message="head does not have it", causes=["removed"])
-    fields = _failure(base, head) if head.status == "failed" else _no_failure(head, entry.file.mode)
+    if head.status == "failed" or head.machine_fault:
+        fields = _failure(base, head)
+    else:
+        fields = _no_failure(head, entry.file.mode)
     if entry.file.mode == "compile" or (head.status == "passed" and head.stage in ("fetch", "import", "compile")):
         fields["outputs"] = "not-run"
+    changes = list(entry.loosened)
+    if base and not head.machine_fault:
+        changes += loosened(base, head)
     return row_of(
         entry,
         OUTPUTS,
         stage=head.stage,
         base_problem=base_problem(entry),
-        loosened=loosened(base, head) if base else [],
+        loosened=list(dict.fromkeys(changes)),
         facts=head.facts,
         **fields,
     )
@@ -58,12 +64,26 @@ def usable_metrics(outcome: Outcome | None) -> dict[str, Metric]:
 def base_problem(entry: Entry) -> str | None:
     """Why a base that should have run gives nothing to compare with."""
     base = entry.result.base
-    if entry.file.base and entry.file.base.error:
-        return "base could not run"
+    if why := unknown_base(entry):
+        return why
     if base is None or base.status == "passed":
         return None
     what = "base skips it" if base.status == "skipped" else f"base fails{_at(base)}"
     return f"{what}: {base.message}" if base.message else what
+
+
+def unknown_base(entry: Entry) -> str | None:
+    """Why nothing is known of a base that was to be compared with. Base's own failure or skip is knowledge."""
+    base, side = entry.result.base, entry.file.base
+    if not entry.compared:
+        return None
+    if side and side.error:
+        return "base could not run"
+    if base and base.machine_fault:
+        return f"base could not run: {base.message or 'the runner could not do the work'}"
+    if base is None and entry.on_base:
+        return "there is no result of it on base"
+    return None
 
 
 def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
@@ -72,10 +92,12 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
     message = head.message or "it gave no message"
     if head.xfail and not head.machine_fault:
         message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
-    # Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing.
-    shared = base and fails_unexpectedly(base) and base.stage == head.stage and all(map(fails_of_itself, (base, head)))
-    cause = "shared-failure" if shared else "failure"
-    return {"verdict": "failed", "message": message, "causes": [cause], "commands": head.commands, "log": head.log}
+    causes = ["failure"]
+    if head.machine_fault:
+        causes.append("missing")
+    elif is_shared(base, head):
+        causes = ["shared-failure"]
+    return {"verdict": "failed", "message": message, "causes": causes, "commands": head.commands, "log": head.log}
 
 
 def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from abreast.compare.paired import INTERVAL_RISK, REPORT_RISK, Estimate
 from abreast.compare.spread import mean
 from abreast.schema.report import Rule, Verdict
 from abreast.schema.results import Metric
-from abreast.schema.units import is_time
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,6 @@ def _ruling(pair: Pair, risk: float, scatter: unpaired.Scatter | None) -> Ruling
     rule = pair.rule
     if rule == "exact" or (rule in ("test", "threshold") and pair.base.samples == pair.head.samples):
         return _by_threshold(pair)
-    if head <= 0 and head != base and is_time(pair.head.unit):
-        return Ruling("invalid", base, message=f"a time of {head:g} is not a measurement")
     if min(*pair.base.samples, *pair.head.samples) <= 0:
         return _without_ratios(pair)
     if rule == "short-history":

@@ -12,7 +12,6 @@ from abreast.history.changes import Change
 from abreast.history.series import History, Reader, Series
 from abreast.report.escape import csv_cell
 from abreast.report.numbers import quantity
-from abreast.schema.records import FORMAT
 
 Row = dict[str, Any]
 
@@ -112,7 +111,7 @@ def write_csv(rows: Iterable[Row], out: TextIO) -> None:
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
     """A row at a time, because all of history may not fit in memory."""
-    out.write(f'{{"format": {FORMAT}, "rows": [')
+    out.write('{"format": 1, "rows": [')
     for index, row in enumerate(rows):
         out.write(f"{',' if index else ''}\n{json.dumps(row)}")
     out.write("\n]}\n")

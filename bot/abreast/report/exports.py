@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
 from abreast.report import escape, numbers
-from abreast.schema.report import Report, Row
+from abreast.schema.records import Record
+from abreast.schema.report import OUTPUTS, Report, Row
 
 _COLUMNS = (
     "benchmark model case target variant metric unit base head change low high verdict accepted rule stage message"
@@ -18,11 +19,15 @@ _NO_ANSWER = ("skipped", "xfailed", "missing", "inconclusive", "incomparable", "
 
 
 def as_json(report: Report) -> str:
-    """One line for each row, so that a large report stays quick to write and can be searched with grep."""
-    head = json.dumps(report.model_dump(mode="json", exclude={"rows"}), indent=2).removesuffix("\n}")
-    rows = ",".join(f"\n    {json.dumps(row.model_dump(mode='json'))}" for row in report.rows)
-    # The Actions runner obeys "##[" anywhere in a line of its log.
-    return f'{head},\n  "rows": [{rows}\n  ]\n}}\n'.replace("##[", "#\\u0023[")
+    """One line for each obligation and row, so that a large report is quick to write and can be searched with grep."""
+    head = json.dumps(report.model_dump(mode="json", exclude={"ledger", "rows"}), indent=2).removesuffix("\n}")
+    text = f'{head},\n  "ledger": {_lines(report.ledger)},\n  "rows": {_lines(report.rows)}\n}}\n'
+    return text.replace("##[", "#\\u0023[")  # The Actions runner obeys "##[" anywhere in a line of its log.
+
+
+def _lines(records: Sequence[Record]) -> str:
+    lines = ",".join(f"\n    {json.dumps(record.model_dump(mode='json'))}" for record in records)
+    return f"[{lines}\n  ]"
 
 
 def as_csv(report: Report) -> str:
@@ -52,20 +57,28 @@ def kernels_csv(report: Report) -> str:
 
 def as_junit(report: Report) -> str:
     """A test fails just where it fails the gate. Whatever else is not a plain pass is skipped, with the reason."""
-    blocking = {reason.cause for reason in report.reasons}
+    blocking = {(it.target, it.subject, it.metric or OUTPUTS): it.why for it in report.ledger if it.blocks}
+    # What is owed of a figure that has no row falls to the benchmark's first row.
+    tests = {(row.target, row.benchmark, row.metric) for row in report.rows}
+    blocking |= {(*key[:2], OUTPUTS): why for key, why in blocking.items() if key not in tests}
     suites: dict[str, list[ElementTree.Element]] = defaultdict(list)
     gate = "; ".join(reason.text for reason in report.reasons)
     suites["abreast"].append(_case("abreast", "gate", None if report.passed else "failure", gate))
     for kernel in report.kernels:
-        fails = kernel.required and not blocking.isdisjoint(kernel.causes)
+        fails = (kernel.target, kernel.name, OUTPUTS) in blocking
         result = "failure" if fails else None if kernel.status == "passed" else "skipped"
         suites[kernel.target].append(_case("kernels", kernel.name, result, kernel.message or kernel.status))
     for row in report.rows:
         if not row.follows:
-            fails = row.required and not blocking.isdisjoint(row.causes)
-            result = "failure" if fails else "skipped" if row.causes or row.verdict in _NO_ANSWER else None
+            result, message = None, _describe(row)
+            if why := blocking.get((row.target, row.benchmark, row.metric)):
+                result = "failure"
+                if not row.causes:
+                    message = why
+            elif row.causes or row.verdict in _NO_ANSWER:
+                result = "skipped"
             detail = "\n".join([*row.commands, row.log or ""])
-            suites[row.target].append(_case(row.benchmark, row.metric, result, _describe(row), detail))
+            suites[row.target].append(_case(row.benchmark, row.metric, result, message, detail))
 
     root = ElementTree.Element("testsuites", _totals([case for cases in suites.values() for case in cases]))
     for name, cases in suites.items():

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from abreast.report.numbers import count
-from abreast.report.selection import Rows
+from abreast.report.selection import Rows, open_obligations
 from abreast.schema.report import TIMINGS, Family, Report
 
 
@@ -35,13 +35,18 @@ def _trouble(report: Report, rows: Rows) -> list[Phrase]:
     lost = states["missing"] + states["unfinished"]
     kernels = sum("failure" in kernel.causes for kernel in report.kernels)
     failed, xpassed, golden = len(rows.failures(shared=False)), len(rows.of("outputs", "xpassed")), rows.over_golden()
+    idle = len(open_obligations(report, "target", "ran"))
+    removed_targets = len(open_obligations(report, "target", "kept"))
     found = [
         (report.plan_error, "planning failed"),
         (lost, f"results missing from {count(lost, 'job')}"),
         (states["duplicate"], f"duplicate results from {count(states['duplicate'], 'job')}"),
+        (states["mismatched"], f"wrong results from {count(states['mismatched'], 'job')}"),
         (states["failed"], f"head could not run in {count(states['failed'], 'job')}"),
         (report.failed_jobs, f"{count(len(report.failed_jobs), 'CI job')} did not succeed"),
         (report.unmatched, count(len(report.unmatched), "unknown model")),
+        (idle, f"nothing proven on {count(idle, 'target')}"),
+        (removed_targets, f"{count(removed_targets, 'target')} removed"),
         (failed, f"{failed:,} failed"),
         (kernels, f"{count(kernels, 'kernel')} failed"),
         (xpassed, f"{xpassed:,} passed unexpectedly"),
@@ -100,5 +105,10 @@ def _outputs(report: Report, rows: Rows) -> list[Phrase]:
 
 def _gate(report: Report) -> Phrase:
     if report.waiting:
-        return Phrase(f"⏳ waiting for {count(sum(shard.state == 'pending' for shard in report.shards), 'job')}")
+        awaited = []
+        if jobs := sum(shard.state == "pending" for shard in report.shards):
+            awaited.append(count(jobs, "job"))
+        if any(reason.cause == "maintainer" for reason in report.reasons):
+            awaited.append("a maintainer")
+        return Phrase(f"⏳ waiting for {' and '.join(awaited)}")
     return Phrase("✅ check passes") if report.passed else Phrase("❌ check fails", strong=True)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from abreast.report import escape, numbers, remarks, tables
+from abreast.report import escape, numbers, remarks, tables, waivers
 from abreast.report.charts import plotly_script
 from abreast.report.headline import commits, headline
 from abreast.report.links import Links
@@ -20,6 +20,7 @@ from abreast.schema.report import Report
 COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
 SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
 
+_COMMENT_WAIVERS = 10
 _CUT = "The rest does not fit in a comment: see the full report."
 _LOG_LENGTH = 4000
 _SCREEN_ROWS = 14
@@ -30,6 +31,7 @@ _SUMMARY_ROWS = 4000
 def comment(report: Report, links: Links) -> str:
     rows = Rows(report)
     context = _summary(report, rows, Layout(links, COMMENT_ROWS, name_length=80, text_length=160))
+    context["waivers"] = waivers.table(report, Layout(links, _COMMENT_WAIVERS, name_length=80, text_length=160))
     # A table's heading and header take the room of two rows.
     heights = accumulate(2 + len(table.rows) for table in context["tables"])
     context["unfolded"] = sum(height <= _SCREEN_ROWS for height in heights)
@@ -84,7 +86,7 @@ def _summary(report: Report, rows: Rows, layout: Layout) -> dict[str, Any]:
         "side_logs": _side_logs(report, layout),
         "compilation_is_quiet": bool(compiled) and not rows.of("compile", "regressed", "improved", "failed"),
         "remarks": remarks.remarks(report, rows) + notes,
-        "acceptance": remarks.acceptance(report, rows),
+        "advice": waivers.advice(report),
         "reproduction": "\n".join(remarks.reproduction(report, rows)),
         "links": layout.links,
     }
@@ -117,6 +119,7 @@ def _whole(report: Report, rows: Rows, layout: Layout, against: str | None) -> d
         ],
         "failure_count": len(failures),
         "details": [
+            *waivers.table(report, layout),
             *side_by_side(report, layout, against),
             *tables.details(rows, layout),
             *tables.environments(report, layout),

@@ -9,7 +9,7 @@ from abreast.compare import series
 from abreast.compare.failures import first_line
 from abreast.report.headline import short
 from abreast.report.numbers import count, percent
-from abreast.report.selection import FIGURES, Rows, worst_first
+from abreast.report.selection import FIGURES, Rows, open_obligations, worst_first
 from abreast.report.table import COMMENT_ROWS, clip, clip_name
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
@@ -18,18 +18,14 @@ _COMMAND_LENGTH = 4000
 
 
 def remarks(report: Report, rows: Rows) -> list[str]:
-    return [*_gate(report), *_loosened(rows), *_base(report, rows), *_outcomes(rows), *_doubts(rows), *_rules(rows)]
-
-
-def acceptance(report: Report, rows: Rows) -> str | None:
-    """The directive that would accept the regressions, if it is short and there is a description to put it in."""
-    blocking = [row for row in rows.of(FIGURES, "regressed") if row.required and not row.accepted]
-    models = list(dict.fromkeys(row.model for row in worst_first(blocking)))
-    from_files = any(shard.base and shard.base.origin == "file" for shard in report.shards)
-    if from_files or not any(reason.cause == "regression" for reason in report.reasons):
-        return None
-    plain = all(len(model) < 60 and shlex.quote(model) == model and "," not in model for model in models)
-    return f"accept-regression: {', '.join(models) if plain and len(models) <= COMMENT_ROWS else 'MODEL, …'}"
+    return [
+        *_gate(report),
+        *_loosened(rows),
+        *_base(report, rows),
+        *_outcomes(report, rows),
+        *_doubts(rows),
+        *_rules(rows),
+    ]
 
 
 def geometric_mean(rows: Rows) -> str | None:
@@ -71,7 +67,13 @@ def _some(rows: Sequence[Row], details: Sequence[str | None] | None = None) -> s
         name = clip_name(row.benchmark, 60) + ("" if row.metric in (OUTPUTS, "latency") else f" {clip(row.metric, 30)}")
         detail = details[index] if details else None
         named.append(f"{name} ({clip(detail, 100)})" if detail else name)
-    return ", ".join(named) + (f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else "")
+    return _and_more(named, len(rows))
+
+
+def _and_more(named: Sequence[str], total: int) -> str:
+    if total > len(named):
+        return f"{', '.join(named)} and {total - len(named):,} more"
+    return ", ".join(named)
 
 
 def _listed(lead: str, rows: Sequence[Row], why: bool = True) -> Iterator[str]:
@@ -87,11 +89,21 @@ def _gate(report: Report) -> Iterator[str]:
     if report.unmatched:
         globs = clip(", ".join(f'"{glob}"' for glob in report.unmatched), 300)
         yield f"❌ No benchmark matches {globs}. The command abreast list shows the names."
-    elif report.shards and not report.rows and all(shard.state == "complete" for shard in report.shards):
-        yield "No benchmark ran. Check the suites, and the models that the targets select."
+    for target in open_obligations(report, "target", "ran")[:_NAMED]:
+        yield f"❌ On {clip_name(target.subject, 80)}, {target.why}. Check the suites, and the models that it selects."
+    unproven = [
+        obligation
+        for obligation in report.ledger
+        if obligation.blocks and obligation.kind == "benchmark" and obligation.causes[:1] == ["missing"]
+    ]
+    if unproven and all(shard.state == "complete" for shard in report.shards if shard.required):
+        named = [f"{clip_name(it.name, 80)} ({clip(it.why, 100)})" for it in unproven[:_NAMED]]
+        yield f"❌ Not proven: {_and_more(named, len(unproven))}. This fails the check."
     for reason in report.reasons:
         if reason.cause in ("shared-failure", "inconclusive", "removed"):
             yield f"❌ {clip(reason.text, 300)}. This fails the check."
+        elif reason.cause == "maintainer":
+            yield f"⏳ {clip(reason.text, 600)}."
 
 
 def _loosened(rows: Rows) -> Iterator[str]:
@@ -116,10 +128,11 @@ def _base(report: Report, rows: Rows) -> Iterator[str]:
         yield from _listed("Not comparable", list(unlike.values())[::-1])
 
 
-def _outcomes(rows: Rows) -> Iterator[str]:
+def _outcomes(report: Report, rows: Rows) -> Iterator[str]:
     changed = [row for row in rows.of("outputs") if row.outputs == "changed"]
     yield from _listed("Outputs changed, as did the model's files", changed)
-    yield from _listed("Missing from head", rows.removed(), why=False)
+    if not any(reason.cause == "removed" for reason in report.reasons):
+        yield from _listed("Missing from head", rows.removed(), why=False)
     yield from _listed("Skipped", rows.of("outputs", "skipped"))
     yield from _listed("Failed as expected", rows.of("outputs", "xfailed"), why=False)
     if any(row.outputs == "match" for row in rows.of("outputs")):

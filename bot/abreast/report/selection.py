@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from abreast.schema.report import TIMINGS, Family, Report, Row, Verdict, family
+from abreast.schema.gate import Claim, Obligation, Subject
+from abreast.schema.report import TIMINGS, Family, Report, Row, Verdict, family, severity
 
 FIGURES: tuple[Family, ...] = (*TIMINGS, "compile", "memory")
 
@@ -12,6 +13,11 @@ FIGURES: tuple[Family, ...] = (*TIMINGS, "compile", "memory")
 def worst_first(rows: Iterable[Row]) -> list[Row]:
     """What can fail the check comes first, then new failures, regressions, then the largest change."""
     return sorted(rows, key=lambda row: (_rank(row), -_size(row), row.benchmark))
+
+
+def open_obligations(report: Report, kind: Subject, claim: Claim) -> list[Obligation]:
+    """Those that keep the check from passing."""
+    return [it for it in report.ledger if it.blocks and it.kind == kind and it.claim == claim]
 
 
 class Rows:
@@ -52,6 +58,8 @@ def _rank(row: Row) -> tuple[bool, bool, bool, bool]:
 
 
 def _size(row: Row) -> float:
-    if row.change is None or row.change <= -1:
+    if "golden" in row.causes and row.verdict == "failed":
+        return math.inf if row.excess is None else severity(row.excess)
+    if row.change is None:
         return math.inf if row.verdict in ("regressed", "improved") else 0
-    return abs(math.log1p(row.change))
+    return severity(row.change)

@@ -18,6 +18,7 @@ _STATES = {
     "missing": "Sent no results",
     "unfinished": "Did not finish",
     "duplicate": "Duplicate results",
+    "mismatched": "Wrong results",
     "failed": "Head could not run",
 }
 

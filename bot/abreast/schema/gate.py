@@ -47,3 +47,16 @@ class Obligation(Record):
     @property
     def blocks(self) -> bool:
         return self.status not in ("proven", "waived")
+
+    @property
+    def name(self) -> str:
+        """The subject, with its metric and size."""
+        if self.kind == "glob":
+            return f'"{self.subject}"' + (f" in the models of {self.target}" if self.target else "")
+        if self.kind in ("kernel", "target"):
+            return f"the {self.kind} {self.subject}"
+        if self.metric and self.size is not None:
+            return f"{self.subject} ({self.metric} {self.size:+,.1%})"
+        if self.metric:
+            return f"{self.subject} ({self.metric})"
+        return self.subject

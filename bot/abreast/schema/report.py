@@ -1,5 +1,6 @@
 """`abreast report --format json`: the verdicts on one run. Every other format is drawn from this."""
 
+import math
 from typing import Literal
 
 from abreast.schema.gate import Cause, Obligation
@@ -23,6 +24,8 @@ Verdict = Literal[
     "xpassed",
     "skipped",
 ]
+ShardState = Literal["complete", "pending", "missing", "unfinished", "duplicate", "failed", "mismatched"]
+ReasonCause = Cause | Literal["maintainer"]
 Rule = Literal["paired", "exact", "history", "short-history", "test", "threshold"]
 
 Family = Literal["outputs", "latency", "compile", "memory", "other", "restated"]
@@ -38,6 +41,11 @@ _FAMILIES |= dict.fromkeys(COMPILE_METRICS, "compile")
 
 def family(metric: str, follows: str | None) -> Family:
     return "restated" if follows else _FAMILIES.get(metric, "other")
+
+
+def severity(change: float) -> float:
+    """A change's size, on a scale on which a doubling and a halving are alike."""
+    return abs(math.log1p(change)) if change > -1 else math.inf
 
 
 class Spread(Record):
@@ -87,6 +95,13 @@ class Row(Record):
     log: str | None = None
     facts: dict[str, str] = {}
 
+    @property
+    def excess(self) -> float | None:
+        """How far head is above its golden, as a fraction."""
+        if self.head is None or not self.golden:
+            return None
+        return self.head / self.golden - 1
+
 
 class Shard(Record):
     """One matrix job, and what came of it."""
@@ -94,7 +109,7 @@ class Shard(Record):
     target: str
     mode: Mode
     shard: str
-    state: Literal["complete", "pending", "missing", "unfinished", "duplicate", "failed", "mismatched"]
+    state: ShardState
     message: str | None = None
     required: bool = True
     tool: str | None = None
@@ -124,7 +139,7 @@ class KernelScore(Record):
 class Reason(Record):
     """Why the gate does not pass."""
 
-    cause: Cause | Literal["maintainer"]
+    cause: ReasonCause
     text: str
 
 

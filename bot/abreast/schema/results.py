@@ -162,7 +162,7 @@ class Results(Record):
     def _within_the_rows(self) -> Self:
         named = {*self.pending, *(result.id for result in self.benchmarks)}
         if self.manifest:
-            named.update(self.manifest.own)
+            named.update(self.manifest.own, self.manifest.on_base)
         if len(named) > MAX_ROWS:
             raise ValueError(f"it names {len(named)} benchmarks, over the limit of {MAX_ROWS}. Split the file.")
         return self

@@ -1,0 +1,91 @@
+"""What was let pass without a proof, and how to have a finding accepted."""
+
+import re
+from dataclasses import dataclass
+
+from abreast.compare.gate import waivers
+from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip_name
+from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION, Obligation
+from abreast.schema.report import Report
+
+_GLOBS = 8
+_GLOB_LENGTH = 100
+_UNFIT = re.compile(r"[^\w./:=+-]")  # In a glob, `?` stands for each, so the line is safe to show and to paste.
+_STANDING_OWNERS = (waivers.BASE, waivers.MODEL, waivers.OPTIONAL, waivers.POLICY)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A sentence of advice around something to type."""
+
+    before: str
+    code: str
+    after: str
+
+
+def table(report: Report, layout: Layout) -> list[Table]:
+    """What a person decided on this pull request comes first."""
+
+    def cells(obligation: Obligation) -> list[Cell | str]:
+        name = Cell(clip_name(obligation.name, layout.name_length))
+        return [name, obligation.by or "", obligation.why.partition("\n")[0]]
+
+    waived = [obligation for obligation in report.ledger if obligation.status == "waived"]
+    waived.sort(key=lambda obligation: obligation.by in _STANDING_OWNERS)
+    return layout.table("Waivers", ["What", "Owner", "Why"], waived, cells)
+
+
+def advice(report: Report) -> list[Step]:
+    """The lines that would accept what blocks, and the label that a maintainer would add."""
+    regressions, changes = _globs(report, ACCEPT_REGRESSION), _globs(report, ACCEPT_CHANGE)
+    steps = []
+    if any(shard.base and shard.base.origin == "file" for shard in report.shards):  # There is no description.
+        if changes:
+            options = " ".join(f"--accept-change '{glob}'" for glob in changes)
+            steps.append(Step("If that is intended, add", options, "to the command"))
+        return steps
+    if regressions:
+        steps.append(_directive("If a regression is intended, add", ACCEPT_REGRESSION, regressions, report))
+    if changes:
+        steps.append(_directive("To accept what is gone or has no base, add", ACCEPT_CHANGE, changes, report))
+    if any(reason.cause == "maintainer" for reason in report.reasons):
+        steps.append(Step("A maintainer who agrees adds the label", ACCEPT_CHANGE, "after the last push"))
+    return steps
+
+
+def _directive(lead: str, directive: str, globs: list[str], report: Report) -> Step:
+    after = "to the description"
+    if report.needs_approval:
+        after += f", and then ask a maintainer to add the label {directive}"
+    return Step(lead, f"{directive}: {', '.join(globs)}", after)
+
+
+def _globs(report: Report, directive: str) -> list[str]:
+    """The narrowest short list that covers all that the directive can waive."""
+    blocking = [it for it in report.ledger if it.blocks and it.accepted_with == directive]
+    if not blocking:
+        return []
+    models = {row.benchmark: row.model for row in report.rows}
+    by_id = [obligation.subject for obligation in blocking]
+    by_model = [models.get(subject, subject) for subject in by_id]
+    if directive == ACCEPT_REGRESSION:
+        choices, limit, otherwise = [by_model], COMMENT_ROWS, ["MODEL", "…"]
+    else:
+        by_target = [obligation.target or obligation.subject for obligation in blocking]
+        gone = models.keys() & by_id
+        staying = {model for name, model in models.items() if name not in gone}
+        # A model's name would also cover whatever else of it goes later.
+        narrowest = [name if model in staying else model for name, model in zip(by_id, by_model, strict=True)]
+        choices, limit, otherwise = [narrowest, by_model, by_target], _GLOBS, ["*"]
+    for names in choices:
+        globs = list(dict.fromkeys(map(_glob, names)))
+        if len(globs) <= limit:
+            return globs
+    return otherwise
+
+
+def _glob(name: str) -> str:
+    glob = _UNFIT.sub("?", name)
+    if len(glob) > _GLOB_LENGTH:
+        return glob[:_GLOB_LENGTH] + "*"
+    return glob
