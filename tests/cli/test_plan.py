@@ -10,13 +10,21 @@ def test_the_plan_is_printed_as_json_from_files_as_windows_saves_them(tmp_path):
         "plan", "--body-file", "pr é.md", "--label=benchmarks:x86_64", "--changed=compiler/rocm/##[a", cwd=tmp_path
     )
     plan = json.loads(done.stdout)
-    assert (plan["format"], plan["jobs"], plan["benchmarks"]) == (1, [*USUAL, "test_amd_mi300"], ["cuda", "x86_64"])
+    assert (plan["format"], plan["jobs"], plan["benchmarks"]) == (2, [*USUAL, "test_amd_mi300"], ["cuda", "x86_64"])
     assert (
         plan["matrix"]["include"][1].items()
         >= {"id": "cuda", "runs-on": ["self-hosted", "cuda"], "shard": "1/1"}.items()
     )
     assert "test_amd_mi300 runs: compiler/rocm/##[a changed." in plan["notes"]
     assert "##[" not in done.stdout
+
+
+def test_the_plan_names_the_commit_of_the_configs_repository(repo, tmp_path_factory):
+    commit = repo.commit({"abreast.toml": TEXT})
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    write(elsewhere, {"abreast.toml": TEXT})
+    assert json.loads(abreast("plan", "--config", repo.root / "abreast.toml", cwd=elsewhere).stdout)["head"] == commit
+    assert json.loads(abreast("plan", cwd=elsewhere).stdout)["head"] is None
 
 
 def test_a_mistake_ends_with_status_2_and_one_line(tmp_path):

@@ -119,6 +119,7 @@ def test_the_labels_that_are_missing_are_created_once(root):
         github.labels.append({"name": "Benchmarks:CPU"})
         for _ in range(2):
             examine(root, [], True, lambda _: None)
-    names = ["Benchmarks:CPU", "accept-regression", "benchmarks:default", "benchmarks:all", "benchmarks:comp-stats"]
+    names = ["Benchmarks:CPU", "accept-regression", "accept-change"]
+    names += ["benchmarks:default", "benchmarks:all", "benchmarks:comp-stats"]
     assert [label["name"] for label in github.labels] == names
     check_traffic(github.traffic)

@@ -24,6 +24,7 @@ REPOSITORY = "example/compiler"
 TOKEN, READ_ONLY_TOKEN, PERSONAL_TOKEN = "dummy", "dummy-read-only", "dummy-personal"
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 MAINTAINER = {"login": "maintainer", "type": "User"}
+TRIAGER = {"login": "triager", "type": "User"}
 STRANGER = {"login": "stranger", "type": "User"}
 
 _ROUTES = []
@@ -84,6 +85,7 @@ class FakeGitHub:
         self.pulls, self.runs, self.jobs = {}, {}, {}
         self.comments, self.issues, self.labels, self.artifacts = [], [], [], []
         self.workflows = {"abreast.yml": 1}
+        self.roles = {"maintainer": "maintain", "triager": "triage"}
         self.traffic = []
         self.waits = []  # What its clients would have slept.
         self._faults, self._ids, self._lock = [], count(101), RLock()
@@ -261,7 +263,8 @@ class FakeGitHub:
 
     @route("GET", "/collaborators/{username}/permission")
     def _get_permission(self, _call, login):
-        return {"permission": "write" if login == MAINTAINER["login"] else "read"}
+        role = self.roles.get(login, "read")
+        return {"permission": {"maintain": "write", "triage": "read"}.get(role, role), "role_name": role}
 
     @route("GET", "/pulls")
     def _list_pulls(self, call):

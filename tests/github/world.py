@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from tests.github.fake import READ_ONLY_TOKEN, REPOSITORY, TOKEN, FakeGitHub
+from tests.github.fake import MAINTAINER, READ_ONLY_TOKEN, REPOSITORY, TOKEN, FakeGitHub
 
 NUMBER = 7
 
@@ -62,13 +62,13 @@ class World:
         self._merge_again()
         return self.on_pull(action)
 
-    def label(self, name):
+    def label(self, name, by=MAINTAINER):
         self.pull["labels"].append({"name": name})
-        return self.on_pull("labeled")
+        return self.on_pull("labeled", label={"name": name}, sender=by)
 
-    def unlabel(self, name):
+    def unlabel(self, name, by=MAINTAINER):
         self.pull["labels"].remove({"name": name})
-        return self.on_pull("unlabeled")
+        return self.on_pull("unlabeled", label={"name": name}, sender=by)
 
     def edit(self, body):
         self.pull["body"] = body
@@ -84,11 +84,12 @@ class World:
         self.github.start_attempt(event.run["id"])
         return event
 
-    def on_pull(self, action):
+    def on_pull(self, action, **more):
         head = self.pull["head"]
         source = head["repo"]["full_name"]
         run = self.github.add_run("pull_request", head["sha"], branch=head["ref"], repository=source)
-        payload = json.loads(json.dumps({"action": action, "number": NUMBER, "pull_request": self.pull}))
+        facts = {"action": action, "number": NUMBER, "pull_request": self.pull, "sender": self.pull["user"]}
+        payload = json.loads(json.dumps(facts | more))
         token = TOKEN if source == REPOSITORY else READ_ONLY_TOKEN
         return Event("pull_request", self._payload(payload), self.pull["merge_commit_sha"], run, token)
 

@@ -4,6 +4,7 @@ from abreast.pipeline import collect
 from abreast.pipeline.publish import publish
 from tests.compare.builders import benchmark, causes, failed, results, timed
 from tests.github.fake import zipped
+from tests.pipeline.workflow import commits
 
 
 @pytest.fixture
@@ -35,7 +36,8 @@ def test_a_cancelled_job_fails_the_gate_which_says_whose_results_are_missing(flo
 
 def test_a_shard_that_sends_anothers_results_fails_the_gate(flow, started):
     flow.finish(*started, "cpu")
-    flow.finish(*started, "gpu", {"results.json": results(timed("bert1", 10, 10)).model_dump_json()})
+    anothers = results(timed("bert1", 10, 10), **commits(started[1]))
+    flow.finish(*started, "gpu", {"results.json": anothers.model_dump_json()})
     assert {shard.target: shard.state for shard in flow.gate(started[0]).shards} == {
         "cpu": "duplicate",
         "gpu": "missing",
@@ -49,7 +51,7 @@ def test_a_shard_that_sends_anothers_results_fails_the_gate(flow, started):
         (zipped({"results.json": "x" * 999}).replace(b"\xab", b"\xac"), "not a sound zip file"),
         ({"../results.json": "{}"}, "lacks results.json"),
         ({"results.json": '{"tool": "x"'}, "not valid JSON"),
-        ({"results.json": '{"format": 2}'}, "Upgrade abreast"),
+        ({"results.json": '{"format": 3}'}, "Upgrade abreast"),
         ({"results.json": " " * 20_000}, "larger than the limit"),
     ],
     ids=range(6),
@@ -88,7 +90,7 @@ def test_running_the_failed_jobs_again_keeps_the_others_results_and_reads_the_li
 
 @pytest.mark.parametrize("how", ["label", "models", "acceptance"])
 def test_a_run_does_not_pass_on_a_request_that_changed_while_it_ran(flow, how):
-    flow.latency = 13
+    flow.latency = 10 if how == "models" else 13  # A finding would keep the wider request in the plan.
     event = flow.open({"a.c": ""}, body="benchmarks: cpu\naccept-regression: *")
     flow.finish(event, flow.plan(event), "cpu")
     if how == "label":
@@ -150,6 +152,7 @@ def test_a_job_that_was_killed_with_nothing_pending_fails_the_gate_and_a_label_d
 
 def test_a_job_that_failed_for_a_failure_that_base_shares_does_not_block(flow, started):
     flow.finish(*started, "gpu")
-    flow.finish(*started, "cpu", {"results.json": results(benchmark("a", failed(), failed())).model_dump_json()})
+    shared = results(benchmark("a", failed(), failed()), timed("b", 10, 10), **commits(started[1]))
+    flow.finish(*started, "cpu", {"results.json": shared.model_dump_json()})
     flow.github.set_job(started[0].run["id"], "cpu", "completed", "failure")
     assert flow.gate(started[0]).passed

@@ -37,8 +37,7 @@ def test_no_unrelated_event_measures_again_or_turns_red_to_green_and_an_acceptan
     assert flow.run(flow.edit("ci-exatcly: build")) == ([], False)
     assert flow.run(flow.edit("accept-regression: bert*")) == ([], True)
     assert flow.run(flow.unlabel("benchmarks:gpu")) == ([], True)
-    assert "bert" not in flow.comment
-    flow.edit("")
+    assert flow.run(flow.edit("")) == ([], False)
     assert flow.run(flow.label("benchmarks:gpu")) == ([], False)
 
 
@@ -49,7 +48,7 @@ def test_planning_costs_no_more_requests_after_many_labels(flow):
         flow.github.traffic.clear()
         flow.plan(flow.label(name))
         costs.append(len(flow.github.traffic))
-    assert costs[1] == costs[-1] <= 12
+    assert costs[1] == costs[-1] <= 13
 
 
 @pytest.mark.parametrize("cause", ["push", "reopening", "re-run", "base branch", "models", "expiry"])
@@ -88,7 +87,7 @@ def test_a_re_run_counts_the_live_label(flow):
 def test_own_jobs_run_once_for_a_commit_and_their_failure_stays(flow):
     assert flow.run(flow.open(CHANGE), failing=["test"]) == (["build", "test"], False)
     assert flow.run(flow.label("bug"), failing=[]) == ([], False)
-    assert flow.run(flow.edit("ci-skip: test"), failing=[]) == ([], True)
+    assert flow.run(flow.edit("ci-skip: test"), failing=[]) == ([], False)
     assert flow.run(flow.edit("ci-extra: asan"), failing=[]) == (["asan", "build"], False)
     assert flow.run(flow.push({"a.c": "2"}), failing=[]) == (["asan", "build", "test"], True)
 
@@ -135,10 +134,33 @@ def test_a_workflow_that_only_plans_does_not_start_its_jobs_again_for_a_label(fl
 
 
 @pytest.mark.parametrize(
-    ("fork", "labels", "accepted"), [(False, [], ["*"]), (True, [], []), (True, ["accept-regression"], ["*"])]
+    ("role", "can_write"), [("admin", True), ("maintain", True), ("write", True), ("triage", False), ("read", False)]
 )
-def test_write_access_is_asked_of_github(flow, fork, labels, accepted):
-    assert flow.plan(flow.open(CHANGE, body="Accept_Regression: *", fork=fork, labels=labels)).accepted == accepted
+def test_write_access_is_asked_of_github(flow, role, can_write):
+    flow.github.roles["stranger"] = role
+    plan = flow.plan(flow.open(CHANGE, body="Accept_Regression: *", fork=True))
+    assert (plan.author, plan.author_can_write, plan.accepted) == ("stranger", can_write, ["*"] * can_write)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_lookup_that_fails_never_counts_as_write_access(flow, status):
+    flow.github.fail("GET", "/permission", status, message="No")
+    assert not flow.plan(flow.open(CHANGE)).author_can_write
+
+
+def test_results_that_are_reused_keep_their_base_where_no_merge_commit_pins_it(flow):
+    flow.open(CHANGE, labels=["benchmarks:cpu"])
+    first, merge_base = flow.pull["head"]["sha"], flow.repo.git("rev-parse", "main")
+    stale = flow.pull["merge_commit_sha"]
+    event = flow.push({"a.c": "2"})
+    event.commit = stale
+    assert flow.run(event) == (["cpu"], True)
+
+    flow.repo.git("merge", "--quiet", "--ff-only", first)
+    event = flow.label("bug")
+    plan = flow.plan(event)
+    assert (plan.checkout, plan.base, plan.matrix.include) == (flow.pull["head"]["sha"], merge_base, [])
+    assert flow.gate(event).passed
 
 
 def test_a_renamed_file_counts_under_both_names_and_too_many_files_skip_nothing(flow):

@@ -11,6 +11,7 @@ from abreast.schema.gate import GatePolicy
 from abreast.schema.plan import Plan
 from tests.compare.builders import results, timed
 from tests.github.fake import READ_ONLY_TOKEN
+from tests.pipeline.workflow import commits
 from tests.support import abreast
 
 CHANGE = {"a.c": "1"}
@@ -68,7 +69,8 @@ def test_a_forks_artifact_chooses_neither_the_pull_request_nor_the_policy_nor_a_
     claims = {"accepted": ["*"], "gate": GatePolicy(fail_on=[]), "dashboard_url": "https://example.com/bait"}
     claims |= {"head": "--> @everyone", "origin": plan.origin.model_copy(update={"pull_request": 8})}
     files = {"plan.json": plan.model_copy(update=claims).model_dump_json(), "../../escape.json": "{}"}
-    flow.upload(event, "report", files | {"results/0.json": results(timed("bert", 10, 30)).model_dump_json()})
+    slower = results(timed("bert", 10, 30), **commits(plan))
+    flow.upload(event, "report", files | {"results/0.json": slower.model_dump_json()})
     flow.follow_up(event)
     assert flow.github.comments[0]["issue_url"].endswith("/7")
     assert "check fails" in flow.comment

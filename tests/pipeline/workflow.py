@@ -8,6 +8,7 @@ from unittest import mock
 from abreast.github.actions import Trigger
 from abreast.pipeline import collect, dispatch
 from abreast.pipeline.publish import follow_up, publish
+from abreast.schema.results import SideFacts
 from tests.compare.builders import results, timed
 from tests.github.conformance import check_traffic
 from tests.github.world import World
@@ -28,6 +29,12 @@ engine = "iree"
 runs-on = ["self-hosted"]
 needs = ["build"]
 """
+
+
+def commits(plan):
+    """Both sides, as a matrix job records those that the plan's outputs have it check out."""
+    given = dispatch.outputs(plan)
+    return {"head": SideFacts(commit=given["head"]), "base": SideFacts(commit=given["base"] or None)}
 
 
 class Workflow(World):
@@ -68,12 +75,15 @@ class Workflow(World):
         self.upload(event, artifact, {"plan.json": plan.model_dump_json()})
         return plan
 
+    def measured(self, plan, name):
+        [leg] = [leg for leg in plan.legs if leg.id == name]
+        found = timed(f"bert{leg.shard[0]}", 10, self.latency, target=leg.target)
+        return results(found, target=leg.target, mode=leg.mode, shard=leg.shard, **commits(plan)).model_dump_json()
+
     def finish(self, event, plan, name, files=None):
         [leg] = [leg for leg in dispatch.outputs(plan)["matrix"]["include"] if leg["id"] == name]
-        measured = timed(f"bert{leg['shard'][0]}", 10, self.latency, target=leg["target"])
-        made = results(measured, target=leg["target"], mode=leg["mode"], shard=leg["shard"])
         self.github.set_job(event.run["id"], name, "completed", "success")
-        return self.upload(event, f"results-{leg['key']}", files or {"results.json": made.model_dump_json()})
+        return self.upload(event, f"results-{leg['key']}", files or {"results.json": self.measured(plan, name)})
 
     def gate(self, event, needs=None):
         with self.step(event, needs) as context:

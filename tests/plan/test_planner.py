@@ -162,14 +162,20 @@ def test_run_torchbench_goes_to_the_targets_that_have_the_models():
     assert legs(plan("RUN_TORCHBENCH: resnet18\nbenchmarks: eager", under=TORCH)) == [("eager", "measure")]
 
 
-def test_an_author_without_write_access_needs_the_label_to_accept_a_regression():
-    body = "accept-regression: bert*"
-    assert plan(body).accepted == ["bert*"]
-    refused = plan(body, author_can_write=False)
-    assert refused.accepted == []
-    assert "needs the label" in refused.warnings[0]
-    assert plan(body, author_can_write=False, labels=["accept-regression"]).accepted == ["bert*"]
-    assert "accepts nothing alone" in plan(labels=["accept-regression"]).warnings[0]
+@pytest.mark.parametrize(
+    ("body", "facts", "expected"),
+    [
+        ("", {}, []),
+        ("ci-extra: mi300", {}, [("mi300", "measure")]),
+        ("", {"changed": ["rocm/a.c"]}, [("mi300", "measure")]),
+        ("", {"changed": ["rocm/a.c"], "event": "merge_group"}, [("mi300", "measure")]),
+        ("ci-extra: mi300\nbenchmarks: mi300\nbenchmark-models: bert", {}, [("mi300", "measure")]),
+        ("ci-skip: mi300", {"changed": ["rocm/a.c"]}, []),
+        ("benchmarks: comp-stats", {}, [("x86_64", "compile"), ("cuda", "compile"), ("mi300", "compile")]),
+    ],
+)
+def test_a_target_with_always_time_is_timed_wherever_it_would_be_validated(body, facts, expected):
+    assert legs(plan(body, under=config('always-time = true\npaths = ["rocm/**"]'), **facts)) == expected
 
 
 def test_a_pull_request_cannot_loosen_its_own_gate():
@@ -178,8 +184,11 @@ def test_a_pull_request_cannot_loosen_its_own_gate():
     assert found.legs[0].required
 
 
-def test_after_a_merge_a_regression_is_shown_but_does_not_fail():
-    assert set(CONFIG.gate.fail_on) - set(plan(event="push").gate.fail_on) == {"regression"}
+@pytest.mark.parametrize("event", ["push", "schedule", "merge_group"])
+def test_where_nobody_can_accept_it_a_regression_or_a_removal_is_shown_but_does_not_fail(event):
+    found = plan(event=event)
+    assert set(CONFIG.gate.fail_on) - set(found.gate.fail_on) == {"regression"}
+    assert found.accepted_changes == ["*"]
 
 
 def test_a_fork_cannot_choose_its_runner_its_image_or_its_share_of_them():

@@ -103,6 +103,10 @@ def test_a_label_starts_a_benchmark_that_stays_red_until_it_is_accepted_or_mende
     assert "dense-layer/default/cpu" in labelled.summaries["gate"]
     assert labelled.outputs["cache-scope"] == "pr-7"
 
+    act.run(world, world.unlabel("benchmarks:cpu")).expect(plan=PASSED, gate=FAILED)
+    assert "Withdrawing a request" in world.comment
+
+    world.label("benchmarks:cpu")
     act.run(world, world.label("good first issue")).expect(plan=PASSED, gate=FAILED)
     assert "check fails" in world.comment
 
@@ -146,13 +150,13 @@ def test_base_is_not_built_twice_and_the_comment_names_the_ancestor_whose_wheels
     assert f"those of {merged.commit[:7]}, 1 commit earlier" in world.comment
 
 
-def test_a_fork_is_routed_by_base_and_gets_its_comment_from_the_follow_up(act, world):
+def test_a_fork_is_routed_by_base_and_its_follow_up_waits_until_a_maintainer_approves_less(act, world):
     world.merge({"abreast.toml": read(world, "abreast.toml") + GPU})
     greedy = {"abreast.toml": read(world, "abreast.toml").replace('"trusted"', '"release-signer"')}
     event = world.open(greedy, body="ci-exactly: gpu", fork=True)
 
     outcome = act.run(world, event)
-    outcome.expect(plan=PASSED, gpu_validate=PASSED, gate=PASSED)
+    outcome.expect(plan=PASSED, gpu_validate=PASSED, gate=FAILED)
     assert [leg["runs-on"] for leg in json.loads(outcome.outputs["matrix"])["include"]] == [["self-hosted", "trusted"]]
     assert "dense-layer/default/gpu" in outcome.summaries["gate"]
     assert world.github.comments == []
@@ -160,6 +164,12 @@ def test_a_fork_is_routed_by_base_and_gets_its_comment_from_the_follow_up(act, w
     act.run(world, world.finished(event), "abreast-comment.yml").expect(comment=PASSED)
     assert "outputs match on 1 of 1" in world.comment
     assert "comes from a fork" in world.comment
+    assert "waiting for a maintainer" in world.comment
+
+    labelled = world.label("accept-change")
+    act.run(world, labelled).expect(plan=PASSED, gate=PASSED)
+    act.run(world, world.finished(labelled), "abreast-comment.yml").expect(comment=PASSED)
+    assert "check passes" in world.comment
 
 
 def test_a_dispatch_times_a_pull_requests_named_head_and_comments_on_it(act, world):

@@ -1,9 +1,12 @@
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 import click
 from click.core import ParameterSource
 
+from abreast.git import Repository
 from abreast.github import actions
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Event, Request
@@ -43,7 +46,14 @@ def command(
         return
     body = read_text(body_file) if body_file else ""
     request = Request(event=event, body=body, labels=labels, changed=changed or None, title=title, branch=branch)
-    _print(make_plan(read_config(config), request))
+    _print(make_plan(read_config(config), replace(request, head=_head_of(config.parent))))
+
+
+def _head_of(folder: Path) -> str | None:
+    """The commit that results must be of, if the config is in git."""
+    if shutil.which("git") is None:
+        return None
+    return Repository(folder).find("HEAD")
 
 
 def _plan_for_the_event() -> None:

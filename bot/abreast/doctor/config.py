@@ -9,10 +9,11 @@ from abreast.github.labels import MAX_NAME
 from abreast.plan.asks import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
 from abreast.plan.paths import first_match
-from abreast.plan.planner import ACCEPT, make_plan
+from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
 from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, EXTRAS, Config
 from abreast.schema.errors import InputError
+from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
@@ -37,7 +38,10 @@ def check_config(config: Config, root: Path) -> Iterator[Finding]:
 
 def labels_for(config: Config) -> dict[str, str]:
     """Their names and descriptions."""
-    labels = {ACCEPT: "The regressions that the description accepts are intended"}
+    labels = {
+        ACCEPT_REGRESSION: "The regressions that the description accepts are intended",
+        ACCEPT_CHANGE: "What this commit removes, loosens or leaves out is intended",
+    }
     for name in config.benchmark_names:
         members = "every target" if name == ALL else ", ".join(config.targets_in(name))
         labels[LABEL_PREFIX + name] = "Compare compile statistics" if name == COMP_STATS else f"Benchmark {members}"

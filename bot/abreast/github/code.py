@@ -1,14 +1,17 @@
 """Commits, files and pull requests, read through the API so that planning checks nothing out."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
+from abreast.github import actions
 from abreast.github.client import Client, ForbiddenError
 from abreast.github.payloads import ChangedFile, Commit, PullRequest, Run
 from abreast.schema.errors import InputError
 
 _COMPARE_LISTS = 300  # The most files that a comparison lists.
+_LOGIN = re.compile(r"[\w-]{1,100}(\[bot\])?", re.ASCII)  # A fork's plan may name anything as an approver.
 
 
 def commit(client: Client, ref: str) -> Commit:
@@ -69,10 +72,14 @@ def changed_between(client: Client, base: str, head: str) -> tuple[list[str], bo
     return _paths(files), len(files) >= _COMPARE_LISTS
 
 
-def author_can_write(client: Client, pull: PullRequest) -> bool:
+def can_write(client: Client, login: str) -> bool:
+    """GitHub reports the role maintain as `write`, and triage as `read`. A refusal to say counts as no."""
+    if not _LOGIN.fullmatch(login):
+        return False
     try:
-        found = pull.user and client.find(f"/collaborators/{quote(pull.user.login)}/permission")
-    except ForbiddenError:  # A token that may not ask gets the cautious answer.
+        found = client.find(f"/collaborators/{quote(login)}/permission")
+    except ForbiddenError as error:
+        actions.annotate("warning", f"{login} counts as having no write access, as it cannot be looked up. {error}")
         return False
     return isinstance(found, dict) and found["permission"] in ("admin", "write")
 

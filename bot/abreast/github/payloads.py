@@ -113,6 +113,8 @@ class Event(Payload):
     """The file that GITHUB_EVENT_PATH names."""
 
     action: str | None = None
+    sender: User | None = None
+    label: Label | None = None  # The one that was added or removed.
     repository: Repo | None = None
     pull_request: PullRequest | None = None
     merge_group: MergeGroup | None = None

@@ -44,13 +44,14 @@ class Bundle:
 
 def current(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
     """One run's artifacts by their names less the attempt. Planning anew makes all earlier results void."""
-    named = [(int(found[2]), found[1], each) for each in artifacts if (found := _NAME.fullmatch(each.name))]
+    named = _by_attempt(artifacts)
     planned = max((attempt for attempt, name, _ in named if name == PLAN), default=0)
-    return {
-        name: artifact
-        for attempt, name, artifact in sorted(named, key=lambda each: each[0])
-        if attempt >= planned or name == JOBS
-    }
+    return {name: artifact for attempt, name, artifact in named if attempt >= planned or name == JOBS}
+
+
+def results_of_any_attempt(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+    """The newest for each key, void or not: a finding stands until other results have come."""
+    return stored_results({name: artifact for _, name, artifact in _by_attempt(artifacts)})
 
 
 def stored_results(artifacts: dict[str, Artifact]) -> dict[str, Artifact]:
@@ -77,6 +78,11 @@ def fetch_bundle(client: Client, run: int) -> Bundle | None:
         members = [each for each in archive.infolist() if _BUNDLED_RESULTS.fullmatch(each.filename)]
         plan = _read(Plan, archive, _member(archive, "plan.json"))
         return Bundle(plan, [_read(Results, archive, each) for each in members])
+
+
+def _by_attempt(artifacts: Iterable[Artifact]) -> list[tuple[int, str, Artifact]]:
+    named = [(int(found[2]), found[1], each) for each in artifacts if (found := _NAME.fullmatch(each.name))]
+    return sorted(named, key=lambda each: each[0])
 
 
 def _member(archive: ZipFile, name: str) -> ZipInfo:

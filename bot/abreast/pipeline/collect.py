@@ -79,13 +79,13 @@ def _live_plan(client: Client, trigger: Trigger) -> Plan:
 
 
 def _demands(plan: Plan) -> object:
-    return plan.jobs, _keys(plan), plan.accepted, plan.error
+    waivers = plan.accepted, plan.accepted_changes, plan.approvals, plan.author_can_write
+    return plan.jobs, _keys(plan), plan.reductions, waivers, plan.error
 
 
 def _keys(plan: Plan) -> dict[str, str]:
     """The legs' ids, by the keys of their artifacts."""
-    assert plan.origin
-    return {leg_key(leg, plan.head, plan.origin): leg.id for leg in plan.legs}
+    return {leg_key(leg, plan): leg.id for leg in plan.legs}
 
 
 def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:

@@ -2,81 +2,62 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, get_args
 
 from abreast.github import actions, code, runs
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
 from abreast.github.payloads import Run
-from abreast.pipeline import bundle
-from abreast.pipeline.subject import find_subject
+from abreast.pipeline import approvals, past, standing
+from abreast.pipeline.past import LastPlan, Reusable
+from abreast.pipeline.subject import Subject, find_subject
 from abreast.plan import reuse
+from abreast.plan.acceptance import approvals_in_force
 from abreast.plan.planner import make_plan
+from abreast.plan.request import Request, Standing
 from abreast.report.escape import markdown
 from abreast.schema.config import CONFIG_NAME, Config, Container
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json, parse_toml
-from abreast.schema.plan import JobResult, Origin, Plan
+from abreast.schema.plan import Approval, JobResult, Origin, Plan
 from abreast.schema.records import parse
 
 NEEDS_VARIABLE = "ABREAST_NEEDS"
 
-_AFRESH = ("synchronize", "reopened")
 _SETUP_MINUTES = 30  # What a matrix job gets for checking out, installing and uploading.
 _MAX_SUMMARY_NOTES = 1000
 
 
-@dataclass
-class _Past:
-    """What earlier runs did on the same commit."""
-
-    origin: Origin | None = None
-    runs: list[int] = field(default_factory=list)
-    stored: set[str] = field(default_factory=set)
-
-
 def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> Plan:
-    """A mistake gives a plan with an `error`. `resumed` is this run's plan from an earlier attempt."""
-    run, event, needs = runs.run(client, trigger.run), trigger.event, _read_needs()
-    if resumed and resumed.origin:
-        past = _past_of(client, resumed.origin)
-    elif event.pull_request and event.action not in _AFRESH and trigger.attempt == 1:
-        past = _past_of(client, _previous_origin(client, run, trigger))
-    elif needs and trigger.attempt > 1:
-        past = _past_of_own_jobs(client, trigger)
-    else:
-        past = _Past()
-    pull = event.pull_request
-    origin = Origin(
-        event=trigger.name,
-        run=run.id,
-        attempt=trigger.attempt,
-        started=run.run_started_at,
-        checkout=past.origin.checkout if past.origin else None,
-        pull_request=pull.number if pull else None,
-        base_branch=pull.base.ref if pull else None,
-        earlier_runs=[number for number in past.runs if number != run.id],
-        job_results=past.origin.job_results if past.origin else {},
-    )
-    failed = Plan(head=pull.head.sha if pull else trigger.commit)
+    """A mistake gives a plan with an `error`. `resumed` is the plan that this run has made already."""
+    run, needs, pull = runs.run(client, trigger.run), _read_needs(), trigger.event.pull_request
+    last = _last_plan(client, trigger, run, resumed)
+    earlier = past.reusable(client, trigger, last, resumed, needs=bool(needs))
+    origin = _origin(trigger, run, last, earlier, needs)
+    carried = approvals.carried(last, trigger, is_first_sight=trigger.attempt == 1 and resumed is None)
+
+    failed = Plan(head=pull.head.sha if pull else trigger.commit, base=earlier.base, approvals=carried)
     try:
-        subject = find_subject(client, trigger, origin.checkout)
-        request, number = subject.request, subject.pull.number if subject.pull else None
+        subject = find_subject(client, trigger, origin.checkout, earlier.base)
+        number = subject.pull.number if subject.pull else None
         origin = origin.model_copy(
             update={"checkout": subject.checkout, "pull_request": number, "cache_scope": subject.cache_scope}
         )
+        request = _approved(client, run, subject, carried)
         base, complaint = _base_config(client, request.base)
-        failed = Plan(head=request.head, base=request.base, gate=(base or Config()).gate)
+        failed = _unplanned(request, base)
         config = config_at(client, subject.checkout)
         if config is None:
             raise InputError(f"{CONFIG_NAME}: there is no such file. Run `abreast init` at the root, and commit.")
-        plan = make_plan(config, request, base)
+        request = approvals.with_the_events(client, trigger, request, config, base)
+        failed = _unplanned(request, base)
+        plan, origin = _with_standing_findings(client, config, request, base, origin)
     except InputError as error:
         origin = origin.model_copy(update={"job_results": {**origin.job_results, **reuse.ran(needs)}})
         return failed.model_copy(update={"origin": origin, "error": str(error)})
     plan = plan.model_copy(update={"notes": [*complaint, *plan.notes], "warnings": [*complaint, *plan.warnings]})
-    return reuse.fit(plan, origin, config, needs, past.stored)
+    return reuse.fit(plan, origin, config, needs, earlier.stored)
 
 
 def announce(plan: Plan) -> None:
@@ -96,7 +77,7 @@ def outputs(plan: Plan) -> dict[str, object]:
     assert plan.origin
     include = [
         leg.model_dump(mode="json", exclude={"models"})
-        | {"key": reuse.leg_key(leg, plan.head, plan.origin), "job-minutes": leg.timeout_minutes + _SETUP_MINUTES}
+        | {"key": reuse.leg_key(leg, plan), "job-minutes": leg.timeout_minutes + _SETUP_MINUTES}
         | {"container": container_of(leg.container)}
         for leg in plan.matrix.include
     ]
@@ -144,42 +125,67 @@ def _read_needs() -> Mapping[str, JobResult]:
     raise InputError("The input needs is not the needs context. Write `needs: ${{ toJSON(needs) }}`.")
 
 
-def _previous_origin(client: Client, run: Run, trigger: Trigger) -> Origin | None:
-    """Of this workflow's last plan for the same pull request, head and base branch."""
+def _last_plan(client: Client, trigger: Trigger, run: Run, resumed: Plan | None) -> LastPlan | None:
+    if trigger.event.pull_request is None:
+        return None
+    if resumed and resumed.origin and resumed.origin.attempt == trigger.attempt:
+        return LastPlan(resumed, resumed.origin)
+    return past.last_plan(client, run, trigger.attempt, trigger.event.pull_request)
+
+
+def _origin(
+    trigger: Trigger, run: Run, last: LastPlan | None, earlier: Reusable, needs: Mapping[str, JobResult]
+) -> Origin:
     pull = trigger.event.pull_request
-    assert pull
-    source = (run.event, run.head_repository, run.head_branch)
-    for other in runs.runs_on(client, run.workflow_id, run.head_sha):
-        if other.id == run.id or (other.event, other.head_repository, other.head_branch) != source:
-            continue
-        artifacts = bundle.current(runs.artifacts(client, other.id))
-        if artifact := artifacts.get(bundle.PLAN) or artifacts.get(bundle.JOBS):
-            try:
-                origin = bundle.fetch_plan(client, artifact).origin
-            except InputError as error:
-                actions.annotate("warning", f"Nothing is reused. {error}")
-                return None
-            if origin and origin.pull_request == pull.number:
-                return origin if origin.base_branch == pull.base.ref else None
-    return None
+    origin = Origin(
+        event=trigger.name,
+        run=run.id,
+        attempt=trigger.attempt,
+        started=run.run_started_at,
+        pull_request=pull.number if pull else None,
+        base_branch=pull.base.ref if pull else None,
+        earlier_runs=[number for number in earlier.runs if number != run.id],
+    )
+    if earlier.origin:
+        origin = origin.model_copy(
+            update={"checkout": earlier.origin.checkout, "job_results": earlier.origin.job_results}
+        )
+    if last:
+        origin = origin.model_copy(
+            update={"launches": last.origin.launches, "standing_jobs": last.origin.standing_jobs}
+        )
+    failed = reuse.still_failed(origin.standing_jobs, {**origin.job_results, **reuse.ran(needs)})
+    return origin.model_copy(update={"standing_jobs": failed})
 
 
-def _past_of_own_jobs(client: Client, trigger: Trigger) -> _Past:
-    """Re-running a failed job does not repeat the plan that started it, so what that plan built on still stands."""
-    artifact = bundle.current(runs.artifacts(client, trigger.run)).get(bundle.JOBS)
-    origin = bundle.fetch_plan(client, artifact).origin if artifact else None
-    if origin is None:
-        return _Past()
-    earlier = {name: result for name, result in origin.job_results.items() if name not in origin.starts}
-    return _past_of(client, origin.model_copy(update={"job_results": earlier}), own_run=False)
+def _approved(client: Client, run: Run, subject: Subject, carried: list[Approval]) -> Request:
+    """With the approvals of earlier runs. A dispatch has none of its own, so it reads the pull request's."""
+    request = subject.request
+    if request.event != "workflow_dispatch" or subject.pull is None or request.author_can_write:
+        return replace(request, approvals=carried)
+    last = past.last_plan(client, run, 1, subject.pull)
+    if last is None or last.superseded:
+        return request
+    return approvals.vouched(client, request, last.plan.approvals)
 
 
-def _past_of(client: Client, origin: Origin | None, own_run: bool = True) -> _Past:
-    past = _Past(origin)
-    for number in [origin.run] * own_run + origin.earlier_runs if origin else []:
-        artifacts = runs.artifacts(client, number)
-        # A run that only judged again is dropped, so that the list does not grow with every label.
-        if any(not each.name.startswith((bundle.PLAN, bundle.JOBS, bundle.REPORT)) for each in artifacts):
-            past.runs.append(number)
-            past.stored.update(bundle.stored_results(bundle.current(artifacts)))
-    return past
+def _unplanned(request: Request, base: Config | None) -> Plan:
+    """What is known if planning fails. The next plan needs its approvals."""
+    return Plan(
+        head=request.head,
+        base=request.base,
+        gate=(base or Config()).gate,
+        author=request.author,
+        author_can_write=request.author_can_write,
+        approvals=approvals_in_force(request),
+    )
+
+
+def _with_standing_findings(
+    client: Client, config: Config, request: Request, base: Config | None, origin: Origin
+) -> tuple[Plan, Origin]:
+    plan = make_plan(config, request, base)
+    review = standing.review(client, origin.launches, plan, config, base)
+    if stands := [*review.standing, *map(Standing, origin.standing_jobs)]:
+        plan = make_plan(config, replace(request, standing=stands), base)
+    return plan, origin.model_copy(update={"launches": review.launches})

@@ -1,6 +1,7 @@
 """Judging results, and telling the pull request."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,14 +14,16 @@ from abreast.github.actions import Trigger
 from abreast.github.client import Client, ForbiddenError, GitHubError
 from abreast.github.comment import Stamp
 from abreast.github.payloads import PullRequest
+from abreast.pipeline import approvals
 from abreast.pipeline.bundle import Bundle, fetch_bundle
 from abreast.pipeline.dispatch import config_at
 from abreast.pipeline.subject import described
-from abreast.plan.directives import read_directives
-from abreast.plan.planner import ACCEPT, acceptances
+from abreast.plan.acceptance import acceptances
+from abreast.plan.directives import Reading, read_directives
 from abreast.report.render import Links, render
 from abreast.schema.config import Config
 from abreast.schema.errors import InputError
+from abreast.schema.gate import ACCEPTANCES
 from abreast.schema.plan import Plan, read_plan
 from abreast.schema.report import Report
 
@@ -96,18 +99,27 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
         config = config_at(client, pull.base.ref) or Config()
     except InputError:
         config = Config()  # The run has warned of it.
-    request = described(client, pull)
+    request = replace(described(client, pull), head=pull.head.sha)
+    # If the run could not confirm the author's access, its check has not passed, and the comment must not either.
+    request = replace(request, author_can_write=request.author_can_write and plan.author_can_write)
+    request = approvals.vouched(client, request, plan.approvals)
     try:
-        granted, _ = acceptances(read_directives(request.body, config, only=ACCEPT), request)
+        reading = read_directives(request.body, config, only=ACCEPTANCES)
     except InputError:
-        granted = []  # The run's plan has the error, or the next run's will.
+        reading = Reading()  # The run's plan has the error, or the next run's will.
+    granted = acceptances(reading, request, plan.reductions)
+    warnings = list(dict.fromkeys([*plan.warnings, *granted.warnings]))
     return plan.model_copy(
         update={
             "head": pull.head.sha,
             "gate": config.gate,
-            "accepted": granted,
+            "accepted": granted.regressions,
+            "accepted_changes": granted.changes,
+            "author": request.author,
+            "author_can_write": request.author_can_write,
+            "approvals": granted.approvals,
             "dashboard_url": config.history.dashboard_url,
-            "warnings": [FORK_WARNING] * bool(plan.legs) + plan.warnings,
+            "warnings": [FORK_WARNING] * bool(plan.legs) + warnings,
         }
     )
 
@@ -119,5 +131,6 @@ def _judge(bundle: Bundle, run_url: str | None) -> tuple[Report, Links]:
 
 def _post(client: Client, number: int, report: Report, links: Links, stamp: Stamp) -> None:
     # A failed job of the repository's own has a check of its own, and needs no comment.
-    is_news = bool(report.shards or report.plan_error or report.notes)
+    about_the_request = any(reason.cause in ("maintainer", "removed") for reason in report.reasons)
+    is_news = bool(report.shards or report.plan_error or report.notes or about_the_request)
     terminal.log(comment.post(client, number, render(report, "comment", links), stamp, is_news=is_news))

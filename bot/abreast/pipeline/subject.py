@@ -6,7 +6,6 @@ from abreast.github import code
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
 from abreast.github.payloads import PullRequest
-from abreast.plan.planner import ACCEPT
 from abreast.plan.request import Request
 from abreast.schema.errors import InputError
 
@@ -19,15 +18,16 @@ class Subject:
     cache_scope: str | None = None
 
 
-def find_subject(client: Client, trigger: Trigger, merge_commit: str | None = None) -> Subject:
-    """`merge_commit` is the one that earlier runs on this pull request's head used."""
+def find_subject(client: Client, trigger: Trigger, checkout: str | None = None, base: str | None = None) -> Subject:
+    """`checkout` and `base` are the commits of the results that this run reuses on a pull request."""
     event, commit = trigger.event, trigger.commit
     if trigger.name == "pull_request" and event.pull_request:
         # A re-run replays the old event, so only its commits are taken from it.
         pull = code.pull_request(client, event.pull_request.number)
-        subject = _on_pull_request(client, pull, event.pull_request.head.sha, merge_commit or commit)
+        subject = _on_pull_request(client, pull, event.pull_request.head.sha, checkout or commit)
         changed, more = code.changed_by(client, pull)
-        return replace(subject, request=replace(subject.request, changed=changed, changed_more=more))
+        request = replace(subject.request, base=base or subject.request.base, changed=changed, changed_more=more)
+        return replace(subject, request=request)
     if trigger.name == "merge_group" and event.merge_group:
         base = event.merge_group.base_sha
         changed, more = code.changed_between(client, base, commit)
@@ -52,15 +52,15 @@ def find_subject(client: Client, trigger: Trigger, merge_commit: str | None = No
 
 def described(client: Client, pull: PullRequest) -> Request:
     """What people have said on the pull request."""
-    body = pull.body or ""
-    accepts = ACCEPT.partition("-")[0] in body.lower()
+    author = pull.user.login if pull.user else None
     return Request(
-        body=body,
+        body=pull.body or "",
         labels=[label.name for label in pull.labels],
         title=pull.title,
         branch=pull.head.ref,
         fork=pull.from_fork,
-        author_can_write=accepts and code.author_can_write(client, pull),
+        author=author,
+        author_can_write=author is not None and code.can_write(client, author),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from abreast.plan.directives import Reading, canonical, resolve
+from abreast.plan.globs import within
 from abreast.plan.paths import first_match
 from abreast.plan.request import Event, Request
 from abreast.schema.config import ALL, COMP_STATS, DEFAULT, Config, Rule, When
@@ -42,6 +43,16 @@ class Ask:
     models: Sequence[str] = ()
 
 
+def serving(ask: Ask, chosen: Iterable[Ask]) -> list[Ask]:
+    """Those that do the same work, on any models. Timing validates and compiles too."""
+    return [other for other in chosen if other.name == ask.name and other.mode in (ask.mode, "measure")]
+
+
+def is_met(ask: Ask, chosen: Iterable[Ask]) -> bool:
+    globs = [glob for other in serving(ask, chosen) for glob in other.models or ["*"]]
+    return all(within(glob, globs) for glob in ask.models or ["*"])
+
+
 def for_jobs(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Ask]:
     for name in names:
         members = config.work if name == ALL else [name] if name in config.jobs else config.targets_in(name)
@@ -77,25 +88,45 @@ def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Confi
 def of_rules(request: Request, reading: Reading, config: Config) -> Iterator[Ask]:
     for name, rule in config.rules.items():
         if (part := _matching_part(rule, request)) and not (rule.opt_out and reading.of(canonical(rule.opt_out))):
-            origin = f"the rule {name}, which matches the {part},"
-            yield from for_jobs(rule.jobs, origin, config, automatic=True)
-            yield from for_benchmarks(rule.benchmarks, origin, config, automatic=True)
+            yield from _for_rule(name, part, config)
+
+
+def of_labelled_rules(request: Request, config: Config) -> Iterator[Ask]:
+    """The rules that a label matches. Unlike a title or a branch, a label is not the author's to choose."""
+    for name, rule in config.rules.items():
+        if part := _matching_label(rule, request):
+            yield from _for_rule(name, part, config)
+
+
+def of_labels(request: Request, config: Config) -> Iterator[Ask]:
+    for label in request.labels:
+        if (name := labelled_name(label)) is not None:
+            origin = f'the label "{label}"'
+            yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
+
+
+def labelled_name(label: str) -> str | None:
+    """The target or preset that a label asks for."""
+    if label.lower().startswith(LABEL_PREFIX):
+        return label[len(LABEL_PREFIX) :].strip()
+    return None
 
 
 def of_people(request: Request, reading: Reading, config: Config) -> Iterator[Ask]:
-    """The benchmarks that labels, directives and inputs ask for."""
+    """The benchmarks that directives and inputs ask for."""
     asked = [(each.origin, name) for each in reading.of("benchmarks", "benchmark-extra") for name in each.items]
     asked += [("the list of targets", name) for name in request.targets]
-    asked += [
-        (f'the label "{label}"', label[len(LABEL_PREFIX) :].strip())
-        for label in request.labels
-        if label.lower().startswith(LABEL_PREFIX)
-    ]
     for origin, name in asked:
         yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
     for directive in reading.of("run-torchbench"):
         for model in directive.items:
             yield from _for_torchbench(model, directive.origin, config)
+
+
+def _for_rule(name: str, part: str, config: Config) -> Iterator[Ask]:
+    rule, origin = config.rules[name], f"the rule {name}, which matches the {part},"
+    yield from for_jobs(rule.jobs, origin, config, automatic=True)
+    yield from for_benchmarks(rule.benchmarks, origin, config, automatic=True)
 
 
 def _for_torchbench(model: str, origin: str, config: Config) -> list[Ask]:
@@ -125,4 +156,8 @@ def _matching_part(rule: Rule, request: Request) -> str | None:
         return "title"
     if any_fits(rule.branches, request.branch):
         return "branch"
+    return _matching_label(rule, request)
+
+
+def _matching_label(rule: Rule, request: Request) -> str | None:
     return next((f'label "{label}"' for label in request.labels if any_fits(rule.labels, label)), None)

@@ -23,6 +23,7 @@ KEYS: dict[str, Takes] = {
     "benchmark-models": "glob",
     "run-torchbench": "glob",
     "accept-regression": "glob",
+    "accept-change": "glob",
     "runner-env": "environment",
 }
 MAX_ITEMS = 1000
@@ -67,7 +68,7 @@ def resolve(word: str, known: Sequence[str], kind: Takes, origin: str) -> str:
     raise InputError(f'{origin}: there is no {_KINDS[kind]} "{word[:80]}". {advice(word, known)}')
 
 
-def read_directives(description: str, config: Config, only: str | None = None) -> Reading:
+def read_directives(description: str, config: Config, only: Sequence[str] = ()) -> Reading:
     """With `only`, other keys are passed over, and so are mistakes in them."""
     if len(description) > MAX_LENGTH:
         raise InputError(f"The description is longer than the limit of {MAX_LENGTH} characters. Shorten it.")
@@ -91,7 +92,7 @@ class _Reader:
         self.is_near: Callable[[str], bool] = cache(lambda word: nearest(word, everything) is not None)
         self.reading = Reading()
 
-    def read(self, lines: list[Line], only: str | None) -> Reading:
+    def read(self, lines: list[Line], only: Sequence[str]) -> Reading:
         for at, line in enumerate(lines):
             text = _unwrapped(line.text)
             entry = _ENTRY.match(text)
@@ -99,7 +100,7 @@ class _Reader:
                 continue
             written, value = (entry["key"], text[entry.end() :].strip()) if entry else text.partition(" ")[::2]
             key, place = canonical(written), f"line {line.number} of the description"
-            if (only and key != only) or (line.indented and not (entry and key in self.keys)):
+            if (only and key not in only) or (line.indented and not (entry and key in self.keys)):
                 continue
             if line.indented:
                 self.reading.doubtful.append(f"Ignored {written} on {place}: indented by four spaces, it is code.")

@@ -1,146 +1,122 @@
 """From a request to a plan, with a reason for everything that runs or does not."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abreast.plan import asks
-from abreast.plan.asks import Ask, Force
+from abreast.plan.acceptance import acceptances
+from abreast.plan.asks import Ask
+from abreast.plan.choice import Choice, choose, completed
 from abreast.plan.directives import Reading, read_directives
-from abreast.plan.paths import significant
+from abreast.plan.reductions import find_reductions, removed_targets, subtracting
 from abreast.plan.request import Request
 from abreast.plan.routing import Router
-from abreast.schema.config import CONFIG_NAME, DEFAULT, HOSTED, MAX_LEGS, Config, Job
+from abreast.schema.config import CONFIG_NAME, HOSTED, MAX_LEGS, Config
 from abreast.schema.errors import InputError
-from abreast.schema.gate import GatePolicy
-from abreast.schema.plan import TRUSTED_EVENTS, Leg, Matrix, Plan
+from abreast.schema.gate import ACCEPT_CHANGE, ACCEPTANCES, GatePolicy
+from abreast.schema.plan import TRUSTED_EVENTS, Approval, Leg, Matrix, Plan
 from abreast.schema.records import Mode
 
-ACCEPT = "accept-regression"
+_PAST_ACCEPTING = (*TRUSTED_EVENTS, "merge_group")
+"""They read no description. The pull request was the place to accept, so what was intended must not fail here."""
 
-_CONFLICTS = [
-    ("skip-ci", "ci-exactly"),
-    ("skip-ci", "ci-extra"),
-    ("skip-ci", "ci-skip"),
-    ("ci-exactly", "ci-extra"),
-    ("ci-exactly", "ci-skip"),
-]
 _VERBS: dict[Mode, str] = {"measure": "is timed", "validate": "is validated", "compile": "is compiled"}
 _MAX_REMARKS = 20
 
 
 def make_plan(config: Config, request: Request, base: Config | None = None) -> Plan:
-    """`config` is head's, and selects what runs. Base's, if any, holds the gate's policy and a fork's routes."""
-    if request.event not in ("pull_request", "workflow_dispatch"):
+    """`config` is head's, and selects what runs. Base's holds the gate's policy, what is due, and a fork's routes."""
+    if request.event in _PAST_ACCEPTING:
         request = replace(request, body="", labels=())
-    dispatched = request.event == "workflow_dispatch"  # Its inputs say what runs, even on a pull request.
-    reading = read_directives(request.body, config, only=ACCEPT if dispatched else None)
-    accepted, refusals = acceptances(reading, request)
-    if dispatched:
-        request = replace(request, labels=())
-    _refuse_conflicts(reading)
+    if request.event == "workflow_dispatch":  # Its inputs say what runs, even on a pull request.
+        reading = read_directives(request.body, config, only=ACCEPTANCES)
+        choice = choose(config, replace(request, labels=()), reading)
+    else:
+        reading = read_directives(request.body, config)
+        choice = choose(config, request, reading)
+    reductions = find_reductions(config, request, reading, base, choice.chosen)
+    accepted = acceptances(reading, request, reductions.left_out)
+    standing = _standing(config, request, choice.chosen)
+    chosen = [*choice.chosen, *completed(standing, config)]
 
-    chosen, why_not = _choose(config, request, reading)
     policy = base or config
     routes = (base or Config()) if request.fork else config
     legs = _legs(chosen, Router(config, policy, routes, reading.items("runner-env")))
-    warnings = [*reading.doubtful[:_MAX_REMARKS], *refusals, *_unrouted(legs, reading, routes)]
+    warnings = [
+        *reading.doubtful[:_MAX_REMARKS],
+        *accepted.warnings,
+        *reductions.warnings,
+        *_overruled(choice, standing, reading, config),
+        *_unrouted(legs, reading, routes),
+    ]
     if not config.work:
         warnings.append(f"{CONFIG_NAME} has no job and no target, so nothing can run.")
     understood = [f"Read {each.origin}: {', '.join(each.items) or 'yes'}" for each in reading.directives]
+    explained = _explain(config, chosen, legs, choice.why_not)
     validated = {leg.target for leg in legs if leg.mode == "validate"}
     return Plan(
         jobs=sorted(validated | {ask.name for ask in chosen if ask.name in config.jobs}),
         benchmarks=sorted({leg.target for leg in legs if leg.mode == "measure"}),
         matrix=Matrix(include=legs),
-        accepted=accepted,
+        accepted=accepted.regressions,
+        accepted_changes=["*"] if request.event in _PAST_ACCEPTING else accepted.changes,
+        author=request.author,
+        author_can_write=request.author_can_write,
+        approvals=accepted.approvals,
+        reductions=reductions.left_out,
+        reduced_by=reductions.by,
+        removed_targets=[] if request.event == "workflow_dispatch" else removed_targets(config, base),
         gate=_gate(policy.gate, request),
         aliases=config.aliases,
-        dashboard_url=(routes if request.fork else config).history.dashboard_url,
+        dashboard_url=routes.history.dashboard_url,
         head=request.head,
         base=request.base,
-        notes=[*understood, *reading.ignored[:_MAX_REMARKS], *warnings, *_explain(config, chosen, legs, why_not)],
+        notes=[*understood, *reading.ignored[:_MAX_REMARKS], *warnings, *explained],
         warnings=warnings,
     )
 
 
-def acceptances(reading: Reading, request: Request) -> tuple[list[str], list[str]]:
-    """The globs of the accepted regressions, and why any wish to accept some was not granted."""
-    globs, labelled = reading.items(ACCEPT), ACCEPT in (label.lower() for label in request.labels)
-    if globs and not (request.author_can_write or labelled):
-        return [], [f"{ACCEPT} is not in force: the author has no write access, so it needs the label {ACCEPT} too."]
-    if labelled and not globs:
-        return [], [f'The label {ACCEPT} accepts nothing alone. Add the line "{ACCEPT}: GLOB" to the description.']
-    return globs, []
+def approve(config: Config, seen: Request, base: Config | None, label: str, by: str) -> Approval:
+    """What a maintainer agreed to by adding the label. `seen` is the pull request as it stood then."""
+    assert seen.head
+    globs: list[str] = []
+    reductions: list[str] = []
+    try:
+        globs = read_directives(seen.body, config, only=[label]).items(label)
+        if label == ACCEPT_CHANGE:
+            reductions = make_plan(config, seen, base).reductions
+    except InputError:
+        # What could not be read was not agreed to. The plan reports the mistake, or else what the label lacks.
+        pass
+    return Approval(label=label, by=by, head=seen.head, globs=globs, reductions=reductions)
 
 
-def _refuse_conflicts(reading: Reading) -> None:
-    for one, other in _CONFLICTS:
-        if (first := reading.of(one)) and (second := reading.of(other)):
-            raise InputError(f"{first[0].origin} contradicts {second[0].origin}. Keep either {one} or {other}.")
+def _standing(config: Config, request: Request, chosen: Sequence[Ask]) -> list[Ask]:
+    reason = "it has a finding on this commit"
+    known = [each for each in request.standing if each.name in config.work]
+    wanted = [Ask(each.name, reason, mode=each.mode, models=each.models) for each in known]
+    return [ask for ask in wanted if not asks.is_met(ask, chosen)]
 
 
-def _choose(config: Config, request: Request, reading: Reading) -> tuple[list[Ask], dict[str, str]]:
-    """What runs, and for everything else why it does not."""
-    if skip := reading.of("skip-ci"):
-        return [], dict.fromkeys(config.work, f"{skip[0].origin} skips everything")
-    why_not = {name: _not_due(job, request) for name, job in config.work.items()}
-
-    changed = significant(request.changed or [], config)
-    automatic = list(asks.of_event(request.event, changed, request.changed_more, config))
-    if request.event == "pull_request":
-        automatic += asks.of_rules(request, reading, config)
-    if request.changed and not (changed or request.changed_more) and request.event in ("pull_request", "merge_group"):
-        why_not |= {ask.name: "only skip-paths changed" for ask in automatic}
-        automatic = []
-    if exactly := reading.of("ci-exactly"):
-        why_not = dict.fromkeys(config.work, f"{exactly[0].origin} leaves it out")
-        automatic = [ask for ask in automatic if ask.mode != "validate"]
-
-    wanted = [*asks.of_people(request, reading, config), *automatic]
-    for directive in reading.of("ci-exactly", "ci-extra"):
-        wanted += asks.for_jobs(directive.items, directive.origin, config)
-    models = [*reading.items("benchmark-models"), *request.models]
-    if (models or request.event == "workflow_dispatch") and all(ask.mode == "validate" for ask in wanted):
-        wanted += asks.for_benchmarks([DEFAULT], "a request that names no target", config)
-    wanted = [ask if ask.models or ask.mode == "validate" else replace(ask, models=models) for ask in _distinct(wanted)]
-
-    skips = [ask for each in reading.of("ci-skip") for ask in asks.for_jobs(each.items, each.origin, config)]
-    kept, skipped = _apply_skips(wanted, skips, config)
-    needed = [Ask(name, f"{ask.name} needs it") for ask in kept for name in config.needed_by(ask.name)]
-    return [*kept, *needed], why_not | skipped
+def _overruled(choice: Choice, standing: Sequence[Ask], reading: Reading, config: Config) -> list[str]:
+    """Why things are in the plan that the request leaves out."""
+    warnings = []
+    if choice.insisted:
+        origins = ", ".join(directive.origin for directive in subtracting(reading, config)[:_MAX_REMARKS])
+        warnings.append(
+            f"The author has no write access, so what labels ask for ({_names(choice.insisted)}) runs in full "
+            f"despite {origins}."
+        )
+    if standing:
+        warnings.append(
+            f"Withdrawing a request does not withdraw what it found on this commit, so the check still covers "
+            f"{_names(standing)}. A push starts afresh."
+        )
+    return warnings
 
 
-def _distinct(wanted: Iterable[Ask]) -> list[Ask]:
-    """The first to ask for a thing gives the reason for it."""
-    first: dict[object, Ask] = {}
-    for ask in wanted:
-        first.setdefault((ask.name, ask.mode, ask.force, *ask.models), ask)
-    return list(first.values())
-
-
-def _apply_skips(wanted: Iterable[Ask], skips: Iterable[Ask], config: Config) -> tuple[list[Ask], dict[str, str]]:
-    """A skip takes along whatever needs the skipped job."""
-    strongest = {skip.name: skip for skip in sorted(skips, key=lambda skip: skip.force)}
-    kept, skipped = [], {}
-    for ask in wanted:
-        against = [strongest[name] for name in (ask.name, *config.needed_by(ask.name)) if name in strongest]
-        skip = max(against, key=lambda skip: skip.force, default=None)
-        if skip is None or skip.force < ask.force:
-            kept.append(ask)
-            continue
-        link = "" if skip.name == ask.name else f"it needs {skip.name}, and "
-        if ask.force == Force.NAMED:
-            raise InputError(f"{ask.name} is both added and skipped: {ask.reason}, but {link}{skip.reason}. Drop one.")
-        skipped[ask.name] = link + skip.reason
-    return kept, skipped
-
-
-def _not_due(job: Job, request: Request) -> str:
-    if job.when == "request" or request.event == "workflow_dispatch":
-        reason = "nothing asks for it"
-    else:
-        reason = f'it has when = "{job.when}"'
-    return f"{reason}, and none of its paths changed" if job.paths and request.changed else reason
+def _names(wanted: Sequence[Ask]) -> str:
+    return ", ".join(sorted({ask.name for ask in wanted}))
 
 
 def _legs(chosen: Sequence[Ask], router: Router) -> list[Leg]:
@@ -173,9 +149,8 @@ def _unrouted(legs: Sequence[Leg], reading: Reading, routes: Config) -> list[str
 
 
 def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
-    if request.event not in TRUSTED_EVENTS:
+    if request.event not in _PAST_ACCEPTING:
         return policy
-    # Nobody can accept a regression after the merge, so one that was intended would turn the branch red.
     return policy.model_copy(update={"fail_on": [cause for cause in policy.fail_on if cause != "regression"]})
 
 

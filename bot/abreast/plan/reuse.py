@@ -4,20 +4,45 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 
+from abreast.plan.asks import Ask, is_met
 from abreast.schema.config import Config
-from abreast.schema.plan import JobResult, Leg, Matrix, Origin, Plan
+from abreast.schema.plan import JobResult, Launch, Leg, Matrix, Origin, Plan
 
 _BAD = ("failure", "cancelled")
 
 
-def leg_key(leg: Leg, head: str | None, origin: Origin) -> str:
-    """Legs with the same key would measure the same thing. It is fit for an artifact's name."""
-    facts = [head, origin.base_branch, leg.target, leg.mode, leg.models, leg.shard, leg.runs_on]
-    return f"{leg.id.replace(' ', '-')}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
+def leg_key(leg: Leg, plan: Plan) -> str:
+    """Legs with the same key would measure the same thing on the same commits. It is fit for an artifact's name."""
+    assert plan.origin
+    commits = [plan.head, plan.checkout, plan.base, plan.origin.base_branch]
+    facts = [*commits, leg.target, leg.mode, leg.models, leg.shard, leg.runs_on]
+    return f"{_stem(leg.id)}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
+
+
+def is_job_of(name: str, launch: Launch) -> bool:
+    return launch.key.rpartition("-")[0] == _stem(name)
+
+
+def work_of(launch: Launch) -> tuple[str, ...]:
+    """The same for launches that differ only in their runners or their base."""
+    return launch.target, launch.mode, launch.key.rpartition("-")[0], *launch.models
+
+
+def repeats(plan: Plan, launch: Launch) -> bool:
+    """Whether the plan asks for all that the launch did."""
+    planned = [Ask(leg.target, "", mode=leg.mode, models=leg.models) for leg in plan.legs]
+    return is_met(Ask(launch.target, "", mode=launch.mode, models=launch.models), planned)
+
+
+def still_failed(earlier: Collection[str], results: Mapping[str, JobResult]) -> list[str]:
+    """The repository's own jobs that have failed on this commit, and have not succeeded since."""
+    failed = {*earlier, *(name for name, result in results.items() if result == "failure")}
+    return sorted(name for name in failed if results.get(name) != "success")
 
 
 def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResult], stored: Collection[str]) -> Plan:
     """`needs` has the jobs that the gate covers, with their results in this run. `stored` has the keys of results."""
+    plan = plan.model_copy(update={"origin": origin})
     planned = [name for name in plan.jobs if name in config.jobs]
     starts = _starts(planned, config, origin.job_results)
     results = {**origin.job_results, **ran(needs)}
@@ -32,7 +57,7 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
     include, reused, blocked, absent = [], [], [], {}
     notes = [f"{name} does not start again: {_earlier(name, origin)}." for name in planned if name not in starts]
     for leg in plan.legs:
-        if leg_key(leg, plan.head, origin) in stored:
+        if leg_key(leg, plan) in stored:
             reused.append(leg)
             notes.append(f"{leg.id} does not start again: an earlier run has its results for this commit.")
         elif lacking := next((name for name in config.needed_by(leg.target) if name in failed), None):
@@ -41,6 +66,7 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
             notes.append(f"{leg.id} does not start: {absent[leg.id]}.")
         else:
             include.append(leg)
+    launches = _with_launches(plan, origin, include)
     return plan.model_copy(
         update={
             "matrix": Matrix(include=include),
@@ -49,13 +75,27 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
             "absent": absent,
             "failed_jobs": failed,
             "notes": [*plan.notes, *notes],
-            "origin": origin.model_copy(update={"starts": starts, "job_results": results}),
+            "origin": origin.model_copy(update={"starts": starts, "job_results": results, "launches": launches}),
         }
     )
 
 
 def ran(needs: Mapping[str, JobResult]) -> dict[str, JobResult]:
     return {name: result for name, result in needs.items() if result != "skipped"}
+
+
+def _stem(name: str) -> str:
+    return name.replace(" ", "-")
+
+
+def _with_launches(plan: Plan, origin: Origin, starting: Collection[Leg]) -> list[Launch]:
+    if origin.event != "pull_request":
+        return []
+    fresh = [
+        Launch(run=origin.run, key=leg_key(leg, plan), target=leg.target, mode=leg.mode, models=leg.models)
+        for leg in starting
+    ]
+    return [*(launch for launch in origin.launches if launch not in fresh), *fresh]
 
 
 def _starts(planned: Collection[str], config: Config, results: Mapping[str, JobResult]) -> list[str]:

@@ -72,6 +72,7 @@ class Origin(Record):
     starts: list[str] = []  # The plan's jobs that this run starts. The others have run on this commit before.
     job_results: dict[str, JobResult] = {}  # Of the repository's own jobs on this commit, in any of those runs.
     launches: list[Launch] = []  # Oldest first. Their findings stand even if the request is withdrawn.
+    standing_jobs: list[str] = []  # The repository's own jobs that have failed on this head. They stand likewise.
 
 
 class Plan(Record):

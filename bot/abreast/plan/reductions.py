@@ -1,0 +1,125 @@
+"""What base's config, its rules and the labels ask for, and a pull request's plan leaves out.
+
+A maintainer approves a reduction by its phrase, so a phrase must change whenever more is left out.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from abreast.plan import asks
+from abreast.plan.asks import Ask
+from abreast.plan.choice import choose
+from abreast.plan.directives import Directive, Reading, canonical
+from abreast.plan.globs import within
+from abreast.plan.request import Request
+from abreast.schema.config import COMP_STATS, CONFIG_NAME, Config, Target
+from abreast.schema.errors import InputError
+from abreast.schema.records import Mode
+
+_SUBTRACTING = ("skip-ci", "ci-skip", "ci-exactly", "benchmark-models")
+_WORK: dict[Mode, str] = {"measure": "timing on", "validate": "validation on", "compile": "compiling for"}
+_EDIT = f"the edit of {CONFIG_NAME}"
+_ANY_MODEL = "*/*/"  # With this before it, an alias renames a target.
+
+
+@dataclass(frozen=True)
+class Reductions:
+    left_out: list[str] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_reductions(
+    config: Config, request: Request, reading: Reading, base: Config | None, chosen: Sequence[Ask]
+) -> Reductions:
+    if request.event != "pull_request" or request.targets or request.models:  # These say what is due themselves.
+        return Reductions()
+    if base is None or not base.work:  # There is no earlier word, as when a pull request adopts abreast.
+        base = config
+    warnings = []
+    try:
+        owed = _undirected(base, request)
+    except InputError as error:  # The pull request may be the one that mends it.
+        warnings.append(f"Head's config says what is due, as base's cannot be planned. {error}")
+        owed = _undirected(config, request)
+    owed = [replace(ask, name=newest_name(ask.name, config)) for ask in owed]
+
+    undirected = _undirected(config, request)
+    unmet = [ask for ask in owed if not asks.is_met(ask, chosen)]
+    weakened = list(_weakened_targets(base, config, {ask.name for ask in chosen}))
+    by = []
+    if any(asks.is_met(ask, undirected) for ask in unmet):
+        by += [directive.origin for directive in subtracting(reading, config)]
+    if weakened or not all(asks.is_met(ask, undirected) for ask in unmet):
+        by.append(_EDIT)
+    phrases = [_phrase(ask, base, chosen) for ask in unmet]
+    return Reductions(list(dict.fromkeys([*phrases, *weakened])), by, warnings)
+
+
+def subtracting(reading: Reading, config: Config) -> list[Directive]:
+    opt_outs = [canonical(rule.opt_out) for rule in config.rules.values() if rule.opt_out]
+    return reading.of(*_SUBTRACTING, *opt_outs)
+
+
+def removed_targets(config: Config, base: Config | None) -> list[str]:
+    if base is None:
+        return []
+    required = [name for name, target in base.targets.items() if target.required]
+    return [name for name in required if newest_name(name, config) not in config.targets]
+
+
+def newest_name(name: str, config: Config) -> str:
+    """What head calls one of base's targets."""
+    newest, seen = name, set()
+    while newest not in config.targets and newest not in seen:
+        seen.add(newest)
+        newest = config.aliases.get(_ANY_MODEL + newest, newest).removeprefix(_ANY_MODEL)
+    if newest in config.targets:
+        return newest
+    return name
+
+
+def _undirected(config: Config, request: Request) -> list[Ask]:
+    """What would run under this config if the description were empty."""
+    labels = [label for label in request.labels if _can_be_planned(label, config)]
+    return choose(config, replace(request, labels=labels), Reading()).chosen
+
+
+def _can_be_planned(label: str, config: Config) -> bool:
+    """A label may name a target that only the other side has."""
+    word = asks.labelled_name(label)
+    if word is None:
+        return True
+    can_compile = any(target.engine == "iree" for target in config.targets.values())
+    named = [name for name in config.benchmark_names if name.lower() == word.lower()]
+    return any(member != COMP_STATS or can_compile for name in named for member in config.targets_in(name))
+
+
+def _phrase(ask: Ask, base: Config, chosen: Sequence[Ask]) -> str:
+    if ask.name in base.jobs:
+        return f"the job {ask.name}"
+    globs = sorted({glob for other in asks.serving(ask, chosen) for glob in other.models})
+    if globs:
+        return f"{_WORK[ask.mode]} {ask.name} outside {', '.join(globs)}"
+    return f"{_WORK[ask.mode]} {ask.name}"
+
+
+def _weakened_targets(base: Config, config: Config, running: set[str]) -> Iterator[str]:
+    for old_name, old in base.targets.items():
+        name = newest_name(old_name, config)
+        if name in running and name in config.targets:
+            yield from _weakened(name, old, config)
+
+
+def _weakened(name: str, old: Target, config: Config) -> Iterator[str]:
+    new = config.targets[name]
+    if old.required and not new.required:
+        yield f"{name} as a required target"
+    if (old.engine, old.device) != (new.engine, new.device):
+        yield f"{old.engine} on {old.device} for {name}"
+    if old.base == "checkout" and new.base == "history":
+        yield f"a checkout of base for {name}"
+    if new.models is not None:
+        before = [config.aliases.get(glob, glob) for glob in old.models or ["*"]]
+        if not all(within(glob, new.models) for glob in before):
+            yield f"the models of {name} outside {', '.join(sorted(new.models)) or 'an empty list'}"
