@@ -1,12 +1,13 @@
 """SHA-256 of files, folders and plain values. A file is read again only when it may have changed."""
 
+import errno
 import hashlib
 import json
 import os
 import re
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from abreast.schema.files import write_atomic
 
 ABSENT = "absent"
 
+_NO_CONTENT = {"__pycache__", ".git"}
 _WORTH_REMEMBERING = 1 << 20
 # File systems stamp times coarsely, so a file this young could change again under the same stamp.
 _SETTLED_NS = 50_000_000
@@ -45,18 +47,33 @@ def _digest(value: object) -> str:
 
 def of_folder(folder: Path) -> Mapping[str, str]:
     """Relative path → digest."""
-    files = [Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names]
-    return {str(file.relative_to(folder)): of_file(file) for file in sorted(files) if "__pycache__" not in file.parts}
+    return {str(file.relative_to(folder)): of_file(file) for file in sorted(_files_in(folder, ()))}
+
+
+def _files_in(folder: Path, above: Sequence[Path]) -> Iterator[Path]:
+    """Links are followed, unless they lead back to a folder on the way here."""
+    real = Path(os.path.realpath(folder))
+    if not folder.is_dir() or any(earlier.is_relative_to(real) for earlier in above):
+        return
+    for entry in folder.iterdir():
+        if entry.name in _NO_CONTENT:
+            continue
+        if entry.is_dir():
+            yield from _files_in(entry, (*above, real))
+        else:
+            yield entry
 
 
 def of_file(path: Path | str) -> str:
     """Of a folder, only the names in it count."""
     try:
         facts = os.stat(path)  # noqa: PTH116 - This runs for thousands of files, given as text.
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise
         return ABSENT
     if stat.S_ISDIR(facts.st_mode):
-        return of_value(sorted({entry.name for entry in Path(path).iterdir()} - {"__pycache__", ".git"}))
+        return of_value(sorted({entry.name for entry in Path(path).iterdir()} - _NO_CONTENT))
     # A program can set a file's modification time, but not its change time.
     stamp = f"{facts.st_dev}-{facts.st_ino}-{facts.st_size}-{facts.st_mtime_ns}-{facts.st_ctime_ns}"
     if stamp in _seen:

@@ -4,6 +4,9 @@ import click
 
 from abreast import terminal
 from abreast.cli import _paths, _running
+from abreast.doctor.patterns import idle_patterns
+from abreast.schema.config import CONFIG_NAME, read_config
+from abreast.schema.errors import InputError
 from abreast.suite import listing
 
 
@@ -13,6 +16,14 @@ from abreast.suite import listing
 @_running.settings
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def command(targets: Sequence[str], models: Sequence[str], settings: Sequence[str], format: str) -> None:
-    """Show each benchmark, with the flags that it gets."""
-    found = listing.benchmarks(_paths.root(), targets, models, settings)
+    """Show each benchmark, with the flags that it gets, and name each glob that matches nothing."""
+    root = _paths.root()
+    survey = listing.survey(root, targets, models, settings)
+    for warning in survey.warnings:
+        terminal.log(warning)
+    for finding in idle_patterns(read_config(root / CONFIG_NAME), root):
+        terminal.log(finding.text)
+    if survey.errors:
+        raise InputError("\n".join(survey.errors))
+    found = survey.benchmarks
     click.echo((listing.as_json(found) if format == "json" else terminal.inert(listing.as_text(found))).encode())

@@ -5,25 +5,26 @@ from pathlib import Path
 
 from abreast.doctor.finding import Finding
 from abreast.doctor.machine import has_own_environment
+from abreast.doctor.patterns import idle_patterns
 from abreast.github.labels import MAX_NAME
 from abreast.plan.asks import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
-from abreast.plan.paths import first_match
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
 from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, EXTRAS, Config
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION
 from abreast.suite.benchmark import Benchmark
-from abreast.suite.expand import check_names, expand
+from abreast.suite.expand import expand, wrong_names
 from abreast.suite.find import find_models
+from abreast.suite.listing import idle_globs
 
 
 def check_config(config: Config, root: Path) -> Iterator[Finding]:
     yield Finding("ok", f"{CONFIG_NAME} is valid.")
     if not config.targets:
         yield Finding("warning", "There is no target, so no model will run. Add a [targets.NAME] table.")
-    for check in (_models(config, root), _plans(config)):
+    for check in (_models(config, root), idle_patterns(config, root), _plans(config)):
         try:
             yield from check
         except InputError as error:
@@ -52,7 +53,8 @@ def labels_for(config: Config) -> dict[str, str]:
 
 def _models(config: Config, root: Path) -> Iterator[Finding]:
     models = find_models(config, root)
-    check_names(config, models)
+    for problem in wrong_names(config, models):
+        yield Finding("error", problem)
     for name, target in config.targets.items():
         benchmarks = expand(config, name, models, root, ())
         cases = len({(each.model, each.case) for each in benchmarks})
@@ -64,6 +66,8 @@ def _models(config: Config, root: Path) -> Iterator[Finding]:
             yield Finding("warning", f"{name} has {target.shards} shards for {cases} cases. Lower its shards.")
         else:
             yield Finding("ok", f"{name} has {len(benchmarks)} benchmark{'s' * (len(benchmarks) > 1)}.")
+        for problem in idle_globs(config, name, benchmarks, models):
+            yield Finding("error", problem)
         yield from _extras(config, name, benchmarks)
 
 
@@ -83,8 +87,6 @@ def _extras(config: Config, name: str, benchmarks: Sequence[Benchmark]) -> Itera
 
 
 def _plans(config: Config) -> Iterator[Finding]:
-    for patterns in (config.skip_paths, *(job.paths for job in config.work.values())):
-        first_match(patterns, [CONFIG_NAME])
     for request in (Request(), Request(event="schedule")):
         make_plan(config, request)
     try:

@@ -20,6 +20,7 @@ from abreast.suite import layers, toml_edit
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand
 from abreast.suite.find import MODEL_NAME, find_models
+from abreast.suite.folders import folders_in
 
 METRICS = ("dispatch-count", "binary-size", "transient-memory", "latency")
 USUAL_METRICS = METRICS[:2]
@@ -105,7 +106,8 @@ class _Editor:
     def __init__(self, root: Path, config: Config, slots: dict[Slot, Benchmark]) -> None:
         self.update = Update()
         self._root, self._slots = root, slots
-        self._own = [(root / suite).resolve() for suite in config.suites if isinstance(suite, str)]
+        suites = [root / suite for suite in config.suites if isinstance(suite, str) and (root / suite).is_dir()]
+        self._own = {folder for suite in suites for _, folder in folders_in(suite)}
         self._tables: dict[Path, Any] = {}
 
     def grant(self, key: Key, wanted: dict[Slot, Any]) -> None:
@@ -151,20 +153,21 @@ class _Editor:
         return [place for place in places if self._value(place, key) is not None]
 
     def _place_of_its_own(self, slot: Slot, over: Place | None) -> Place:
-        """Beside the model, unless that lives elsewhere or abreast.toml would overrule it."""
+        """Beside the model, unless that lives elsewhere, has two names, or abreast.toml would overrule it."""
         one = self._slots[slot]
         has_cases = one.case != "default" or any(
             other[0] == one.model and other[1] != one.case for other in self._slots
         )
         table = ("on", "target", one.target, *(("cases", one.case) if has_cases else ()))
         beside, config = Place(one.folder / MODEL_NAME, table), self._root / CONFIG_NAME
-        if self._is_ours(beside) and not (over and over.file == config):
+        shares_its_file = any(other.folder == one.folder and other.model != one.model for other in self._slots.values())
+        if self._is_ours(beside) and not shares_its_file and not (over and over.file == config):
             return beside
         return Place(config, ("models", escape(one.model), *table))
 
     def _is_ours(self, place: Place) -> bool:
         inside = place.file.is_file() and place.file.is_relative_to(self._root)
-        return inside and (place.file.name == CONFIG_NAME or any(map(place.file.is_relative_to, self._own)))
+        return inside and (place.file.name == CONFIG_NAME or place.file.parent in self._own)
 
     def _value(self, place: Place, key: Key) -> Any:
         if place.file not in self._tables:

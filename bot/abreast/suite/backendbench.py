@@ -17,9 +17,11 @@ def file_of(folder: Path) -> Path | None:
     return file if is_one else None
 
 
-def models_in(suite: Path) -> list[tuple[str, Path, Model]]:
-    files = filter(None, map(file_of, sorted(suite.glob("**/"))))
-    return [(file.stem, file.parent, _read(file)) for file in files]
+def models_in(folder: Path) -> list[tuple[str, Path, Model]]:
+    file = file_of(folder)
+    if file is None:
+        return []
+    return [(file.stem, folder, _read(file))]
 
 
 def _read(file: Path) -> Model:

@@ -54,13 +54,18 @@ def expand(
 
 def check_names(config: Config, models: Sequence[FoundModel]) -> None:
     """A misspelt model or target in abreast.toml would otherwise be passed over in silence."""
+    if problems := list(wrong_names(config, models)):
+        raise InputError("\n".join(problems))
+
+
+def wrong_names(config: Config, models: Sequence[FoundModel]) -> Iterator[str]:
     names = [found.name for found in models]
     for glob, patch in config.models.items():
         for target in (target for target in patch.on.target if target not in config.targets):
             fix = suggestion(target, config.targets)
-            raise InputError(f"{CONFIG_NAME}: [models.{glob}.on.target.{target}] names no target. {fix}")
+            yield f"{CONFIG_NAME}: [models.{glob}.on.target.{target}] names no target. {fix}"
         if not any(fnmatchcase(name, glob) for name in names):
-            raise InputError(f"{CONFIG_NAME}: [models.{glob}] names no model. {suggestion(glob, names)}")
+            yield f"{CONFIG_NAME}: [models.{glob}] names no model. {suggestion(glob, names)}"
 
 
 def _of_model(config: Config, name: str, found: FoundModel, root: Path, overrides: layers.Table) -> Iterator[Benchmark]:

@@ -9,8 +9,8 @@ from abreast.schema.errors import InputError, suggestion
 from abreast.schema.model import Model, read_model
 from abreast.schema.names import is_text
 from abreast.suite import backendbench, operators, remote
-
-MODEL_NAME = "model.toml"
+from abreast.suite.folders import MODEL_NAME as MODEL_NAME
+from abreast.suite.folders import folders_in
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,13 @@ def find_models(config: Config, root: Path) -> list[FoundModel]:
     return [found[name] for name in sorted(found)]
 
 
-def _models_in(folder: Path) -> list[FoundModel]:
-    own = [(file.parent.name, file.parent, read_model(file)) for file in sorted(folder.rglob(MODEL_NAME))]
-    return [FoundModel(*found) for found in (*own, *backendbench.models_in(folder), *operators.models_in(folder))]
+def _models_in(suite: Path) -> list[FoundModel]:
+    found = []
+    for name, folder in folders_in(suite):
+        if (folder / MODEL_NAME).exists():
+            found.append(FoundModel(name, folder, read_model(folder / MODEL_NAME)))
+        found += [FoundModel(*model) for model in (*backendbench.models_in(folder), *operators.models_in(folder))]
+    return found
 
 
 def _folder(suite: str | GitSuite, root: Path) -> Path:

@@ -3,29 +3,63 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, read_config
+from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config, read_config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
 from abreast.suite.benchmark import Benchmark
-from abreast.suite.expand import check_names, expand
-from abreast.suite.find import find_models
-from abreast.suite.select import narrowed
+from abreast.suite.expand import expand, wrong_names
+from abreast.suite.find import FoundModel, find_models
+from abreast.suite.select import narrowed, unmatched, unmatched_globs
+
+
+@dataclass(frozen=True)
+class Listing:
+    benchmarks: list[Benchmark]
+    warnings: list[str]  # One for each glob of a target that selects nothing.
+    errors: list[str]  # One for each other name or glob that matches nothing.
+
+
+def survey(root: Path, targets: Sequence[str], globs: Sequence[str], settings: Sequence[str]) -> Listing:
+    config = read_config(root / CONFIG_NAME)
+    models = find_models(config, root)
+    names = dict.fromkeys(name for asked in targets or [ALL] for name in config.targets_in(asked) if name != COMP_STATS)
+    found: list[Benchmark] = []
+    warnings: list[str] = []
+    for name in names:
+        own = expand(config, name, models, root, settings)
+        found += own
+        warnings += idle_globs(config, name, own, models)
+    errors = list(wrong_names(config, models))
+    for glob in unmatched(globs, found):
+        fix = suggestion(glob, {benchmark.model for benchmark in found})
+        if _names_a_model(glob, models):
+            fix = "Name it in a target's `models`."
+        errors.append(f'--model: "{glob}" matches no benchmark. {fix}')
+    return Listing(narrowed(found, globs), warnings, errors)
 
 
 def benchmarks(root: Path, targets: Sequence[str], globs: Sequence[str], settings: Sequence[str]) -> list[Benchmark]:
-    config = read_config(root / CONFIG_NAME)
-    models = find_models(config, root)
-    check_names(config, models)
-    names = dict.fromkeys(name for asked in targets or [ALL] for name in config.targets_in(asked) if name != COMP_STATS)
-    found = [one for name in names for one in expand(config, name, models, root, settings)]
-    for glob in globs:
-        if not any(matches([glob], one.id, one.model, one.options.tags) for one in found):
-            exists = any(matches([glob], "", one.name, one.model.tags) for one in models)
-            fix = "Name it in a target's `models`." if exists else suggestion(glob, {one.model for one in found})
-            raise InputError(f'--model: "{glob}" matches no benchmark. {fix}')
-    return narrowed(found, globs)
+    listing = survey(root, targets, globs, settings)
+    if listing.errors:
+        raise InputError("\n".join(listing.errors))
+    return listing.benchmarks
+
+
+def idle_globs(config: Config, name: str, own: Sequence[Benchmark], models: Sequence[FoundModel]) -> Iterator[str]:
+    """A message for each glob of the target's `models` that matches none of its benchmarks."""
+    target = config.target(name)
+    for glob in unmatched_globs(target, own):
+        fix = suggestion(glob, [model.name for model in models])
+        if _names_a_model(glob, models):
+            fix = f"The engine {target.engine} has no variant of that model to run. Remove the glob."
+        yield f'{CONFIG_NAME}: [targets.{name}] models: "{glob}" matches no benchmark. {fix}'
+
+
+def _names_a_model(glob: str, models: Sequence[FoundModel]) -> bool:
+    return any(matches([glob], "", found.name, found.model.tags) for found in models)
 
 
 def as_text(found: Sequence[Benchmark]) -> str:

@@ -20,8 +20,10 @@ def full_name(operator: str) -> str:
     return operator if operator.count(".") > 1 else f"{operator}.default"
 
 
-def models_in(suite: Path) -> list[tuple[str, Path, Model]]:
-    return [(name, file.parent, model) for file in sorted(suite.rglob(TABLE_NAME)) for name, model in _read(file)]
+def models_in(folder: Path) -> list[tuple[str, Path, Model]]:
+    if not (folder / TABLE_NAME).exists():
+        return []
+    return [(name, folder, model) for name, model in _read(folder / TABLE_NAME)]
 
 
 def _read(file: Path) -> list[tuple[str, Model]]:
