@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +14,7 @@ IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "abreast"), ("EMAIL", "abreast@users.noreply.github.com"))
 }
+SUBMODULE, LINK = "160000", "120000"  # The modes of entries in an index.
 
 # Git sets these for a hook. They would turn a command in a scratch clone on the user's own repository.
 _LOCATIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -75,40 +74,51 @@ class Repository:
         return self.run("rev-list", "--first-parent", f"--max-count={limit}", commit, "--").split()
 
     def changed(self, base: str, head: str) -> list[str]:
-        return self.run("diff", "--name-only", "--no-renames", "-z", base, head, "--").split("\0")[:-1]
+        names = self.run("diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", base, head, "--")
+        return names.split("\0")[:-1]
 
     def file_at(self, commit: str, path: str) -> bytes | None:
         blob = self.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}")
         return None if blob is None else self.raw("cat-file", "blob", blob)
 
-    def snapshot(self) -> str:
-        """A commit of the working tree as it is, with untracked files. It is HEAD itself if nothing differs."""
-        head = self.find("HEAD")
-        with tempfile.TemporaryDirectory() as folder:
-            env = {**IDENTITY, "GIT_INDEX_FILE": str(Path(folder, "index"))}
-            index = self.root / self.run("rev-parse", "--git-path", "index")
-            if index.exists():
-                shutil.copy2(index, env["GIT_INDEX_FILE"])
-            self.run("add", "--all", env=env)
-            tree = self.run("write-tree", env=env)
-        if head and tree == self.run("rev-parse", "HEAD^{tree}"):
-            return head
-        parent = ["-p", head] if head else []
-        return self.run("commit-tree", "--no-gpg-sign", *parent, "-m", "Working tree", tree, env=env)
+    def paths_of_mode(self, mode: str, env: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The index's submodules or links, each with the object that it names."""
+        found = {}
+        for entry in self.run("ls-files", "--stage", "-z", env=env).split("\0"):
+            if entry.startswith(f"{mode} "):
+                facts, path = entry.split("\t", 1)
+                found[path] = facts.split()[1]
+        return found
+
+    def clone_to(self, folder: Path) -> "Repository":
+        """A clone with no files, which borrows this one's objects. Unlike a worktree, it leaves no trace."""
+        self.run("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", ".", str(folder.resolve()))
+        clone = Repository(folder)
+        # Git ignores --shared for a shallow repository, and then copies only what the branches hold.
+        objects = (self.root / self.run("rev-parse", "--git-path", "objects")).resolve()
+        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        if origin := self.ask("remote", "get-url", "origin"):
+            if origin.startswith("."):
+                origin = str((self.root / origin).resolve())
+            clone.run("remote", "set-url", "origin", origin)  # For submodules with relative URLs, and for LFS.
+        if self.ask("config", "--bool", "remote.origin.promisor") == "true":
+            clone.run("config", "remote.origin.promisor", "true")  # It then fetches what a partial clone lacks.
+        return clone
 
     def copy_to(self, folder: Path, commit: str) -> "Repository":
-        """Check a commit out in a clone that borrows this one's objects. Unlike a worktree, it leaves no trace."""
-        self.run("clone", "--quiet", "--shared", "--no-checkout", ".", str(folder.resolve()))
-        copy = Repository(folder)
-        if origin := self.ask("remote", "get-url", "origin"):
-            copy.run("remote", "set-url", "origin", origin)  # For submodules with relative URLs, and for LFS.
-        copy.run("checkout", "--quiet", "--detach", commit)
-        for entry in copy.run("ls-files", "--stage", "-z").split("\0") if (folder / ".gitmodules").exists() else []:
-            if entry.startswith("160000 "):
-                facts, path = entry.split("\t", 1)
-                local, pinned = Repository(self.root / path), facts.split()[1]
-                if (local.root / ".git").exists() and local.find(pinned):
-                    local.copy_to(folder / path, pinned)
-                else:
-                    copy.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
+        """Check a commit out in a clone, with its submodules."""
+        copy = self.clone_to(folder)
+        copy.check_out(commit, self)
         return copy
+
+    def check_out(self, commit: str, source: "Repository") -> None:
+        """Fill a new clone of `source`. A submodule that is there already stays as it is."""
+        self.run("checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+        for path, pinned in self.paths_of_mode(SUBMODULE).items():
+            if (self.root / path / ".git").exists():
+                continue
+            local = Repository(source.root / path)
+            if (local.root / ".git").exists() and local.find(pinned):
+                local.copy_to(self.root / path, pinned)
+            elif (self.root / ".gitmodules").exists():
+                self.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)

@@ -25,8 +25,9 @@ from abreast.schema.files import read_text
 def command(body_file: Path | None, format: str, against: str | None, check: bool, **rest: Any) -> None:
     """Do here what a pull request would, and print the comment.
 
-    Head is the working tree, less what git ignores. Asked for nothing, it times the preset `default`. With --target
-    or --model, it leaves out what a pull request validates unasked.
+    Head is the working tree, with its submodules' edits and the ignored files that the config or a model names.
+    Asked for nothing, it times the preset `default`. With --target or --model, it leaves out what a pull request
+    validates unasked.
     """
     asked = {key: rest.pop(key) for key in ("labels", "targets", "models")}
     report = try_here(Path(), Trial(Request(body=read_text(body_file) if body_file else "", **asked), **rest))

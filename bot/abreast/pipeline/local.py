@@ -10,6 +10,7 @@ from abreast.cache import places
 from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.pipeline.leg import run_leg
+from abreast.pipeline.working_tree import copy_sides
 from abreast.plan.directives import read_directives
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
@@ -37,21 +38,17 @@ class Trial:
 def try_here(folder: Path, trial: Trial) -> Report:
     repository = Repository.around(folder)
     config = read_config(repository.root / CONFIG_NAME)
-    commits = {"head": repository.snapshot(), "base": _base(repository, trial.base)}
+    base = _base(repository, trial.base)
     with cache.scratch() as home:
-        sides = {
-            name: Checkout(repository.copy_to(home / name, commit).root, commit, copy_of=repository.root)
-            for name, commit in commits.items()
-            if commit
-        }
+        copies = copy_sides(repository, config, base, trial.settings, home)
         try:
-            report = _try(repository, config, sides, trial, home)
+            report = _try(copies.repository, copies.config, copies.sides, trial, home)
         except InputError as error:
             # The file to mend is the one in the working tree.
             raise InputError(str(error).replace(f"{home / 'head'}/", "")) from None
         finally:
             _keep_failures(home)
-    if commits["head"] == commits["base"]:
+    if copies.are_the_same:
         terminal.log("Head and base are the same commit. Edit a file, or give `--base HEAD~1` for the last commit.")
     return report
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from abreast.git import Repository
 from abreast.schema.errors import InputError
+from abreast.sides.loans import Loans
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Checkout:
     wheels: Path | None = None  # A folder of built wheels to install.
     note: str | None = None  # For the comment, as when the wheels are an ancestor's.
     copy_of: Path | None = None  # The working tree that this is a snapshot of.
+    loans: Loans | None = None  # The ignored files that it has from that working tree.
 
     @classmethod
     def at(cls, folder: Path, wheels: Path | None = None, note: str | None = None) -> "Checkout":

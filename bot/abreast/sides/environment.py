@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -55,7 +56,8 @@ def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Seq
     # pip must not take the checkout for an installed package, and should compile what it installs.
     del variables["PYTHONPATH"], variables["PYTHONDONTWRITEBYTECODE"]
     log = home / "setup.log"
-    with terminal.group(f"Setting up {name}"), terminal.activity(f"Setting up {name}"):
+    without_loans = checkout.loans.withdrawn() if checkout.loans else nullcontext()
+    with without_loans, terminal.group(f"Setting up {name}"), terminal.activity(f"Setting up {name}"):
         for step, command in steps.items():
             log.write_bytes(b"")
             status = run_logged(command, checkout.path, variables, log, timeout=None)

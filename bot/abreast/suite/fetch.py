@@ -18,7 +18,7 @@ from abreast.schema.model import Download, File
 from abreast.suite import downloads, hub
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.find import MODEL_NAME
-from abreast.suite.layers import ROOT
+from abreast.suite.layers import path_of
 
 # In protobuf: an entry whose key is "location", and then its value's length. Reading this needs no ONNX package.
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x1f])")
@@ -93,7 +93,7 @@ def resolve(file: File, key: str, benchmark: Benchmark) -> Path | hub.Address | 
         return hub.Address.parse(file)
     if "://" in file:
         raise InputError(f'"{file}" has no digest. Write {{ url = "https://…", sha256 = "…" }}.')
-    path = benchmark.root / file.removeprefix(ROOT) if file.startswith(ROOT) else benchmark.folder / file
+    path = path_of(file, benchmark)
     if not os.path.exists(path):  # noqa: PTH110 - Unlike Path, this takes any text.
         near = [other.name for other in path.parent.glob("*") if other.name != MODEL_NAME]
         fix = suggestion(path.name, near) if near else "Give a path from the model's folder."
@@ -149,7 +149,7 @@ def _from_hub(address: hub.Address, key: str) -> Path:
         return downloads.obtain(hub.pretrained(address))
     files = {address.name: hub.file(address)}
     path = downloads.obtain(files) / address.name
-    for name in _external_data(path) if key == "onnx" else []:
+    for name in external_data(path) if key == "onnx" else []:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise InputError(f'its external data "{name}" lies outside its folder. Save the model with its data.')
         files[name] = hub.file(address.beside(name))
@@ -157,13 +157,13 @@ def _from_hub(address: hub.Address, key: str) -> Path:
 
 
 def _with_external_data(model: Path) -> Content:
-    data = {name: digests.of_file(model.parent / name) for name in _external_data(model)}
+    data = {name: digests.of_file(model.parent / name) for name in external_data(model)}
     for name in (name for name, digest in data.items() if digest == digests.ABSENT):
         raise InputError(f'its external data "{name}" is not beside it. Put it there, or fetch the model by hf://.')
     return Content(model, digests.of_value([digests.of_file(model), data])) if data else Content.of(model)
 
 
-def _external_data(model: Path) -> list[str]:
+def external_data(model: Path) -> list[str]:
     if not model.is_file() or not model.stat().st_size:
         raise InputError(f"{model.name} is empty, or a folder. Give an .onnx file.")
     names = set()

@@ -6,8 +6,12 @@ from pathlib import Path
 
 from abreast.schema.errors import InputError
 from abreast.suite.benchmark import Benchmark
-from abreast.suite.layers import ROOT
+from abreast.suite.layers import ROOT, path_of
 from abreast.suite.operators import full_name
+
+KERNEL_FILES = "*_implementation*.py"
+NO_KERNELS = ".abreast-no-kernels"
+"""Marks base's folder when git ignores the kernels. Base then has no version of them, and runs with aten's."""
 
 _LAYOUT = "Lay a kernel out as mm/mm_implementation.py, which defines mm_kernel_impl."
 
@@ -33,15 +37,14 @@ def kernels_of(benchmark: Benchmark) -> list[KernelFile]:
     given = benchmark.options.kernels
     if given is None:
         return []
-    folder = benchmark.root / given.removeprefix(ROOT) if given.startswith(ROOT) else benchmark.folder / given
-    return kernels_in(folder.resolve(), f'kernels = "{given.removeprefix(ROOT)}"')
+    return kernels_in(path_of(given, benchmark).resolve(), f'kernels = "{given.removeprefix(ROOT)}"')
 
 
 def kernels_in(folder: Path, place: str) -> list[KernelFile]:
     if not folder.is_dir():
         raise InputError(f"{place}: there is no such folder. Give a path from the repository's root.")
     kernels: list[KernelFile] = []
-    for file in sorted([*folder.glob("*/*_implementation*.py"), *folder.glob("*_implementation*.py")]):
+    for file in sorted([*folder.glob(f"*/{KERNEL_FILES}"), *folder.glob(KERNEL_FILES)]):
         own = file.parent.name
         if file.parent == folder or not file.name.startswith(f"{own}_implementation") or not own.isidentifier():
             raise InputError(f"{place}: {file.relative_to(folder)} is not named after its folder. {_LAYOUT}")
@@ -55,7 +58,7 @@ def kernels_in(folder: Path, place: str) -> list[KernelFile]:
                 f"{place}: {file.relative_to(folder)} is not named as a kernel, so nothing would test it. {_LAYOUT} "
                 "Give a folder of shared code an __init__.py."
             )
-    if not kernels:
+    if not kernels and not (folder / NO_KERNELS).exists():
         raise InputError(f"{place}: the folder holds no kernel. {_LAYOUT}")
     return kernels
 

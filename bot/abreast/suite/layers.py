@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 from abreast.schema.config import Target
@@ -10,6 +11,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.model import Layer, Model, Options, Tuning
 from abreast.schema.names import is_text
 from abreast.schema.records import Record, parse
+from abreast.suite.benchmark import Benchmark
 
 ROOT = "//"
 """A path that starts so is relative to the checkout's root, not to the model's folder."""
@@ -18,6 +20,12 @@ Table = dict[str, Any]
 
 _FLAGS = ("compile-flags", "run-flags")
 _PATHS_OF_THE_CONFIG = ("tuning-spec", "kernels")
+
+
+def path_of(written: str, benchmark: Benchmark) -> Path:
+    if written.startswith(ROOT):
+        return benchmark.root / written.removeprefix(ROOT)
+    return benchmark.folder / written
 
 
 def merge(layers: Iterable[Mapping[str, Any]], flags: Sequence[str] = _FLAGS) -> Table:

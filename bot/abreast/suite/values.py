@@ -51,10 +51,14 @@ def store(tensor: Tensor, folder: Path, stem: str) -> str:
 def check_files(benchmarks: Iterable[Benchmark]) -> None:
     """Refuse a missing file or a wrong shape before any long work. Nothing is downloaded."""
     for one in (one for one in benchmarks if not one.options.skip):
-        stored = [(item.file, key) for key in ("inputs", "expected") for item in _items(key, one) if item.file]
-        for file, key in (*named_files(one), *stored):
+        for file, key in (*named_files(one), *stored_files(one)):
             with blamed_on(key, one):
                 resolve(file, key, one)
+
+
+def stored_files(benchmark: Benchmark) -> list[tuple[File, str]]:
+    """The files of inputs and expected outputs, each with its key."""
+    return [(item.file, key) for key in ("inputs", "expected") for item in _items(key, benchmark) if item.file]
 
 
 def parse(given: File) -> Item:
