@@ -108,7 +108,7 @@ jobs:
           lfs: ${{ inputs.lfs }}
           persist-credentials: false
       - name: Check out base
-        if: needs.plan.outputs.base != '' && matrix.mode != 'validate' && !matrix.history
+        if: needs.plan.outputs.base != ''
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ needs.plan.outputs.base }}

@@ -1,6 +1,10 @@
 import json
 
-from abreast.schema.results import read_results
+import pytest
+
+from abreast.compare.judge import judge
+from abreast.schema.results import read_results, tally_of
+from tests.run.drivers import RESULTS, driver, writes
 from tests.support import abreast
 
 CONFIG = 'suites = ["models"]\n[targets.tool]\nengine = "command"\nbase = "history"\nbudget = 0.1\n'
@@ -23,3 +27,50 @@ def test_a_target_takes_its_base_from_what_an_earlier_run_stored(repo, tmp_path,
 
     assert "100.0%↑" in done.stdout
     assert read_results(tmp_path / "out/tool-measure.json").base.origin == "history"
+
+
+@pytest.fixture
+def against_history(repo, tmp_path, monkeypatch):
+    """Store a run of the first files, and then run the last with the middle ones as base."""
+    monkeypatch.setenv("ABREAST_HISTORY", str(tmp_path / "history"))
+
+    def run(stored, base, head, *args, status=0):
+        repo.commit({"abreast.toml": CONFIG, ".gitignore": "out.json", **stored})
+        failures = any(text == "false" for text in stored.values())
+        abreast("run", "--target", "tool", "--out", tmp_path / "old.json", cwd=repo.root, status=int(failures))
+        abreast("history", "add", tmp_path / "old.json", cwd=repo.root)
+        repo.commit(base)
+        repo.git("worktree", "add", "--quiet", "--detach", str(tmp_path / "base"))
+        repo.commit(head)
+        paths = ["--base", tmp_path / "base", "--out", tmp_path / "new.json"]
+        abreast("run", "--target", "tool", *paths, *args, cwd=repo.root, status=status)
+        assert not (tmp_path / "base/out.json").exists()
+        results = read_results(tmp_path / "new.json")
+        assert results.tally == tally_of(results)
+        return results
+
+    return run
+
+
+def removed(results):
+    return [result.id for result in results.benchmarks if result.head is None]
+
+
+def test_what_head_removed_comes_from_bases_checkout_and_a_dropped_key_from_history(against_history):
+    stored = driver("a", writes(x=1, y=1), RESULTS) | driver("long-gone", writes(z=1), RESULTS)
+    base = dict.fromkeys(driver("long-gone")) | driver("recent")
+    head = dict.fromkeys(driver("recent")) | driver("a", writes(x=1), RESULTS)
+    assert removed(against_history(stored, base, head)) == ["recent/default/tool", "a/y/tool"]
+
+
+def test_the_shard_that_runs_a_driver_tells_of_the_key_that_it_dropped(against_history):
+    stored = driver("a", writes(x=1), RESULTS) | driver("b", writes(x=1, y=1), RESULTS)
+    results = against_history(stored, {}, driver("b", writes(x=1), RESULTS), "--shard", "2/2")
+    assert removed(results) == ["b/y/tool"]
+
+
+def test_validating_takes_a_base_from_history_only_where_head_failed(against_history):
+    stored = driver("fine", writes(x=1), RESULTS) | driver("shared", "false")
+    results = against_history(stored, {}, {}, "--mode", "validate", status=1)
+    assert [result.model for result in results.benchmarks if result.base] == ["shared"]
+    assert judge([results]).passed

@@ -70,9 +70,22 @@ def test_the_change_that_adopts_abreast_gets_a_comparison(repo):
 def test_a_base_whose_config_is_wrong_is_named_and_head_is_timed(repo):
     repo.commit({"abreast.toml": "suits = []"})
     write(repo.root, {"abreast.toml": QUICK})
-    comment = abreast("try", "--check", cwd=repo.root).stdout
+    comment = abreast("try", "--check", cwd=repo.root, status=1).stdout
     assert "Raw Latencies" in comment
     assert "suits" in comment
+    abreast("try", "--check", "--accept-change", "*", cwd=repo.root)
+
+
+def test_a_target_whose_device_is_missing_is_compiled_and_fails_the_check_unless_it_is_optional(repo):
+    config = QUICK.replace("[targets.cpu]", "[targets.gpu]") + 'device = "rocm"\nchip = "gfx942"\n'
+    config += 'env = { ROCR_VISIBLE_DEVICES = "-1" }\n'
+    repo.commit({"abreast.toml": config})
+    done = abreast("try", "--check", "--format", "json", cwd=repo.root, status=1)
+    report = json.loads(done.stdout)
+    assert "gpu cannot run here" in report["reasons"][0]["text"]
+    assert "dispatch-count" in {row["metric"] for row in report["rows"]}
+    repo.commit({"abreast.toml": config + "required = false"})
+    abreast("try", "--check", cwd=repo.root)
 
 
 def test_what_main_did_after_the_branch_was_cut_is_not_the_branchs_doing(repo):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import zlib
 from unittest import mock
 
@@ -92,6 +93,24 @@ def test_a_base_without_wheels_leaves_head_to_run(flow):
     built(flow, "head", run=event.run)
     assert fetch_for_leg(flow, event) == {"head-wheels": "head"}
     assert "build.yml" in (flow.folder / "job/base-wheels/note.txt").read_text()
+
+
+def test_validating_fetches_bases_wheels_and_speaks_of_them_only_if_base_is_needed(flow):
+    config = CONFIG.replace("iree", "command") + 'when = "always"\n'
+    flow.merge({"abreast.toml": config, "models/a/model.toml": 'command = ["true"]'})
+    event = flow.open({"a.c": ""})
+    built(flow, "head", run=event.run)
+    plan = flow.plan(event)
+    (leg,) = plan.legs
+    for side, commit in (("head", plan.origin.checkout), ("base", plan.base)):
+        Repository(flow.repo.root).copy_to(flow.folder / side, commit)
+    matrix_job.fetch(flow.github.client(), event.run["id"], leg.id, flow.folder, flow.folder / "job")
+    shutil.rmtree(flow.folder / "job/head-wheels")  # They are not real.
+
+    for command, needs_base in (("true", False), ("false", True)):
+        (flow.folder / "head/models/a/model.toml").write_text(f'command = ["{command}"]')
+        assert matrix_job.run(leg.id, flow.folder, flow.folder / "job") != needs_base
+        assert any("build.yml" in note for note in read_results(flow.folder / "job/results.json").notes) == needs_base
 
 
 def test_a_wrong_model_file_reaches_the_comment_through_the_results(flow):

@@ -35,6 +35,8 @@ def root(tmp_path_factory):
         "xpassed": RIGHT + QUIET + xfail("run"),
         "elsewhere": WRONG + QUIET + xfail("measure"),
         "golden": RIGHT + QUIET + "golden = { dispatch-count = 0 }",
+        "slow": RIGHT + QUIET + "golden = { latency = 1e-7 }",
+        "crowded": RIGHT + "instances = 9999",
         "skipped": RIGHT + 'skip = "Too slow."\ntags = ["large"]',
     }
     models = [model(name, toml, model_mlir=DOUBLE) for name, toml in tomls.items()]
@@ -81,6 +83,8 @@ def test_each_stage_is_a_test_and_the_run_ends_with_the_summary(root):
         "xpassed": {"run": "FAILED"},
         "elsewhere": {"check": "FAILED"},
         "golden": {"compile": "FAILED"},
+        "slow": {"measure": "FAILED"},
+        "crowded": {"run": "FAILED", "check": "SKIPPED", "measure": "SKIPPED"},
         "skipped": dict.fromkeys(["fetch", "import", "compile", "run", "check", "measure"], "SKIPPED"),
     }
     for text in ("iree-run-module", "Remove the xfail", "expected to fail at measure", "above its golden, 0"):
@@ -100,4 +104,6 @@ def test_a_stage_alone_takes_the_earlier_ones_even_under_xdist(root):
 
 def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
     pytest_in(root, "abreast.toml::x86::right/default::fetch", "--no-summary", f"--abreast-out={tmp_path}")
-    assert [one.model for one in read_results(tmp_path / "x86.json").benchmarks] == ["right"]
+    results = read_results(tmp_path / "x86.json")
+    assert [one.model for one in results.benchmarks] == ["right"]
+    assert (results.format, results.manifest, results.mode) == (1, None, "compile")

@@ -68,6 +68,7 @@ def test_an_interrupted_run_leaves_no_process_and_keeps_what_it_finished(tmp_pat
     assert interrupt(root, number) == status
     results = read_results(root / "out.json")
     assert ([one.model for one in results.benchmarks], results.pending) == (["a"], ["b/default/cpu"])
+    assert results.tally is None
     assert not list(root.glob(".*.tmp"))
     if number == signal.SIGKILL:
         (root / "go on").touch()

@@ -10,6 +10,7 @@ from abreast.report.render import render
 from abreast.run.preparation import MissingEngineError
 from abreast.run.schedule import Parent
 from abreast.run.side import Side
+from abreast.schema.plan import Plan
 from abreast.schema.results import read_results
 from abreast.sides.checkout import Checkout
 from tests.run.checkouts import CONFIG, model, run, verdicts
@@ -48,7 +49,8 @@ def test_a_base_that_does_not_build_leaves_head_checked_and_the_comment_says_why
     found, results = run(tmp_path, model("m"), base)
     assert found["m"].head.metrics["latency"].samples
     report = judge([results])
-    assert report.passed
+    assert not report.passed
+    assert judge([results], Plan(accepted_changes=["m"])).passed
     assert "status 4" in render(report, "comment")
     assert "no rule for compiler" in render(report, "full")
 
@@ -82,10 +84,10 @@ def test_python_path_gives_each_side_its_own_package(tmp_path):
     assert (found["m"].base.status, found["m"].head.stage, found["m"].head.status) == ("passed", "check", "failed")
 
 
-def test_validating_prepares_no_base(tmp_path):
+def test_validating_prepares_no_base_while_head_passes(tmp_path):
     base = {"abreast.toml": f'setup = "touch built"\n{CONFIG}', **model("m")}
     found, results = run(tmp_path, model("m"), base, mode="validate")
-    assert (results.base, found["m"].head.metrics) == (None, {})
+    assert (results.base.packages, found["m"].base, found["m"].head.metrics) == ({}, None, {})
     assert not (tmp_path / "base/built").exists()
 
 
@@ -143,7 +145,7 @@ def test_a_package_that_the_runner_lacks_is_not_excused_because_base_lacks_it_to
     files["abreast.toml"] = f'setup = ". ./setup.sh"\n{CONFIG}'
     found, results = run(tmp_path, files, files)
     assert "lacks transformers" in found["m"].base.message
-    assert [row.causes for row in judge([results]).rows] == [["failure"]]
+    assert [row.causes for row in judge([results]).rows] == [["failure", "missing"]]
 
 
 def test_a_model_whose_import_is_not_found_is_told_where_to_name_it(tmp_path):

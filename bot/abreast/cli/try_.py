@@ -20,6 +20,12 @@ from abreast.schema.files import read_text
 @_running.models
 @_running.settings
 @_running.time_identical
+@click.option(
+    "--accept-change",
+    multiple=True,
+    metavar="GLOB",
+    help="Benchmarks or targets that head may lack, or that may have no base to be compared with.",
+)
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results files here.")
 @_judging.options
 def command(body_file: Path | None, format: str, against: str | None, check: bool, **rest: Any) -> None:

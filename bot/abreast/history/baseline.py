@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 from abreast.compare.aliases import renamed
+from abreast.compare.failures import fails_unexpectedly
 from abreast.git import Repository
 from abreast.history.commits import shallow_hint
 from abreast.history.store import Label, Store, hardware_key, target_key
@@ -46,21 +47,29 @@ def with_base_from_history(
 ) -> Results:
     """Fill each benchmark's base from the nearest ancestor of `base_commit` that ran it on the same hardware.
 
-    The first shard also lists what history has and head lacks. For that it needs the globs that narrowed the run,
-    `models`, and the benchmarks that other shards run, `elsewhere`. With no history, head stands and base says why.
+    It also lists what history has and head lacks. For that it needs the globs that narrowed the run, `models`, and the
+    benchmarks that other shards run, `elsewhere`. With no history, head stands and a note says why. A job that only
+    validates gets a base only where head failed.
     """
+    validates = results.mode == "validate"
+    wanted = {result.id for result in results.benchmarks if not validates or fails_unexpectedly(result.head)}
+    if validates and not wanted:
+        return results
     store = Store.open(repository, config.history)
     try:
         labels = store.labels()
         line = [labels[commit] for commit in repository.ancestors(base_commit) if commit in labels]
-        own, foreign = _search(store, line, results, config.aliases)
+        own, foreign = _search(store, line, results, wanted, config.aliases)
     except AbreastError as error:
-        return results.model_copy(update={"base": SideFacts(origin="history", error=f"History is unreadable: {error}")})
+        why = f"History is unreadable: {error}"
+        if validates:
+            return results.model_copy(update={"notes": [*results.notes, why]})
+        return results.model_copy(update={"base": SideFacts(origin="history", error=why)})
 
-    pasts = foreign.sightings | own.sightings
+    pasts = {name: past for name, past in (foreign.sightings | own.sightings).items() if name in wanted}
     benchmarks = [_with_base(one, pasts.get(one.id, []), results.machine.hardware) for one in results.benchmarks]
-    if results.shard.startswith("1/"):
-        benchmarks += _removed(results, own, models, elsewhere)
+    if not validates:
+        benchmarks += _removed(results, own, config, models, elsewhere)
 
     nearest = own.nearest or foreign.nearest
     notes = [f"History passed over {problem}" for problem in store.damaged[:3]]
@@ -70,16 +79,24 @@ def with_base_from_history(
     elif nearest.commit != base_commit:
         stand_in = f"{nearest.commit or '':.7}, the nearest ancestor of {base_commit[:7]} in history"
         notes.append(f"The base of {results.target} is {stand_in}. A change may come from the commits between them.")
-    return results.model_copy(update={"base": nearest, "benchmarks": benchmarks, "notes": [*results.notes, *notes]})
+    base = nearest or results.base
+    if results.base and results.base.error:  # Its checkout could not be listed, and history cannot make up for that.
+        base = results.base
+    return results.model_copy(update={"base": base, "benchmarks": benchmarks, "notes": [*results.notes, *notes]})
 
 
-def _search(store: Store, line: list[list[Label]], results: Results, aliases: Mapping[str, str]) -> tuple[_Past, _Past]:
+def _search(
+    store: Store, line: list[list[Label]], results: Results, wanted: set[str], aliases: Mapping[str, str]
+) -> tuple[_Past, _Past]:
     """What the ancestors have on this hardware and, where that leaves a benchmark with nothing, on others."""
     former_targets = [old.split("/")[2] for old in aliases if old.count("/") >= 2]
     targets = {target_key(name) for name in (results.target, *former_targets)}
-    newest = cache(lambda name: renamed(name, aliases))
     here = hardware_key(results.machine.hardware)
-    wanted = {benchmark.id for benchmark in results.benchmarks}
+    on_head = {benchmark.id for benchmark in results.benchmarks if benchmark.head}
+
+    @cache
+    def newest(name: str) -> str:
+        return name if name in on_head else renamed(name, aliases)
 
     def commits(same: bool, limit: int) -> Iterable[list[Label]]:
         kept = ([one for one in labels if one.target in targets and (one.hardware == here) == same] for labels in line)
@@ -96,7 +113,7 @@ def _search(store: Store, line: list[list[Label]], results: Results, aliases: Ma
             for run in sorted(runs, key=_started, reverse=True):
                 hardware = run.machine.hardware
                 for name, entry in run.benchmarks.items():
-                    if run.target == results.target or newest(name) in wanted:
+                    if run.target == results.target or newest(name).split("/")[2:3] == [results.target]:
                         sightings[newest(name)].append(_Sighting(run.commit, hardware, entry))
                         nearest = nearest or SideFacts(commit=run.commit, origin="history", packages=run.packages)
             lacking -= {name for name in lacking if _is_enough(sightings.get(name, []), enough)}
@@ -136,10 +153,26 @@ def _with_base(benchmark: BenchmarkResult, past: list[_Sighting], hardware: str)
     return benchmark.model_copy(update={"base": _outcome(past), "incomparable": incomparable})
 
 
-def _removed(results: Results, past: _Past, models: Sequence[str], elsewhere: Collection[str]) -> list[BenchmarkResult]:
-    present = {*results.pending, *elsewhere, *(one.id for one in results.benchmarks)}
-    # A driver names its own figures, and kernels' rows follow from which passed, so only their own run can miss them.
-    not_run = {name.partition("/")[0] for name in elsewhere} - {one.model for one in results.benchmarks}
+def _removed(
+    results: Results, past: _Past, config: Config, models: Sequence[str], elsewhere: Collection[str]
+) -> list[BenchmarkResult]:
+    """History may lag behind base, so it speaks only of what no listing of base's checkout shows."""
+    present = {*results.pending, *elsewhere, *(result.id for result in results.benchmarks)}
+    target = config.targets.get(results.target)
+    has_drivers = target is not None and target.engine == "command"
+    is_listed = results.base is not None
+    owed = results.manifest.own if results.manifest else []
+    ran = {result.id for result in results.benchmarks if result.head and result.head.status == "passed"}
+    drivers = {*owed, *elsewhere} if has_drivers else set()
+
+    def is_removed(name: str, entry: Entry) -> bool:
+        if driver := _driver_of(name, drivers):
+            # A driver names its own figures, so only its own run can miss them.
+            return driver in ran and results.mode == "measure"
+        if is_listed or not results.shard.startswith("1/") or entry.model.startswith("kernel:"):
+            return False
+        return not models or matches(models, name, entry.model)
+
     return [
         BenchmarkResult(
             id=name,
@@ -151,9 +184,18 @@ def _removed(results: Results, past: _Past, models: Sequence[str], elsewhere: Co
         )
         for name, seen in past.sightings.items()
         if name not in present and past.nearest and seen[0].commit == past.nearest.commit
-        if (entry := seen[0].entry).model not in not_run and not entry.model.startswith("kernel:")
-        if not models or matches(models, name, entry.model)
+        if is_removed(name, entry := seen[0].entry)
     ]
+
+
+def _driver_of(name: str, drivers: Collection[str]) -> str | None:
+    """A driver's figure has the case `CASE:NAME`, or `NAME` alone if the driver has no cases."""
+    model, _, rest = name.partition("/")
+    case, _, rest = rest.partition("/")
+    for own_case in (case.partition(":")[0], "default"):
+        if (driver := f"{model}/{own_case}/{rest}") in drivers:
+            return driver
+    return None
 
 
 def _outcome(past: list[_Sighting]) -> Outcome:

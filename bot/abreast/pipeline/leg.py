@@ -5,43 +5,46 @@ from dataclasses import replace
 from abreast.compare.failures import fails_unexpectedly
 from abreast.git import Repository
 from abreast.run.job import run_target
+from abreast.run.journal import unseal
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
-from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.errors import InputError
-from abreast.schema.files import write_record
 from abreast.schema.plan import TRUSTED_EVENTS, Plan
 from abreast.schema.results import Results
 
 
 def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repository | None = None) -> Results:
     """History is read from `repository`, which is head's checkout by default."""
+    unseal(request.out)
     if plan is not None:
         request = _as_planned(request, plan)
-    config = read_config(request.head.path / CONFIG_NAME)
-    base = (request.base and request.base.commit) or (plan and plan.base)
-    if config.target(request.target).base != "history" or request.mode == "validate" or not base:
-        return run_target(request)
-
-    from abreast.history.baseline import with_base_from_history
-
-    request = replace(request, base=None)
     selection = choose(request)
-    results = with_base_from_history(
-        run_target(request, selection),
-        repository or Repository(request.head.path),
-        base,
-        config,
-        models=request.models,
-        elsewhere=selection.elsewhere,
-    )
-    write_record(request.out, results)
-    return results
+    target = selection.config.target(request.target)
+    base = (request.base and request.base.commit) or (plan and plan.base)
+    if target.base != "history" or not base:
+        return run_target(request, selection)
+
+    def add_base(results: Results) -> Results:
+        from abreast.history.baseline import with_base_from_history
+
+        return with_base_from_history(
+            results,
+            repository or Repository(request.head.path),
+            base,
+            selection.config,
+            models=request.models,
+            elsewhere=selection.elsewhere,
+        )
+
+    return run_target(request, selection, add_base)
 
 
 def has_failures(results: Results) -> bool:
-    """Whether head could not run, or a model failed other than as expected."""
-    return bool(results.head.error) or any(fails_unexpectedly(one.head) for one in results.benchmarks)
+    """Whether head or the runner could not do the work, or a model failed other than as expected."""
+    outcomes = [outcome for result in results.benchmarks for outcome in (result.base, result.head) if outcome]
+    if results.head.error or any(outcome.machine_fault for outcome in outcomes):
+        return True
+    return any(fails_unexpectedly(result.head) for result in results.benchmarks)
 
 
 def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:

@@ -17,10 +17,10 @@ from abreast.plan.request import Request
 from abreast.run.preparation import MissingDeviceError
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, DEFAULT, Config, read_config
-from abreast.schema.errors import InputError
+from abreast.schema.errors import AbreastError, InputError
 from abreast.schema.plan import Leg, Matrix, Plan
 from abreast.schema.report import Report
-from abreast.schema.results import Results
+from abreast.schema.results import Results, read_results
 from abreast.sides.checkout import Checkout
 
 _USUAL_BASES = ("origin/HEAD", "main", "master", "HEAD")
@@ -32,6 +32,7 @@ class Trial:
     base: str | None = None
     settings: Sequence[str] = ()
     time_identical: bool = False
+    accept_change: Sequence[str] = ()  # Globs, as the directive takes them.
     out: Path | None = None  # A folder to keep the results files in.
 
 
@@ -69,10 +70,12 @@ def _try(repository: Repository, config: Config, sides: dict[str, Checkout], tri
             settings=trial.settings,
             time_identical=trial.time_identical,
         )
-        if found := _run(request, plan, config, repository, warnings):
+        for found in _run(request, plan, config, repository, warnings):
             results.append(found)
             legs.append(leg.model_copy(update={"mode": found.mode}))
-    return judge(results, plan.model_copy(update={"matrix": Matrix(include=legs), "warnings": warnings}))
+    accepted = [*plan.accepted_changes, *trial.accept_change]
+    plan = plan.model_copy(update={"matrix": Matrix(include=legs), "warnings": warnings, "accepted_changes": accepted})
+    return judge(results, plan)
 
 
 def _keep_failures(home: Path) -> None:
@@ -97,7 +100,7 @@ def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
     except InputError:
         before = None  # The run says why base has no usable config.
     if request.targets or request.models:
-        config = _only_on_request(config)
+        config, before = _only_on_request(config), before and _only_on_request(before)
     plan = make_plan(config, request, before)
     held_back = read_directives(request.body, config).of("skip-ci", "ci-exactly")
     if not held_back and all(leg.mode == "validate" for leg in plan.legs):
@@ -122,25 +125,35 @@ def _with_wheels(
 
     from abreast.pipeline.wheels import fetch_wheels
 
-    built = ["head"] if leg.mode == "validate" or target.base == "history" else sides
-    notes = {name: fetch_wheels(source, repository, str(sides[name].commit), home / name) for name in built}
-    return sides | {name: replace(sides[name], wheels=home / name, note=note) for name, note in notes.items()}
+    def with_wheels(name: str) -> Checkout:
+        note = fetch_wheels(source, repository, str(sides[name].commit), home / name)
+        return replace(sides[name], wheels=home / name, note=note)
 
-
-def _run(
-    request: RunRequest, plan: Plan, config: Config, repository: Repository, warnings: list[str]
-) -> Results | None:
-    """Without the target's device, IREE still compiles for it."""
-    target = config.target(request.target)
+    sides = sides | {"head": with_wheels("head")}
+    if "base" not in sides or target.base == "history":
+        return sides
     try:
-        return run_leg(request, plan, repository)
+        return sides | {"base": with_wheels("base")}
+    except AbreastError as error:
+        if leg.mode != "validate":
+            raise
+        # Validating needs base only if head fails. With an empty folder base then fails too, and the note says why.
+        return sides | {"base": replace(sides["base"], wheels=home / "base", note=str(error))}
+
+
+def _run(request: RunRequest, plan: Plan, config: Config, repository: Repository, warnings: list[str]) -> list[Results]:
+    """Without the target's device its job fails, and says why. IREE then still compiles for it."""
+    try:
+        return [run_leg(request, plan, repository)]
     except MissingDeviceError as error:
-        compiles = target.engine == "iree" and not any(
-            (leg.target, leg.mode) == (request.target, "compile") for leg in plan.legs
-        )
-        warnings.append(f"{error} It is {'only compiled' if compiles else 'left out'}.")
-        terminal.log(warnings[-1])
-    if not compiles:
-        return None
-    models = next(leg.models for leg in plan.legs if (leg.target, leg.mode) == (request.target, request.mode))
-    return run_leg(replace(request, mode="compile", models=models, share=1 / len(plan.legs)), None, repository)
+        terminal.log(str(error))
+    failed = read_results(request.out)
+    modes = [leg.mode for leg in plan.legs if leg.target == request.target]
+    # Its last job alone compiles, so that no benchmark gets two results.
+    if config.target(request.target).engine != "iree" or "compile" in modes or request.mode != modes[-1]:
+        return [failed]
+    warnings.append(f"{request.target} is only compiled, since this machine lacks its device.")
+    assert failed.manifest is not None
+    out = request.out.with_name(f"{request.target}-compile.json")
+    compiling = replace(request, mode="compile", models=failed.manifest.models, share=1 / len(plan.legs), out=out)
+    return [failed, run_leg(compiling, None, repository)]

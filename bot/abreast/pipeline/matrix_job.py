@@ -16,6 +16,7 @@ from abreast.schema.config import CONFIG_NAME, Wheels, read_config
 from abreast.schema.errors import AbreastError, InputError, MachineError, suggestion
 from abreast.schema.files import read_text, write_atomic, write_record
 from abreast.schema.plan import Leg, Origin, Plan, read_plan
+from abreast.schema.records import Mode
 from abreast.schema.results import Results, SideFacts, read_results
 from abreast.sides.checkout import Checkout
 
@@ -34,8 +35,8 @@ def fetch(client: Client, run: int, name: str, workspace: Path, folder: Path) ->
         config = read_config(workspace / "head" / CONFIG_NAME)
         if source := config.target(leg.target).wheels or config.wheels:
             _fetch_head_wheels(client, source, origin, folder / "head-wheels")
-            if plan.base and leg.mode != "validate" and not leg.history:
-                _fetch_base_wheels(client, source, plan.base, folder / "base-wheels")
+            if plan.base and not leg.history:
+                _fetch_base_wheels(client, source, plan.base, leg.mode, folder / "base-wheels")
 
 
 def run(name: str, workspace: Path, folder: Path) -> bool:
@@ -75,12 +76,14 @@ def _fetch_head_wheels(client: Client, source: Wheels, origin: Origin, into: Pat
     fetch_nearest_wheels(client, source, [origin.checkout], into)
 
 
-def _fetch_base_wheels(client: Client, source: Wheels, base: str, into: Path) -> None:
+def _fetch_base_wheels(client: Client, source: Wheels, base: str, mode: Mode, into: Path) -> None:
     note: str | None
     try:
         note = fetch_nearest_wheels(client, source, code.ancestors(client, base), into)
-    except InputError as error:  # With an empty folder base fails, and head is still validated.
-        note = str(error)
+    except AbreastError as error:
+        if mode != "validate" and not isinstance(error, InputError):
+            raise
+        note = str(error)  # With an empty folder base fails, and head is still validated.
     if note:
         write_atomic(into / _NOTE, note)
 
@@ -94,7 +97,7 @@ def _failure_recorded(leg: Leg, origin: Origin, folder: Path) -> Iterator[None]:
         out = folder / "results.json"
         why = str(error) if isinstance(error, AbreastError) else f"abreast crashed with {error!r}. See the job's log."
         tool, head = f"abreast {__version__}", SideFacts(commit=origin.checkout, error=why)
-        blank = Results(tool=tool, target=leg.target, mode=leg.mode, shard=leg.shard, benchmarks=[])
+        blank = Results(format=2, tool=tool, target=leg.target, mode=leg.mode, shard=leg.shard, benchmarks=[])
         results = read_results(out) if out.exists() else blank
         if not results.head.error:
             write_record(out, results.model_copy(update={"head": head}))

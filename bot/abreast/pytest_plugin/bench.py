@@ -7,17 +7,18 @@ from typing import get_args
 
 from abreast import cache
 from abreast.compare.paired import REPORT_RISK
-from abreast.run import build, locks, preparation, validate
+from abreast.run import build, locks, validate
 from abreast.run.attempt import Attempt
 from abreast.run.failures import keep_failures
 from abreast.run.journal import Journal
 from abreast.run.measure import Measurement
+from abreast.run.preparation import Preparation
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
 from abreast.run.side import Side
 from abreast.run.workers import WorkerError
 from abreast.schema.errors import MachineError
-from abreast.schema.records import Stage
+from abreast.schema.records import Mode, Stage
 from abreast.schema.results import BenchmarkResult, Results
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.iree_flags import foreign_cpu
@@ -26,8 +27,15 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 def stages_of(benchmark: Benchmark) -> list[Stage]:
-    absent = {"compile": benchmark.engine != "iree", "measure": not benchmark.options.measure}
+    timed = benchmark.options.measure or benchmark.options.golden.latency is not None
+    absent = {"compile": benchmark.engine != "iree", "measure": not timed}
     return [stage for stage in STAGES if not absent.get(stage)]
+
+
+def mode_that_reaches(stage: Stage | None) -> Mode:
+    if stage == "measure":
+        return "measure"
+    return "validate" if stage in ("run", "check") else "compile"
 
 
 class Bench:
@@ -44,7 +52,7 @@ class Bench:
         # Asked only to compile, it needs no device. The stage `run` says if there is none.
         request = RunRequest(self._request.target, self._request.head, home / "results.json", mode="compile")
         journal = Journal(request, self._selection)
-        return journal, preparation.prepare(request, self._selection, journal, home, self._stack)[0]
+        return journal, Preparation(request, self._selection, journal, home, self._stack).head()
 
     def begin(self, benchmark: Benchmark) -> Attempt:
         journal, side = self._ready
@@ -67,12 +75,13 @@ class Bench:
             keep_failures(attempt, None, self._request.out)
 
     def results(self, attempt: Attempt) -> Results:
-        """A results file with this benchmark alone."""
+        """A results file with this benchmark alone. pytest chooses what runs, so it has no manifest."""
         one = attempt.benchmark
         result = BenchmarkResult(
             id=one.id, model=one.model, case=one.case, target=one.target, variant=one.labels, head=attempt.outcome()
         )
-        return self._ready[0].results.model_copy(update={"mode": "measure", "pending": [], "benchmarks": [result]})
+        own = {"format": 1, "manifest": None, "mode": mode_that_reaches(attempt.stage)}
+        return self._ready[0].results.model_copy(update={**own, "pending": [], "benchmarks": [result]})
 
     def close(self) -> None:
         self._stack.close()

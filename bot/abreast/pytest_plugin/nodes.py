@@ -66,7 +66,7 @@ class BenchmarkNode(pytest.Collector):
 
     @property
     def has_failed(self) -> bool:
-        return bool(self._attempt and self._attempt.failure)
+        return bool(self._attempt and (self._attempt.failure or self._attempt.unable))
 
     def through(self, last: Stage) -> Attempt:
         """A stage that was selected without those before it takes them first."""
@@ -99,8 +99,10 @@ class StageTest(pytest.Item):
         xfail, failure = attempt.benchmark.options.xfail, attempt.failure
         if reason := attempt.benchmark.options.skip:
             pytest.skip(reason)
-        if failure and earlier_failure:
-            pytest.skip(f"{attempt.stage} failed")
+        if earlier_failure:
+            pytest.skip(attempt.unable or f"{attempt.stage} failed")
+        if attempt.unable:
+            pytest.fail(attempt.unable, pytrace=False)
         if xfail and fails_as_expected(attempt.outcome()):
             pytest.xfail(xfail.reason)
         if failure:

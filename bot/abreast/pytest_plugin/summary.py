@@ -48,7 +48,7 @@ class Summary:
         for name in sorted(self._furthest):
             by_target.setdefault(self._furthest[name].target, []).append(self._furthest[name])
         return [
-            parts[0].model_copy(update={"benchmarks": [part.benchmarks[0] for part in parts]})
+            max(parts, key=_reach).model_copy(update={"benchmarks": [part.benchmarks[0] for part in parts]})
             for parts in by_target.values()
         ]
 

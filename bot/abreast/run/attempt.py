@@ -1,6 +1,7 @@
 """One benchmark on one side: what is known of it so far, and its dealings with that side's workers."""
 
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 from abreast import shipped
 from abreast.cache import digests, places, store
 from abreast.cache.digests import Content
-from abreast.run import machine, process_options, tasks
+from abreast.run import faults, machine, process_options, tasks
 from abreast.run.schedule import Parent
 from abreast.run.side import Python, Side
 from abreast.run.tasks import Task
@@ -34,6 +35,7 @@ class Attempt:
     products: dict[str, Content] = field(default_factory=dict)  # "inputs", "expected", "program", "module", "outputs"
     stage: Stage | None = None
     failure: WorkerError | None = None
+    unable: str | None = None  # Why this runner cannot even try it.
     compiled: store.Entry | None = None
     checked: Checked | None = None
     fingerprint: str | None = None  # Of all that a call depends on, where that is known.
@@ -43,7 +45,20 @@ class Attempt:
 
     @property
     def ok(self) -> bool:
-        return self.failure is None and not self.benchmark.options.skip
+        return self.failure is None and not self.unable and not self.benchmark.options.skip
+
+    def fail(self, error: WorkerError) -> None:
+        written = [self.side.home, self.side.checkout.path, places.root(), Path(tempfile.gettempdir())]
+        self.failure = faults.diagnose(error, written)
+
+    def need_cores(self, timed: bool) -> None:
+        """Threads that share a core give right outputs, but their time is not that of the options in the id."""
+        variant, cores = self.benchmark.variant, len(machine.cores())
+        needed = variant.threads * variant.instances
+        if self.ok and needed > cores and (timed or variant.instances > 1):
+            what = "instances" if variant.instances > 1 else "threads"
+            fix = f"Lower `{what}`, or use a larger runner."
+            self.unable = f"Its {what} need {needed} cores, and this machine has {cores}. {fix}"
 
     @contextmanager
     def at(self, stage: Stage) -> Iterator[None]:
@@ -52,11 +67,11 @@ class Attempt:
         try:
             yield
         except WorkerError as error:
-            self.failure = error
+            self.fail(error)
         except (MachineError, OSError) as error:
             self.failure = MachineFaultError(str(error))
         except AbreastError as error:
-            self.failure = WorkerError(str(error))
+            self.fail(WorkerError(str(error)))
 
     def make(self, product: str, given: Sequence[str] = ()) -> store.Entry:
         """A worker's product, from the cache if it is there. `given` names the earlier products that it reads."""
@@ -154,11 +169,12 @@ class Attempt:
 
     def outcome(self) -> Outcome:
         options, failure = self.benchmark.options, self.failure
+        skip = options.skip or self.unable
         return Outcome(
-            status="skipped" if options.skip else "failed" if failure else "passed",
+            status="skipped" if skip else "failed" if failure else "passed",
             stage=self.stage,
-            message=options.skip or (str(failure)[:_MESSAGE_LENGTH] if failure else None),
-            machine_fault=isinstance(failure, MachineFaultError),
+            message=skip or (str(failure)[:_MESSAGE_LENGTH] if failure else None),
+            machine_fault=bool(self.unable) or isinstance(failure, MachineFaultError),
             log=(failure and failure.log) or None,
             commands=failure.commands if failure else [],
             checked=self.checked,

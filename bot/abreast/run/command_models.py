@@ -14,13 +14,16 @@ from statistics import fmean
 
 from abreast import terminal
 from abreast.compare import paired
-from abreast.run import command_results, locks, placement, process_options, schedule
+from abreast.compare.failures import fails_unexpectedly
+from abreast.run import command_results, faults, locks, placement, process_options, schedule
 from abreast.run.attempt import Attempt, budget_of
+from abreast.run.base_on_demand import BaseOnDemand
 from abreast.run.build import take_step
 from abreast.run.command_results import Figures
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
+from abreast.run.selection import Selection
 from abreast.run.workers import WorkerError
 from abreast.schema.results import Checked, Metric, Outcome
 from abreast.sides.commands import run_logged, tail
@@ -28,15 +31,27 @@ from abreast.sides.commands import run_logged, tail
 _RUNS_WITH_NO_BASE = schedule.FEWEST_PAIRS
 
 
-def run(comparisons: Sequence[Comparison], request: RunRequest, journal: Journal, risk: float) -> None:
+def run(
+    comparisons: Sequence[Comparison],
+    request: RunRequest,
+    selection: Selection,
+    journal: Journal,
+    base: BaseOnDemand,
+    risk: float,
+) -> None:
+    share = risk / len(comparisons)
     with terminal.group(f"{request.target}: running commands"):
-        for one in comparisons:
-            drivers = [_Driver(attempt) for attempt in one.attempts]
-            timed = request.mode == "measure" and one.head.benchmark.options.measure
+        for comparison in comparisons:
+            head, drivers = comparison.head, [_Driver(attempt) for attempt in comparison.attempts]
             if request.mode != "compile":
-                with terminal.activity(f"Running {one.head.benchmark.id}"):
-                    _run_by_turns(drivers, timed, risk / len(comparisons))
-            _record(drivers, risk / len(comparisons), journal)
+                with terminal.activity(f"Running {head.benchmark.id}"):
+                    _run_by_turns(drivers, head.benchmark.id in selection.timed, share)
+            if request.mode == "validate" and drivers[0].has_failed and (attempt := base.attach(comparison)):
+                drivers.append(_Driver(attempt))
+                with terminal.activity(f"Running {head.benchmark.id} on base"):
+                    _run_by_turns(drivers[1:], head.stage == "measure", share)
+            comparison.clear_the_runner()
+            _record(drivers, share, journal)
 
 
 @dataclass
@@ -50,6 +65,15 @@ class _Driver:
     def __post_init__(self) -> None:
         take_step(self.attempt, "fetch")
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the command failed unexpectedly, or says that one of its benchmarks did."""
+        reported = any(outcome.status == "failed" for outcome in self.first.unmeasured.values())
+        return reported or fails_unexpectedly(self.attempt.outcome())
+
+    def measured(self, name: str) -> bool:
+        return self.attempt.ok and name in self.first.names and name not in self.first.unmeasured
+
     def check(self, cores: Sequence[int]) -> None:
         attempt = self.attempt
         with attempt.at("run"):
@@ -61,7 +85,10 @@ class _Driver:
         with self.attempt.at("measure"):
             figures = self._once(cores)
             if lost := next((key for key in self.first.values if key not in figures.values), None):
-                raise WorkerError(f"Its first run gave the {lost[1]} of {lost[0]}, and a later run did not.")
+                message = f"Its first run gave the {lost[1]} of {lost[0]}, and a later run did not."
+                if reported := figures.unmeasured.get(lost[0]):
+                    message += f" It says: {reported.message or reported.status}"
+                raise WorkerError(message, figures.log)
             self.runs.append(figures)
 
     def samples(self, key: tuple[str, str]) -> list[float]:
@@ -83,13 +110,15 @@ class _Driver:
         glob, shares = benchmark.options.results, placement.divide(cores, benchmark.variant, placement.topology())
         before = command_results.stamps(root, glob) if glob else {}
         with ThreadPool(len(shares)) as pool:
-            seconds = pool.starmap(self._instance, enumerate(shares))
+            seconds, logs = zip(*pool.starmap(self._instance, enumerate(shares)), strict=True)
         if all(shares):
             self.attempt.facts["ran on cores"] = placement.describe(shares, placement.topology())
-        return command_results.read_fresh(root, glob, before) if glob else command_results.of_time(fmean(seconds))
+        if glob:
+            return command_results.read_fresh(root, glob, before, "\n".join(filter(None, logs)))
+        return command_results.of_time(fmean(seconds))
 
-    def _instance(self, number: int, cores: Sequence[int]) -> float:
-        """Runs in a thread of its own, whose cores the command inherits."""
+    def _instance(self, number: int, cores: Sequence[int]) -> tuple[float, str]:
+        """Its seconds and the end of its log. It runs in a thread of its own, whose cores the command inherits."""
         benchmark, side = self.attempt.benchmark, self.attempt.side
         variant, command = benchmark.variant, benchmark.options.command or []
         own = {
@@ -113,7 +142,7 @@ class _Driver:
                 problem = f"The command did not end in {limit:g} s. If it needs longer, raise `timeout`."
             else:
                 if status == 0:
-                    return time.perf_counter() - began
+                    return time.perf_counter() - began, tail(log)
                 problem = "The command " + (f"ended with status {status}." if status > 0 else f"got signal {-status}.")
             raise WorkerError(problem, tail(log), [shlex.join(command)])
 
@@ -123,8 +152,12 @@ def _run_by_turns(drivers: Sequence[_Driver], timed: bool, risk: float) -> None:
     count, best_first = placement.claim([one.attempt.benchmark.variant for one in drivers], placement.topology())
     devices = locks.devices_of(benchmark)
     with locks.reserve(count, devices, best_first) as cores:
-        for driver in _working(drivers):
-            driver.check(cores)
+        for driver in drivers:
+            driver.attempt.need_cores(timed=False)
+            if driver.attempt.ok:
+                driver.check(cores)
+            if head.ok:
+                driver.attempt.need_cores(timed)
         end = time.monotonic() + budget_of(one.attempt for one in drivers)
         while timed and head.ok and not _is_settled(list(_working(drivers)), risk):
             pairs = len(drivers[0].runs)
@@ -156,20 +189,21 @@ def _is_settled(drivers: Sequence[_Driver], risk: float) -> bool:
 def _record(drivers: Sequence[_Driver], risk: float, journal: Journal) -> None:
     """The command is one benchmark, and each name in its results is another."""
     head, benchmark = drivers[0], drivers[0].attempt.benchmark
-    journal.update(notes=list(dict.fromkeys([*journal.results.notes, *head.first.notes])))
+    journal.note(*head.first.notes)
     names = [name for driver in drivers for name in driver.first.names] if head.attempt.ok else []
     for name in dict.fromkeys([command_results.ITSELF, *names]):
-        outcomes = [_outcome(driver, name, risk / max(1, len(head.first.values))) for driver in drivers]
+        outcomes = [_outcome(driver, name, risk / max(1, len(head.first.values)), drivers) for driver in drivers]
         case = benchmark.case if not name else name if benchmark.case == "default" else f"{benchmark.case}:{name}"
         journal.record(replace(benchmark, case=case), outcomes[0], outcomes[1] if outcomes[1:] else None, None)
 
 
-def _outcome(driver: _Driver, name: str, risk: float) -> Outcome | None:
+def _outcome(driver: _Driver, name: str, risk: float, sides: Sequence[_Driver]) -> Outcome | None:
     outcome, figures = driver.attempt.outcome(), driver.first
     if not driver.attempt.ok:
         return outcome
     if name in figures.unmeasured:
-        return figures.unmeasured[name].model_copy(update={"xfail": outcome.xfail})
+        reported = faults.diagnose_reported(figures.unmeasured[name], any(side.measured(name) for side in sides))
+        return reported.model_copy(update={"xfail": outcome.xfail, "options": outcome.options})
     if name != command_results.ITSELF and name not in figures.names:
         return None
 

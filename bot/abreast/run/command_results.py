@@ -1,5 +1,7 @@
 """The figures of one run of a `command` model."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,12 +9,15 @@ from pathlib import Path, PurePath
 from statistics import fmean
 
 from abreast.formats.read import read_any
-from abreast.run.workers import WorkerError
+from abreast.run.workers import MachineFaultError, WorkerError
 from abreast.schema.errors import InputError
-from abreast.schema.results import Metric, Outcome
+from abreast.schema.files import MAX_JSON_BYTES, read_text
+from abreast.schema.results import Metric, Outcome, Results, tally_of
 
 ITSELF = ""
 """The name under which the command's own time stands."""
+
+_PART_OF_A_VALUE = re.compile(r"[\w.+-]*\s*")
 
 Stamps = Mapping[Path, tuple[int, int, int]]
 
@@ -22,6 +27,7 @@ class Figures:
     values: dict[tuple[str, str], Metric] = field(default_factory=dict)  # By name and metric, with one sample each.
     unmeasured: dict[str, Outcome] = field(default_factory=dict)  # What the driver says has failed, or skipped.
     notes: list[str] = field(default_factory=list)
+    log: str = ""
 
     @property
     def names(self) -> list[str]:
@@ -43,15 +49,17 @@ def stamps(root: Path, glob: str) -> Stamps:
     return {file: (facts.st_ino, facts.st_ctime_ns, facts.st_size) for file, facts in found.items()}
 
 
-def read_fresh(root: Path, glob: str, before: Stamps) -> Figures:
+def read_fresh(root: Path, glob: str, before: Stamps, log: str) -> Figures:
     """Samples within one run are not independent, so each figure counts once: as their mean, over all the files."""
     fresh = [file for file, stamp in sorted(stamps(root, glob).items()) if before.get(file) != stamp]
     if not fresh:
         stale = f" Older files that match ({len(before)}) do not count." if before else ""
-        raise WorkerError(f'The command wrote no file that matches "{glob}".{stale} Correct `results` or the command.')
-    figures = Figures()
+        message = f'The command wrote no file that matches "{glob}".{stale} Correct `results` or the command.'
+        raise WorkerError(message, log)
+    figures = Figures(log=log)
     seen: dict[tuple[str, str], list[Metric]] = defaultdict(list)
-    for results in map(read_any, fresh):
+    for file in fresh:
+        results = _read_whole(file, root, log)
         figures.notes.extend(results.notes)
         for one in results.benchmarks:
             name = " ".join(one.id.split()).replace("/", ":") or "unnamed"
@@ -64,5 +72,34 @@ def read_fresh(root: Path, glob: str, before: Stamps) -> Figures:
             mean = fmean(fmean(metric.samples) for metric in metrics)
             figures.values[key] = Metric(unit=metrics[0].unit, samples=[mean], kind="paired", better=metrics[0].better)
     if not figures.names:
-        raise WorkerError(f"{fresh[0].relative_to(root)} holds no figure. Have the command write its metrics there.")
+        message = f"{fresh[0].relative_to(root)} holds no figure. Have the command write its metrics there."
+        raise WorkerError(message, log)
     return figures
+
+
+def _read_whole(file: Path, root: Path, log: str) -> Results:
+    """Nobody knows what the rest of a cut file would have said, so it is never a failure that base can share."""
+    try:
+        results = read_any(file)
+    except InputError as error:
+        if _breaks_off(read_text(file, MAX_JSON_BYTES)):
+            raise MachineFaultError(str(error), log) from None
+        raise WorkerError(str(error), log) from None
+    if results.pending or results.head.error or (results.format > 1 and results.tally != tally_of(results)):
+        raise MachineFaultError(
+            f"{file.relative_to(root)} is of a run that did not finish. See the command's log.", log
+        )
+    return results
+
+
+def _breaks_off(text: str) -> bool:
+    """Whether the text is the beginning of a JSON list or object, and no more."""
+    if text.lstrip()[:1] not in ("", "[", "{"):
+        return False
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        return error.msg.startswith("Unterminated string") or bool(_PART_OF_A_VALUE.fullmatch(text, error.pos))
+    except (ValueError, RecursionError):
+        return False
+    return False

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from abreast.run.attempt import Attempt
+from abreast.run.faults import SuspectedFaultError
+from abreast.run.workers import WorkerError
 from abreast.schema.results import Metric
 
 
@@ -36,5 +38,22 @@ class Comparison:
                 }
 
     def skip_timing(self) -> None:
-        for one in self.attempts:
-            one.metrics["latency"] = Metric(unit="ms", samples=[], kind="paired", identical=True)
+        for attempt in self.attempts:
+            attempt.stage = "measure"
+            attempt.metrics["latency"] = Metric(unit="ms", samples=[], kind="paired", identical=True)
+
+    def clear_the_runner(self) -> None:
+        """What one side lacked is its own failure, if the other side passed on the same runner."""
+        if self.base is None:
+            return
+        if self.base.ok:
+            _make_its_own(self.head)
+        # A base that ran once and then did not was unlucky. Calling it broken would excuse head from a comparison.
+        if self.head.ok and self.base.stage != "measure":
+            _make_its_own(self.base)
+
+
+def _make_its_own(attempt: Attempt) -> None:
+    failure = attempt.failure
+    if isinstance(failure, SuspectedFaultError):
+        attempt.failure = WorkerError(str(failure), failure.log, failure.commands)

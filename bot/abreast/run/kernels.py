@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from abreast import shipped, terminal
+from abreast.compare.failures import fails_of_itself
+from abreast.run import faults, locks, placement, torch_tasks
 from abreast.run import kernels_in_models as in_models
-from abreast.run import locks, placement, torch_tasks
 from abreast.run.attempt import Attempt
+from abreast.run.base_on_demand import BaseOnDemand
 from abreast.run.build import build
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection
-from abreast.run.workers import WorkerError
+from abreast.run.workers import MachineFaultError, WorkerError
 from abreast.schema.expectations import Tolerance
 from abreast.schema.model import Options
 from abreast.schema.results import Checked, KernelFinding
@@ -42,7 +44,7 @@ class _Use:
 
 
 def examine(
-    comparisons: Sequence[Comparison], request: RunRequest, selection: Selection, journal: Journal
+    comparisons: Sequence[Comparison], request: RunRequest, selection: Selection, journal: Journal, base: BaseOnDemand
 ) -> list[Comparison]:
     """Put a finding for each kernel in the journal. Gives the benchmarks of the correct ones, to be timed."""
     by_folder: dict[tuple[KernelFile, ...], list[Comparison]] = defaultdict(list)
@@ -57,9 +59,8 @@ def examine(
         with terminal.group(f"{request.target}: examining kernels"), locks.reserve(count, devices, best_first) as cores:
             own_cores = placement.divide(cores, first.variant, placement.topology())[0]
             prefix = f"{kernels[0].file.parents[1].name}." if len(by_folder) > 1 else ""
-            examination = _Examination(
-                models, request, selection.config.target(request.target).tolerance, own_cores, prefix
-            )
+            tolerance = selection.config.target(request.target).tolerance
+            examination = _Examination(models, request, tolerance, own_cores, prefix, base)
             for kernel in kernels:
                 finding = examination.of(kernel)
                 terminal.log(f"{finding.name}: {finding.status}. {finding.message or ''}")
@@ -73,12 +74,18 @@ class _Examination:
     """The kernels of one folder."""
 
     def __init__(
-        self, models: list[Comparison], request: RunRequest, tolerance: Tolerance, cores: Sequence[int], prefix: str
+        self,
+        models: list[Comparison],
+        request: RunRequest,
+        tolerance: Tolerance,
+        cores: Sequence[int],
+        prefix: str,
+        base: BaseOnDemand,
     ) -> None:
         self._models, self._request, self._cores, self._prefix = models, request, cores, prefix
         self._tolerance = tolerance  # The target's: a model's own says nothing of one operator.
-        # A model that base lacks must not leave the kernels without a base.
-        self._first = next((one for one in models if one.base and in_models.are_attached(one.base)), models[0])
+        self._base = base
+        self._fault: WorkerError | None = None  # What kept the runner from tracing a model.
         self._timed = request.mode == "measure"
         self._problems: list[str] = []
         self._uses: dict[str, _Use] = defaultdict(_Use)
@@ -91,6 +98,11 @@ class _Examination:
                 traced.add(key)
                 self._trace(one)
 
+    @property
+    def _first(self) -> Comparison:
+        """A model that base lacks must not leave the kernels without a base."""
+        return next((model for model in self._models if in_models.are_attached(model.base)), self._models[0])
+
     def _trace(self, one: Comparison) -> None:
         # An operator's first file may fail to load, and its second still needs inputs.
         kernels = kernels_of(one.head.benchmark)
@@ -102,6 +114,8 @@ class _Examination:
                 calls = torch_tasks.ask(one.head, "record_calls", {"kernels": given, "mode": mode})["calls"]
             except WorkerError as error:
                 self._problems.append(f"{one.head.benchmark.id} gave no inputs for the kernels: {error}")
+                if one.head.ok and isinstance(found := faults.diagnose(error), MachineFaultError):
+                    self._fault = found
                 return
             for call in calls:
                 use = self._uses[call["kernel"]]
@@ -113,7 +127,13 @@ class _Examination:
         use = self._uses[kernel.replaces]
         calls = use.heaviest(self._first.head.benchmark.options.kernel_shapes) or _from_the_table(kernel)
         head, speedup = self._try(kernel, calls, "head")
-        base = self._try(old, calls, "base")[0] if (old := self._on_base(kernel)) else None
+        base = None
+        if self._request.mode == "validate" and head.failure:
+            self._validate_base(use)
+        if (self._request.mode != "validate" or head.failure) and (old := self._on_base(kernel)):
+            base = self._try(old, calls, "base")[0]
+        comparison = Comparison(head, base)
+        comparison.clear_the_runner()
         finding = KernelFinding(
             name=self._prefix + kernel.name,
             operator=kernel.replaces,
@@ -122,17 +142,29 @@ class _Examination:
             models=sorted({one.head.benchmark.model for one in use.models}),
         )
         if head.failure:
+            shared = base is not None and fails_of_itself(base.outcome()) and fails_of_itself(head.outcome())
             return finding.model_copy(
-                update={"status": "failed", "message": str(head.failure), "fails_on_base": bool(base and base.failure)}
+                update={"status": "failed", "message": str(head.failure), "fails_on_base": shared}
             )
+        if self._fault:
+            message = f"The runner could not trace the calls that test it: {self._fault}"
+            return finding.model_copy(update={"status": "failed", "message": message})
         if not calls:
             why = "No model calls it, and abreast:ops has no inputs for it." if kernel.is_operator else None
             return finding.model_copy(update={"status": "untested", "message": why or "No model calls such a module."})
         if self._timed and kernel.is_operator:
-            self.to_time.append(Comparison(head, base))
+            self.to_time.append(comparison)
         remarks = ["It is slower than aten."] if speedup and speedup < _WORTH_A_REMARK else []
         remarks += [] if use.models else ["No model calls it, so it was tested on the inputs of abreast:ops."]
         return finding.model_copy(update={"message": " ".join(remarks) or None})
+
+    def _validate_base(self, use: _Use) -> None:
+        """On the models that call the kernel, and on more only while base has none of those."""
+        for model in use.models:
+            self._base.validate(model)
+        for model in self._models:
+            if not in_models.are_attached(self._first.base):
+                self._base.validate(model)
 
     def _on_base(self, kernel: KernelFile) -> KernelFile | None:
         base = self._first.base

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from abreast.cache import digests
-from abreast.run import torch_rules, torch_tasks
+from abreast.run import faults, torch_rules, torch_tasks
 from abreast.run.attempt import Attempt
 from abreast.run.workers import WorkerError
 from abreast.suite.kernel_folders import KernelFile, kernels_of
@@ -78,6 +78,8 @@ def modes(attempt: Attempt) -> list[str]:
                 torch_tasks.reference(attempt, "training")
         except WorkerError as error:
             reason = f"eager cannot train it either: {error}"
+            if attempt.ok and faults.is_certain(faults.diagnose(error)):
+                attempt.fail(error)
         attempt.facts["gradients"] = f"not checked, since {reason}" if reason else "checked"
     return ["inference", "training"] if attempt.facts["gradients"] == "checked" else ["inference"]
 
@@ -91,14 +93,16 @@ def check_gradients(attempt: Attempt) -> None:
 def blame(attempt: Attempt) -> None:
     """Start a failed model's message with the kernels that cause it, if it works on aten."""
     failure, own_mode = attempt.failure, attempt.benchmark.variant.mode
-    if failure is None or not are_attached(attempt) or _problem(attempt, [], own_mode):
+    if failure is None or faults.is_certain(failure):
+        return
+    if not are_attached(attempt) or _problem(attempt, [], own_mode):
         return
     for mode in modes(attempt):
         if found := culprits(in_use(attempt), partial(_problem, attempt, mode=mode)):
             names = [kernel.name for kernel, _ in found]
             attempt.facts[AT_FAULT] = " ".join(names)
             who = f"The kernel {names[0]} is" if len(names) == 1 else f"The kernels {', '.join(names)} are"
-            attempt.failure = WorkerError(f"{who} at fault. {failure}", failure.log, failure.commands)
+            attempt.fail(WorkerError(f"{who} at fault. {failure}", failure.log, failure.commands))
             return
 
 

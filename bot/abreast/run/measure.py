@@ -46,7 +46,7 @@ class Measurement:
 
     @property
     def _count(self) -> int:
-        return len(self._samples["head"])
+        return len(self._samples[self.head.side.name])
 
     @property
     def _settled(self) -> bool:
@@ -64,13 +64,13 @@ class Measurement:
         return schedule.rounds(call_ns, setup_ns, self.budget, schedule.against_noise(earlier, self._min_effect))
 
     def take(self, seconds: float) -> None:
-        benchmark = self.head.benchmark
-        wanted = max(one.benchmark.variant.threads * one.benchmark.variant.instances for one in self._sides)
-        devices = locks.devices_of(benchmark)
+        for attempt in self._sides:
+            attempt.need_cores(timed=True)
+        if not self.head.ok:
+            return
+        devices = locks.devices_of(self.head.benchmark)
         count, best_first = placement.claim([one.benchmark.variant for one in self._sides], placement.topology())
         with locks.reserve(count, devices, best_first) as cores:
-            if len(cores) < wanted:
-                self.head.facts["cores"] = f"{wanted} threads shared {len(cores)} cores"
             began = time.monotonic()
             while self.head.ok and not self._settled:
                 if schedule.is_spent(self._count, began + seconds - time.monotonic()):
@@ -103,7 +103,8 @@ class Measurement:
                 terminal.log(f"{benchmark.id}: the sides take turns, since together: {failed.error}")
                 self._in_turn = True
             else:
-                failed.attempt.stage, failed.attempt.failure = "measure", failed.error
+                failed.attempt.stage = "measure"
+                failed.attempt.fail(failed.error)
                 failed.attempt.metrics.pop("latency", None)
             return
         for attempt, sample in zip(order, samples, strict=True):

@@ -1,11 +1,13 @@
 """Which benchmarks a run has, on each side."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from abreast.compare.aliases import renamed
+from abreast.compare.aliases import ANY_MODEL, renamed
+from abreast.run.removed_kernels import removed_kernels
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, Config, read_config
-from abreast.schema.errors import AbreastError
+from abreast.schema.errors import AbreastError, InputError
 from abreast.suite import select
 from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
@@ -14,15 +16,32 @@ from abreast.suite.values import check_files
 
 
 @dataclass(frozen=True)
+class BaseListing:
+    """What base has of the target. Making it runs nothing of base's."""
+
+    config: Config
+    target: str  # Its name on base.
+    kept: dict[str, Benchmark] = field(default_factory=dict)  # What head has too, by head's id.
+    gone: list[Benchmark] = field(default_factory=list)  # What head lacks, of what was asked for.
+    notes: list[str] = field(default_factory=list)  # They matter only if base runs.
+
+
+@dataclass(frozen=True)
 class Selection:
     config: Config
     head: list[Benchmark]  # This shard's.
-    elsewhere: list[str]  # The ids of head's other benchmarks.
-    base_config: Config | None = None  # None if base is not to be prepared.
-    base: dict[str, Benchmark] = field(default_factory=dict)  # By head's id.
-    gone: list[Benchmark] = field(default_factory=list)  # What base has and head lacks. The first shard tells.
+    asked: list[str]  # The ids of all shards.
+    elsewhere: list[str]  # The ids of head's other benchmarks, asked for or not.
+    timed: frozenset[str]  # The ids of those of this shard that must be timed.
+    unmatched: list[str]
+    notes: list[str]
+    base: BaseListing | None = None  # None if there is no base, or if `base_error` says why it has no list.
     base_error: str | None = None
-    notes: list[str] = field(default_factory=list)
+
+    def on_base(self, benchmark: Benchmark) -> Benchmark | None:
+        if self.base is None:
+            return None
+        return self.base.kept.get(benchmark.id)
 
 
 def choose(request: RunRequest) -> Selection:
@@ -30,41 +49,97 @@ def choose(request: RunRequest) -> Selection:
     index, count = select.parse_shard(request.shard)
     models = find_models(config, request.head.path)
     check_names(config, models)
+    target = config.target(request.target)
     everything = expand(config, request.target, models, request.head.path, request.settings)
-    # A kernel's own row takes its inputs from all the models.
-    asked = select.narrowed(
-        everything, () if any(glob.startswith("kernel:") for glob in request.models) else request.models
-    )
+    asked = select.narrowed(everything, _globs(request))
     own = select.shard(asked, index, count)
-    if not (config.target(request.target).setup or config.setup):  # Else `setup` may yet make the files.
+    if not (target.setup or config.setup):  # Else `setup` may yet make the files.
         check_files(own)
-    ids = {one.id for one in own}
-    chosen = Selection(config, own, [one.id for one in everything if one.id not in ids])
+    ids = {benchmark.id for benchmark in own}
+    chosen = Selection(
+        config,
+        head=own,
+        asked=[benchmark.id for benchmark in asked],
+        elsewhere=[benchmark.id for benchmark in everything if benchmark.id not in ids],
+        timed=frozenset(benchmark.id for benchmark in own if _is_timed(benchmark, request, config)),
+        unmatched=select.unmatched_globs(target, everything),
+        notes=[],
+    )
     if not asked:
         chosen.notes.append(
             f"{request.target} has no model{' that matches ' * bool(request.models)}{', '.join(request.models)}."
         )
-    if request.base is None or request.mode == "validate":
+    if request.base is None:
         return chosen
     try:
-        base_config, before = _of_base(request, config, chosen.notes)
+        return replace(chosen, base=_list_base(request, config, everything))
     except AbreastError as error:
         return replace(chosen, base_error=str(error).replace(f"{request.base.path}/", ""))
-    by_id = {renamed(one.id, config.aliases): one for one in before}
-    known = {one.id for one in everything}
-    gone = [one for name, one in by_id.items() if name not in known] if index == 1 else []
-    return replace(chosen, base_config=base_config, base=by_id, gone=select.narrowed(gone, request.models))
 
 
-def _of_base(request: RunRequest, config: Config, notes: list[str]) -> tuple[Config, list[Benchmark]]:
+def _is_timed(benchmark: Benchmark, request: RunRequest, config: Config) -> bool:
+    options = benchmark.options
+    if request.mode == "compile" or options.skip:
+        return False
+    if options.golden.latency is not None:
+        return True
+    return options.measure and (request.mode == "measure" or config.target(request.target).always_time)
+
+
+def _globs(request: RunRequest) -> Sequence[str]:
+    # A kernel's own row takes its inputs from all the models.
+    if any(glob.startswith("kernel:") for glob in request.models):
+        return ()
+    return request.models
+
+
+def _list_base(request: RunRequest, config: Config, on_head: Sequence[Benchmark]) -> BaseListing:
     assert request.base is not None
-    root = request.base.path
+    root, notes = request.base.path, []
+    if not root.is_dir():
+        raise InputError(f"{root}: there is no such folder. Check base out there.")
     if (root / CONFIG_NAME).exists():
-        config = read_config(root / CONFIG_NAME)
+        before = read_config(root / CONFIG_NAME)
     else:
         notes.append(f"Base has no {CONFIG_NAME}, so it ran with head's.")
-        there = [one for one in config.suites if not isinstance(one, str) or ":" in one or (root / one).is_dir()]
-        config = config.model_copy(update={"suites": there})
-    if request.target not in config.targets:
-        return config, []
-    return config, expand(config, request.target, find_models(config, root), root, request.settings)
+        there = [
+            suite for suite in config.suites if not isinstance(suite, str) or ":" in suite or (root / suite).is_dir()
+        ]
+        before = config.model_copy(update={"suites": there})
+    target = _name_on_base(request.target, config, before)
+    if target not in before.targets:
+        return BaseListing(before, target)
+
+    on_base = expand(before, target, find_models(before, root), root, request.settings)
+    kept, lost = _join(on_base, on_head, config.aliases)
+    gone = select.narrowed([replace(benchmark, target=request.target) for benchmark in lost], _globs(request))
+    pairs = [(kept[head.id], head) for head in select.narrowed(on_head, _globs(request)) if head.id in kept]
+    gone += removed_kernels(pairs, on_head, config.aliases)
+    return BaseListing(before, target, kept, gone, notes)
+
+
+def _name_on_base(target: str, head: Config, base: Config) -> str:
+    if target in base.targets:
+        return target
+    for old in base.targets:
+        if old not in head.targets and renamed(ANY_MODEL + old, head.aliases) == ANY_MODEL + target:
+            return old
+    return target
+
+
+def _join(
+    on_base: Sequence[Benchmark], on_head: Sequence[Benchmark], aliases: Mapping[str, str]
+) -> tuple[dict[str, Benchmark], list[Benchmark]]:
+    """Base's benchmarks by head's ids, and those left over. An alias joins only two that have no namesake."""
+    known = {benchmark.id for benchmark in on_head}
+    kept = {benchmark.id: benchmark for benchmark in on_base if benchmark.id in known}
+    lost = []
+    for benchmark in on_base:
+        if benchmark.id in known:
+            continue
+        name = renamed(benchmark.id, aliases)
+        if name in known and name not in kept:
+            kept[name] = benchmark
+        else:
+            lost.append(benchmark)
+    return kept, lost

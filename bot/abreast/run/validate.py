@@ -6,7 +6,7 @@ from pathlib import Path
 
 from abreast.cache import digests, store
 from abreast.cache.digests import Content
-from abreast.run import kernels_in_models, machine, process_options, torch_compile, torch_rules, torch_tasks
+from abreast.run import kernels_in_models, process_options, torch_compile, torch_rules, torch_tasks
 from abreast.run.agreement import first_nan
 from abreast.run.attempt import Attempt
 from abreast.run.workers import WorkerError
@@ -44,10 +44,7 @@ def run(attempt: Attempt) -> None:
     benchmark = attempt.benchmark
     if attempt.ok and benchmark.engine == "torch":
         _skip_if(attempt, torch_rules.unsupported(benchmark, benchmark.variant))
-    needed, cores = benchmark.variant.threads * benchmark.variant.instances, len(machine.cores())
-    if attempt.ok and benchmark.variant.instances > 1 and needed > cores:
-        # Each would take the others for noise, and together they would claim more than the machine can do.
-        _skip_if(attempt, f"its instances need {needed} cores, and this machine has {cores}")
+    attempt.need_cores(timed=False)
     if not attempt.ok:
         return
     with attempt.at("run"):

@@ -1,0 +1,215 @@
+"""A job says what it owes before it works, and that it has finished only after all else."""
+
+import json
+
+import pytest
+
+from abreast.compare.judge import judge
+from abreast.run import job, measure
+from abreast.run.job import run_target
+from abreast.run.request import RunRequest
+from abreast.schema.results import read_results, tally_of
+from abreast.sides.checkout import Checkout
+from tests.run.drivers import CONFIG, RESULTS, by_name, checkouts, driver, run, with_files_of_at_most, writes
+from tests.suite.scenes import DOUBLE, RIGHT, model, project
+from tests.support import abreast, write
+
+VALIDATE = ("--mode", "validate")
+QUIET = "measure = false\n"
+
+
+def test_the_manifest_is_there_before_any_work_and_the_tally_only_after_it(tmp_path):
+    peeks = driver("a", f"cp '{tmp_path}/results.json' '{tmp_path}/early.json'")
+    head = peeks | driver("b", toml=QUIET) | driver("c", toml='skip = "later"')
+    results = run(tmp_path, head, driver("b", toml=QUIET) | driver("old", toml='tags = ["x"]'))
+
+    early, manifest = read_results(tmp_path / "early.json"), results.manifest
+    assert (early.format, early.manifest, early.tally) == (2, manifest, None)
+    assert manifest.on_head == manifest.own == ["a/default/cpu", "b/default/cpu", "c/default/cpu"]
+    assert (manifest.on_base, manifest.timed) == (["b/default/cpu", "old/default/cpu"], ["a/default/cpu"])
+    assert results.tally == tally_of(results)
+    assert by_name(results)["old"].base.options["tags"] == ["x"]
+
+
+def test_shards_agree_on_both_sides_and_only_the_first_has_rows_for_what_is_gone(tmp_path):
+    head = driver("a") | driver("b")
+    first, second = (run(tmp_path, head, head | driver("c"), *VALIDATE, "--shard", f"{at}/2") for at in (1, 2))
+    assert (first.manifest.on_head, first.manifest.on_base) == (second.manifest.on_head, second.manifest.on_base)
+    assert first.manifest.own + second.manifest.own == first.manifest.on_head
+    assert (list(by_name(first)), list(by_name(second))) == (["a", "c"], ["b"])
+
+
+def test_what_a_narrower_request_leaves_out_is_not_gone(tmp_path):
+    tagged = 'tags = ["x"]'
+    base = driver("a", toml=tagged) | driver("untagged", toml=tagged) | driver("gone", toml=tagged) | driver("other")
+    results = run(tmp_path, driver("a", toml=tagged) | driver("untagged"), base, *VALIDATE, "--model", "tag:x")
+    assert results.manifest.on_base == ["a/default/cpu", "gone/default/cpu"]
+
+
+def test_a_mistyped_glob_that_selects_nothing_fails_the_check(repo):
+    repo.commit({"abreast.toml": CONFIG, **driver("m"), **driver("n")})
+    write(repo.root, {"abreast.toml": CONFIG + 'models = ["typo-*"]'})
+    done = abreast("try", "--check", "--out", repo.root.parent, cwd=repo.root, status=1)
+    results = read_results(repo.root.parent / "cpu-measure.json")
+    assert "typo-*" in done.stdout
+    assert (results.manifest.unmatched, results.tally) == (["typo-*"], tally_of(results))
+
+
+def test_an_alias_joins_only_two_that_have_no_namesake(tmp_path):
+    aliases = {"abreast.toml": CONFIG + '[aliases]\nold = "new"\nstays = "fresh"\nmerged = "both"\n'}
+    head = aliases | driver("new") | driver("stays") | driver("fresh") | driver("both")
+    results = run(tmp_path, head, driver("old") | driver("stays") | driver("merged") | driver("both"), *VALIDATE)
+    assert [name.partition("/")[0] for name in results.manifest.on_base] == ["both", "new", "stays", "merged"]
+
+
+def test_a_renamed_target_is_compared_with_its_old_self(tmp_path):
+    base = {"abreast.toml": CONFIG.replace("cpu", "x86")} | driver("a", writes(x=1), RESULTS) | driver("gone")
+    head = {"abreast.toml": CONFIG + '[aliases]\n"*/*/x86" = "*/*/cpu"'} | driver("a", writes(x=2), RESULTS)
+    results = run(tmp_path, head, base)
+    assert results.manifest.on_base == ["a/default/cpu", "gone/default/cpu"]
+    assert [row.benchmark for row in judge([results]).rows if row.verdict == "regressed"] == ["a/x/cpu"]
+
+
+@pytest.mark.parametrize("mode", ["validate", "measure"])
+def test_a_base_that_cannot_be_listed_says_why(tmp_path, mode):
+    results = run(tmp_path, driver("a"), {"models/a/model.toml": "comand = []"}, "--mode", mode)
+    assert 'Did you mean "command"?' in results.base.error
+    assert by_name(results)["a"].head.status == "passed"
+
+
+def test_a_key_that_heads_driver_drops_is_a_row_with_base_alone(tmp_path):
+    results = run(tmp_path, driver("a", writes(x=1), RESULTS), driver("a", writes(x=1, y=1), RESULTS))
+    dropped = by_name(results)["a/y"]
+    assert (dropped.head, dropped.base.status) == (None, "passed")
+    assert not judge([results]).passed
+
+
+def test_a_job_whose_disk_fills_among_a_drivers_rows_does_not_pass(tmp_path):
+    same = {f"b{at}": 1 for at in range(99)}
+    head, base = (driver("a", writes(**same, last=last), RESULTS) for last in (3, 1))
+    assert with_files_of_at_most(32 << 10, *checkouts(tmp_path, head, base)).returncode == 3
+    results = read_results(tmp_path / "results.json")
+    assert (results.pending, results.tally) == ([], None)
+    abreast("report", tmp_path / "results.json", "--check", status=1)
+
+
+@pytest.mark.parametrize("disk_is_full", [False, True])
+def test_an_earlier_jobs_results_do_not_pass_for_a_job_that_never_began(tmp_path, disk_is_full):
+    assert judge([run(tmp_path, driver("a"), None, *VALIDATE)]).passed
+    if disk_is_full:
+        assert with_files_of_at_most(100, *checkouts(tmp_path, driver("a", "false"), None)).returncode == 3
+        assert not (tmp_path / "results.json").exists()
+    else:
+        assert not judge([run(tmp_path, driver("a", toml="no such key"), None, status=2)]).passed
+
+
+def test_a_job_that_stops_while_its_base_is_added_has_no_tally(tmp_path):
+    def add_base(_results):
+        raise KeyboardInterrupt
+
+    head = Checkout(write(tmp_path, {"abreast.toml": CONFIG, **driver("a")}))
+    with pytest.raises(KeyboardInterrupt):
+        run_target(RunRequest("cpu", head, tmp_path / "out.json", mode="validate"), add_base=add_base)
+    results = read_results(tmp_path / "out.json")
+    assert (results.pending, results.tally) == ([], None)
+
+
+@pytest.mark.engines
+def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, monkeypatch):
+    class Doubtful(measure.Measurement):
+        doubtful = True
+
+        def take(self, seconds):
+            if self.seconds:
+                raise KeyboardInterrupt
+            super().take(seconds)
+            self.budget = self.seconds + 1
+
+    monkeypatch.setattr(job, "Measurement", Doubtful)
+    head = Checkout(project(tmp_path, model("a", RIGHT + "budget = 0.01", model_mlir=DOUBLE)))
+    with pytest.raises(KeyboardInterrupt):
+        run_target(RunRequest("cpu", head, tmp_path / "out.json"))
+    results = read_results(tmp_path / "out.json")
+    assert results.benchmarks[0].head.metrics["latency"].samples
+    assert not judge([results]).passed
+
+
+@pytest.mark.parametrize("mode", ["validate", "measure"])
+def test_a_latency_golden_is_timed_even_where_nothing_else_is(tmp_path, mode):
+    head = driver("golden", toml=QUIET + "golden = { latency = 1e-7 }") | driver("plain", toml=QUIET)
+    results = run(tmp_path, head, None, "--mode", mode)
+    assert results.manifest.timed == ["golden/default/cpu"]
+    assert [row.model for row in judge([results]).rows if "golden" in row.causes] == ["golden"]
+
+
+@pytest.mark.engines
+def test_validating_holds_an_iree_model_to_its_latency_golden_and_compiling_does_not(tmp_path):
+    project(tmp_path, model("a", RIGHT + "budget = 0.01\ngolden = { latency = 1e-7 }", model_mlir=DOUBLE))
+    for mode, status in (("validate", 1), ("compile", 0)):
+        abreast("run", "--target", "cpu", "--mode", mode, "--out", "out.json", cwd=tmp_path)
+        done = abreast("report", "out.json", "--check", cwd=tmp_path, status=status)
+        assert ("golden" in done.stderr) == (mode == "validate")
+
+
+def test_a_target_with_always_time_is_timed_when_it_is_only_validated(tmp_path):
+    head = {"abreast.toml": CONFIG + "always-time = true"} | driver("a") | driver("b", toml=QUIET)
+    results = run(tmp_path, head, head, *VALIDATE)
+    found = by_name(results)
+    assert (list(found["a"].head.metrics), found["a"].base, found["b"].head.metrics) == (["latency"], None, {})
+    assert judge([results]).passed
+
+
+def loosened(home, before, after):
+    """No model need run: head's `setup` fails, and the manifest is there all the same."""
+    config = {"abreast.toml": f'setup = "false"\n{CONFIG}'.replace("command", "iree")}
+    head, base = (config | model("a", f'onnx = "a.onnx"\n{toml}') for toml in (after, before))
+    return run(home, head, base, *VALIDATE, status=1).manifest.loosened.get("a/default/cpu", [])
+
+
+def test_all_that_head_expects_less_is_known_from_the_files_alone(tmp_path):
+    before = """
+        expected = ["1xf32=1"]
+        tolerance = { atol = 0.1, rtol = 0.1 }
+        golden = { dispatch-count = 3, latency = 1.0 }
+        min-effect = { latency = 0.01, binary-size = 0.5 }
+    """
+    after = """
+        check = "runs"
+        measure = false
+        xfail = { stage = "run", reason = "later" }
+        tolerance = { atol = 0.2, rtol = 0.01 }
+        golden = { dispatch-count = 4 }
+        min-effect = { binary-size = 0.4 }
+    """
+    assert loosened(tmp_path, before, after) == [
+        "new xfail at run: later",
+        "it is no longer timed (measure = false)",
+        "its expected outputs are dropped",
+        "outputs are no longer compared (check was expected)",
+        "atol 0.1 → 0.2",
+        "golden dispatch-count 3 → 4",
+        "golden latency 1 → unset",
+        "min-effect of latency 1% → 2% (base's is applied)",
+    ]
+
+
+def test_a_loosening_that_both_the_files_and_the_outcomes_show_is_listed_once(tmp_path):
+    base = driver("skipped") | driver("untimed")
+    head = driver("skipped", toml='skip = "later"') | driver("untimed", toml=QUIET)
+    report = judge([run(tmp_path, head, base)])
+    assert {row.model: row.loosened for row in report.rows if row.loosened} == {
+        "skipped": ["newly skipped: later"],
+        "untimed": ["it is no longer timed (measure = false)"],
+    }
+
+
+def test_a_removed_target_fails_the_check_until_it_is_accepted_or_renamed(repo):
+    extra = '[targets.old]\nengine = "command"\n'
+    quiet = CONFIG + QUIET
+    repo.commit({"abreast.toml": quiet + extra, **driver("a")})
+    write(repo.root, {"abreast.toml": quiet})
+    report = json.loads(abreast("try", "--check", "--format", "json", cwd=repo.root, status=1).stdout)
+    assert "old" in report["reasons"][0]["text"]
+    abreast("try", "--check", "--accept-change", "old", cwd=repo.root)
+    write(repo.root, {"abreast.toml": quiet + '[aliases]\n"*/*/old" = "*/*/cpu"'})
+    abreast("try", "--check", cwd=repo.root)
