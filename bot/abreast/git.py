@@ -9,15 +9,17 @@ from subprocess import PIPE, Popen
 
 from abreast.schema.errors import InputError, MachineError
 
+_NAME, _EMAIL = "abreast", "abreast@users.noreply.github.com"
 IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "abreast"), ("EMAIL", "abreast@users.noreply.github.com"))
+    "GIT_AUTHOR_NAME": _NAME,
+    "GIT_AUTHOR_EMAIL": _EMAIL,
+    "GIT_COMMITTER_NAME": _NAME,
+    "GIT_COMMITTER_EMAIL": _EMAIL,
 }
 SUBMODULE, LINK = "160000", "120000"  # The modes of entries in an index.
 
-# Git sets these for a hook. They would turn a command in a scratch clone on the user's own repository.
-_LOCATIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Git sets these for a hook. With them, a command in a scratch clone would act on the user's own repository.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _CREDENTIALS = re.compile(r"://[^/\s]*@")
 
 
@@ -38,23 +40,23 @@ class Repository:
 
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """The bytes that a git command prints."""
-        inherited = {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+        inherited = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
         variables = {**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})}
         with Popen(["git", "-C", self.root, *args], stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables) as process:
             try:
-                output, complaint = process.communicate(stdin)
+                stdout, stderr = process.communicate(stdin)
             finally:
                 process.terminate()  # `subprocess.run` would kill an interrupted git, which then leaves its locks.
         if process.returncode:
-            said = _CREDENTIALS.sub("://", complaint.decode(errors="replace").strip())
-            raise GitError(f"git {args[0]} failed in {self.root}: {said}")
-        return output
+            message = _CREDENTIALS.sub("://", stderr.decode(errors="replace").strip())
+            raise GitError(f"git {args[0]} failed in {self.root}: {message}")
+        return stdout
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """For commands whose failure is the answer "no"."""
+        """Like `run`, but None if the command fails."""
         try:
             return self.run(*args)
         except GitError:
@@ -79,15 +81,17 @@ class Repository:
 
     def file_at(self, commit: str, path: str) -> bytes | None:
         blob = self.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}")
-        return None if blob is None else self.raw("cat-file", "blob", blob)
+        if blob is None:
+            return None
+        return self.raw("cat-file", "blob", blob)
 
     def paths_of_mode(self, mode: str, env: Mapping[str, str] | None = None) -> dict[str, str]:
-        """The index's submodules or links, each with the object that it names."""
+        """The paths of the index's submodules or links, each with its object id."""
         found = {}
         for entry in self.run("ls-files", "--stage", "-z", env=env).split("\0"):
             if entry.startswith(f"{mode} "):
-                facts, path = entry.split("\t", 1)
-                found[path] = facts.split()[1]
+                fields, path = entry.split("\t", 1)
+                found[path] = fields.split()[1]
         return found
 
     def clone_to(self, folder: Path) -> "Repository":

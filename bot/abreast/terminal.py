@@ -19,7 +19,13 @@ _lock = RLock()
 def inert(text: str) -> str:
     """The text with nothing left in it that a terminal or the Actions runner would obey."""
     text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text).replace("##[", "## [")
-    return "\n".join("\\" + line if line.lstrip().startswith("::") else line for line in text.split("\n"))
+    return "\n".join(map(_escape_workflow_command, text.split("\n")))
+
+
+def _escape_workflow_command(line: str) -> str:
+    if line.lstrip().startswith("::"):
+        return "\\" + line
+    return line
 
 
 def log(text: str) -> None:
@@ -34,7 +40,8 @@ def group(title: str) -> Iterator[None]:
         log(title)
         yield
         return
-    print("::group::" + inert(" ".join(title.split())).replace("%", "%25"), file=sys.stderr, flush=True)
+    escaped = inert(" ".join(title.split())).replace("%", "%25")
+    print(f"::group::{escaped}", file=sys.stderr, flush=True)
     try:
         yield
     finally:
@@ -44,8 +51,9 @@ def group(title: str) -> Iterator[None]:
 @contextmanager
 def activity(text: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show long work on a terminal while it lasts. Yields a function that takes the amount done."""
-    # While the display is live, it stands in for stderr.
-    if under_actions() or not (sys.stderr.isatty() or _display.cache_info().currsize):
+    # While the display is live, rich replaces stderr with a proxy.
+    has_display = _display.cache_info().currsize > 0
+    if under_actions() or not (sys.stderr.isatty() or has_display):
         yield lambda _done: None
         return
     with _lock:

@@ -1,13 +1,14 @@
 """The custom JSON of github-action-benchmark: a list of names, units and values."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from abreast.formats.foreign import (
-    Figure,
     Foreign,
+    Number,
     direction_notes,
+    first_row_has,
     is_dispersion,
     measured,
     metric,
@@ -23,54 +24,67 @@ NAME = "github-action-benchmark's custom JSON"
 _RANGE = re.compile(r"(?:±|\+/?-|stddev:?)? ?((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) ?(\S*)")
 
 
-class _Entry(Foreign):
+class _CustomEntry(Foreign):
     name: str
     unit: str = ""
-    value: Figure
+    value: Number
     range: str | float | None = None
 
 
-class _File(Foreign):
-    entries: Rows[_Entry]
+class _CustomFile(Foreign):
+    entries: Rows[_CustomEntry]
 
 
 def recognises(data: Any) -> bool:
-    return isinstance(data, list) and all(isinstance(row, dict) and {"name", "value"} & row.keys() for row in data[:1])
+    if not isinstance(data, list):
+        return False
+    return not data or first_row_has(data, "name") or first_row_has(data, "value")
 
 
 def read(data: Any, origin: object, better: Better | None) -> Results:
-    entries = [entry for entry in parse(_File, {"entries": data}, origin).entries if not is_dispersion(entry.name)]
+    file = parse(_CustomFile, {"entries": data}, origin)
+    entries = [entry for entry in file.entries if not is_dispersion(entry.name)]
     # One name may come with several units, as Go's do, and again with the same one for each repetition.
-    groups: dict[str, dict[str, list[_Entry]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, dict[str, list[_CustomEntry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        groups[entry.name]["ms" if factor(entry.unit, "ms") else entry.unit].append(entry)
-    outcomes = {}
-    for name, units in groups.items():
-        kinds = [metric_name(unit) for unit in units]
-        keys = [kind if kinds.count(kind) == 1 else f"{kind} ({unit})" for kind, unit in zip(kinds, units, strict=True)]
-        outcomes[name] = measured(
-            {key: _metric(own, unit, better) for key, (unit, own) in zip(keys, units.items(), strict=True)}
-        )
+        unit = "ms" if factor(entry.unit, "ms") else entry.unit
+        groups[entry.name][unit].append(entry)
+    outcomes = {name: measured(_metrics(by_unit, better)) for name, by_unit in groups.items()}
     notes = direction_notes([entry.unit for entry in entries], better)
-    if unread := next((entry for entry in entries if entry.range and _range(entry) is None), None):
-        notes.append(f'The range "{unread.range}" of {unread.name} is not like "± 3" or "5%", and was left out.')
+    for entry in entries:
+        if entry.range and _range(entry) is None:
+            notes.append(f'The range "{entry.range}" of {entry.name} is not like "± 3" or "5%", and was left out.')
+            break
     return results("github-action-benchmark", outcomes, notes=notes)
 
 
-def _metric(entries: list[_Entry], unit: str, better: Better | None) -> Metric:
-    spread = _range(entries[0])
-    return metric(
-        [entry.value * (factor(entry.unit, unit) or 1) for entry in entries],
-        unit,
-        stddev=spread and spread * (factor(entries[0].unit, unit) or 1),
-        better=better,
-    )
+def _metrics(by_unit: dict[str, list[_CustomEntry]], better: Better | None) -> dict[str, Metric]:
+    """A metric for each unit. Metrics that would share a name have their units added to it."""
+    names = Counter(map(metric_name, by_unit))
+    metrics = {}
+    for unit, entries in by_unit.items():
+        name = metric_name(unit)
+        if names[name] > 1:
+            name += f" ({unit})"
+        metrics[name] = _metric(entries, unit, better)
+    return metrics
 
 
-def _range(entry: _Entry) -> float | None:
+def _metric(entries: list[_CustomEntry], unit: str, better: Better | None) -> Metric:
+    samples = [entry.value * (factor(entry.unit, unit) or 1) for entry in entries]
+    stddev = _range(entries[0])
+    if stddev is not None:
+        stddev *= factor(entries[0].unit, unit) or 1
+    return metric(samples, unit, stddev=stddev, better=better)
+
+
+def _range(entry: _CustomEntry) -> float | None:
     """How far the value may be off, in its own unit."""
     found = _RANGE.fullmatch(" ".join(str(entry.range).split())[:100])
     if found is None:
         return None
-    scale = entry.value / 100 if found[2] == "%" else factor(found[2] or entry.unit, entry.unit)
-    return None if scale is None else float(found[1]) * scale
+    amount, unit = float(found[1]), found[2]
+    if unit == "%":
+        return amount * (entry.value / 100)
+    scale = factor(unit or entry.unit, entry.unit)
+    return None if scale is None else amount * scale

@@ -10,13 +10,13 @@ from abreast.schema.results import BenchmarkResult, Machine, Metric, Outcome, Re
 from abreast.schema.units import Better, direction, factor, is_rate, is_time
 
 # JSON has no NaN, so many writers put null for it.
-Figure = Annotated[float, BeforeValidator(lambda value: float("nan") if value is None else value)]
+Number = Annotated[float, BeforeValidator(lambda value: float("nan") if value is None else value)]
 
 _DISPERSIONS = ("_stddev", "_cv", "_BigO", "_RMS")
 
 
 class Foreign(Record):
-    """Part of another tool's file. Its keys are as that tool spells them, and unknown ones are passed over."""
+    """Part of another tool's file. Its keys are as that tool spells them, and unknown ones are ignored."""
 
     model_config = ConfigDict(alias_generator=None, extra="ignore")
 
@@ -26,13 +26,21 @@ class Foreign(Record):
         return data
 
 
+def first_row_has(rows: list[Any], key: str) -> bool:
+    return bool(rows) and isinstance(rows[0], dict) and key in rows[0]
+
+
 def is_dispersion(name: str) -> bool:
     """Whether a row says how much a benchmark varies or how it scales, and so is not a benchmark."""
     return name.endswith(_DISPERSIONS)
 
 
 def metric_name(unit: str) -> str:
-    return "latency" if is_time(unit) else "throughput" if is_rate(unit) else "value"
+    if is_time(unit):
+        return "latency"
+    if is_rate(unit):
+        return "throughput"
+    return "value"
 
 
 def metric(
@@ -49,13 +57,20 @@ def metric(
         scale = 1
     else:
         unit = "ms"
+    if better is None or metric_name(unit) != "value":
+        better = direction(unit) or "lower"
+    # A tool's own deviation and count matter only where it gave a summary in place of the samples.
+    if len(samples) > 1:
+        stddev = None
+    if len(samples) != 1 or not count or count < 0:
+        count = None
     return Metric(
         unit=unit,
         samples=[sample * scale for sample in samples],
         kind="unpaired",
-        better=better if better and metric_name(unit) == "value" else direction(unit) or "lower",
-        stddev=None if stddev is None or len(samples) > 1 else abs(stddev) * scale,
-        count=count if count and count > 0 and len(samples) == 1 else None,
+        better=better,
+        stddev=None if stddev is None else abs(stddev) * scale,
+        count=count,
     )
 
 
@@ -64,14 +79,16 @@ def measured(metrics: dict[str, Metric]) -> Outcome:
 
 
 def direction_notes(units: Sequence[str], better: Better | None) -> list[str]:
-    """A guess at which way is better is never silent."""
-    unknown = [f'"{unit}"' if unit else "no unit" for unit in dict.fromkeys(units) if direction(unit) is None]
+    """A note that names the units for which abreast had to guess which way is better."""
+    unknown = [unit for unit in dict.fromkeys(units) if direction(unit) is None]
     if better or not unknown:
         return []
-    return [
-        f"Lower is taken as better for figures with {', '.join(unknown[:5])}. "
-        "If it is not, give abreast compare --better higher."
-    ]
+    listed = ", ".join(map(_quote_unit, unknown[:5]))
+    return [f"Lower is taken as better for figures with {listed}. If it is not, give abreast compare --better higher."]
+
+
+def _quote_unit(unit: str) -> str:
+    return f'"{unit}"' if unit else "no unit"
 
 
 def results(
@@ -82,7 +99,7 @@ def results(
     commit: str | None = None,
     notes: Sequence[str] = (),
 ) -> Results:
-    """A benchmark keeps the name that its tool gave it, and the tool stands for the target."""
+    """A benchmark keeps the name that its tool gave it, and the tool's name is the target."""
     return Results(
         tool=tool,
         target=tool,

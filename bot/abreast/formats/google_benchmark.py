@@ -1,9 +1,10 @@
 """Google Benchmark's JSON, which `iree-benchmark-module` writes too."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import Any, Literal
 
-from abreast.formats.foreign import Figure, Foreign, is_dispersion, measured, metric, results
+from abreast.formats.foreign import Foreign, Number, first_row_has, is_dispersion, measured, metric, results
 from abreast.schema.records import Rows, parse
 from abreast.schema.results import Machine, Metric, Outcome, Results
 from abreast.schema.units import Better
@@ -29,7 +30,7 @@ class _Run(Foreign):
     run_type: str | None = None
     aggregate_name: str | None = None
     repetitions: int | None = None
-    real_time: Figure = float("nan")
+    real_time: Number = float("nan")
     time_unit: Literal["ns", "us", "ms", "s"] = "ns"
     items_per_second: float | None = None
     bytes_per_second: float | None = None
@@ -39,26 +40,26 @@ class _Run(Foreign):
     skip_message: str | None = None
 
 
-class _File(Foreign):
+class _GoogleFile(Foreign):
     context: _Context = _Context()
     benchmarks: Rows[_Run]
 
 
 def recognises(data: Any) -> bool:
-    if not isinstance(data, dict) or not isinstance(rows := data.get("benchmarks"), list):
+    if not isinstance(data, dict) or not isinstance(data.get("benchmarks"), list):
         return False
-    return "context" in data or any(isinstance(row, dict) and "real_time" in row for row in rows[:1])
+    return "context" in data or first_row_has(data["benchmarks"], "real_time")
 
 
 def read(data: Any, origin: object, better: Better | None) -> Results:
-    file = parse(_File, data, origin)
+    file = parse(_GoogleFile, data, origin)
     names = {run.name for run in file.benchmarks}
     runs: dict[str, dict[str | None, list[_Run]]] = defaultdict(lambda: defaultdict(list))
     for run in file.benchmarks:
         name, aggregate = _identity(run, names)
         if aggregate in (None, "mean", "median", "stddev"):
             runs[name][aggregate].append(run)
-    outcomes = {name: _outcome(own) for name, own in runs.items() if own.keys() != {"stddev"}}
+    outcomes = {name: _outcome(group) for name, group in runs.items() if group.keys() != {"stddev"}}
     return results("google-benchmark", outcomes, machine=_machine(file.context))
 
 
@@ -74,32 +75,29 @@ def _identity(run: _Run, names: set[str]) -> tuple[str, str | None]:
 
 
 def _outcome(runs: dict[str | None, list[_Run]]) -> Outcome:
-    for run in (run for own in runs.values() for run in own):
+    """`runs` holds one benchmark's rows by their aggregate. The repetitions themselves are under None."""
+    for run in chain.from_iterable(runs.values()):
         if run.error_occurred:
             return Outcome(status="failed", stage="run", message=run.error_message)
         if run.skipped:
             return Outcome(status="skipped", message=run.skip_message)
     samples = runs.get(None) or runs.get("mean") or runs["median"]
-    deviation = runs["stddev"][0] if None not in runs and runs.get("stddev") else None
-    metrics = {
-        "latency": metric(
-            [_milliseconds(run) for run in samples],
-            "ms",
-            stddev=_milliseconds(deviation) if deviation else None,
-            count=deviation.repetitions if deviation else None,
-        )
-    }
-    return measured(metrics | _throughput(samples))
+    stddev, count = None, None
+    if None not in runs and "stddev" in runs:
+        deviation = runs["stddev"][0]
+        stddev, count = _milliseconds(deviation), deviation.repetitions
+    latency = metric([_milliseconds(run) for run in samples], "ms", stddev=stddev, count=count)
+    return measured({"latency": latency} | _throughput(samples))
 
 
 def _throughput(runs: list[_Run]) -> dict[str, Metric]:
-    for unit, rates in (
-        ("items/s", [run.items_per_second for run in runs if run.items_per_second]),
-        ("B/s", [run.bytes_per_second for run in runs if run.bytes_per_second]),
-    ):
-        if rates:
-            return {"throughput": metric(rates, unit).model_copy(update={"follows": "latency"})}
-    return {}
+    if items := [run.items_per_second for run in runs if run.items_per_second]:
+        throughput = metric(items, "items/s")
+    elif sizes := [run.bytes_per_second for run in runs if run.bytes_per_second]:
+        throughput = metric(sizes, "B/s")
+    else:
+        return {}
+    return {"throughput": throughput.model_copy(update={"follows": "latency"})}
 
 
 def _milliseconds(run: _Run) -> float:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from abreast.formats.foreign import Figure, Foreign, measured, metric, results
+from abreast.formats.foreign import Foreign, Number, first_row_has, measured, metric, results
 from abreast.schema.records import Rows, parse
 from abreast.schema.results import Machine, Metric, Results
 from abreast.schema.units import Better
@@ -11,7 +11,7 @@ NAME = "pytest-benchmark"
 
 
 class _Stats(Foreign):
-    mean: Figure
+    mean: Number
     stddev: float | None = None
     rounds: int | None = None
     data: list[Any] | None = None
@@ -29,41 +29,47 @@ class _Cpu(Foreign):
     count: int | None = None
 
 
-class _Machine(Foreign):
+class _MachineInfo(Foreign):
     system: str = ""
     cpu: _Cpu = _Cpu()
 
 
-class _Commit(Foreign):
+class _CommitInfo(Foreign):
     id: str | None = None
 
 
-class _File(Foreign):
-    machine_info: _Machine = _Machine()
-    commit_info: _Commit = _Commit()
+class _PytestFile(Foreign):
+    machine_info: _MachineInfo = _MachineInfo()
+    commit_info: _CommitInfo = _CommitInfo()
     benchmarks: Rows[_Benchmark]
 
 
 def recognises(data: Any) -> bool:
-    if not isinstance(data, dict) or not isinstance(rows := data.get("benchmarks"), list):
+    if not isinstance(data, dict) or not isinstance(data.get("benchmarks"), list):
         return False
-    return "machine_info" in data or any(isinstance(row, dict) and "stats" in row for row in rows[:1])
+    return "machine_info" in data or first_row_has(data["benchmarks"], "stats")
 
 
 def read(data: Any, origin: object, better: Better | None) -> Results:
-    file = parse(_File, data, origin)
-    cpu, commit = file.machine_info.cpu, file.commit_info.id
-    return results(
-        "pytest-benchmark",
-        {it.fullname or it.name: measured({"latency": _latency(it.stats)}) for it in file.benchmarks},
-        machine=Machine(cpu=cpu.brand_raw or cpu.brand or "", cores=cpu.count or 0, system=file.machine_info.system),
-        commit=None if commit in ("unversioned", "unknown") else commit,
-    )
+    file = parse(_PytestFile, data, origin)
+    outcomes = {}
+    for benchmark in file.benchmarks:
+        outcomes[benchmark.fullname or benchmark.name] = measured({"latency": _latency(benchmark.stats)})
+    commit = file.commit_info.id
+    if commit in ("unversioned", "unknown"):
+        commit = None
+    return results("pytest-benchmark", outcomes, machine=_machine(file.machine_info), commit=commit)
+
+
+def _machine(info: _MachineInfo) -> Machine:
+    cpu = info.cpu
+    return Machine(cpu=cpu.brand_raw or cpu.brand or "", cores=cpu.count or 0, system=info.system)
 
 
 def _latency(stats: _Stats) -> Metric:
     """The raw rounds where all of them are there, and else their summary."""
-    rounds = [value for value in stats.data or [] if isinstance(value, float) or value == 0]
-    if rounds and len(rounds) == (stats.rounds or len(stats.data or [])):
+    data = stats.data or []
+    rounds = [value for value in data if isinstance(value, float) or value == 0]
+    if rounds and len(rounds) == (stats.rounds or len(data)):
         return metric(rounds, "s")
     return metric([stats.mean], "s", stddev=stats.stddev, count=stats.rounds)

@@ -1,5 +1,6 @@
 """Reading a results file, whichever tool wrote it."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from abreast.schema.units import Better
 
 # Each has a NAME, `recognises(data)` and `read(data, origin, better)`.
 _READERS = (pytest_benchmark, google_benchmark, hyperfine, torchbench, custom_json)
+_RESULTS_KEYS = {"format", "tool", "target", "benchmarks"}
 _COLUMNS = Batches.model_fields.keys()
 
 
@@ -22,27 +24,37 @@ def read_any(path: Path, better: Better | None = None, *, pooled: bool = False) 
     metric's processes, which saves much of a large file's memory and changes no verdict.
     """
     data = read_json(path, _pool if pooled else None)
-    if isinstance(data, dict) and "format" in data and ("rows" in data or "matrix" in data):
-        what = "a report" if "rows" in data else "a plan"
+    keys = set(data) if isinstance(data, dict) else set()
+    if "format" in keys and keys & {"rows", "matrix"}:
+        what = "a report" if "rows" in keys else "a plan"
         raise InputError(f"{path}: this is {what}, not results. Give the file that `abreast run --out` wrote.")
-    reader = next((reader for reader in _READERS if reader.recognises(data)), None)
-    own_keys = {"format", "tool", "target", "benchmarks"} & data.keys() if isinstance(data, dict) else set()
-    if len(own_keys) > 1 or (own_keys and reader is None):
+
+    # One of abreast's keys is not proof, because other tools' files have "benchmarks" too.
+    results_keys = keys & _RESULTS_KEYS
+    if len(results_keys) > 1:
         return parse(Results, data, path)
-    if reader is None:
-        known = ", ".join(reader.NAME for reader in _READERS)
-        raise InputError(f"{path}: it is not a results file of a known kind. Give one from abreast, {known}.")
-    results: Results = reader.read(data, path, better)
-    return results
+    for reader in _READERS:
+        if reader.recognises(data):
+            results: Results = reader.read(data, path, better)
+            return results
+    if results_keys:
+        return parse(Results, data, path)
+    known = ", ".join(reader.NAME for reader in _READERS)
+    raise InputError(f"{path}: it is not a results file of a known kind. Give one from abreast, {known}.")
 
 
 def _pool(data: dict[str, Any]) -> dict[str, Any]:
-    """Joins a metric's batches as soon as they are parsed. Malformed ones are left for the schema to explain."""
+    """Join a metric's batches as soon as they are parsed. Malformed ones are left for the schema to explain."""
     processes = data.get("batches")
-    if isinstance(processes, list) and len(processes) > 1 and all(_is_columns(process) for process in processes):
-        data["batches"] = [{key: [value for process in processes for value in process[key]] for key in _COLUMNS}]
+    if isinstance(processes, list) and len(processes) > 1 and all(map(_is_columns, processes)):
+        pooled = {}
+        for key in _COLUMNS:
+            pooled[key] = list(chain.from_iterable(process[key] for process in processes))
+        data["batches"] = [pooled]
     return data
 
 
 def _is_columns(data: Any) -> bool:
-    return isinstance(data, dict) and data.keys() == _COLUMNS and all(type(it) is list for it in data.values())
+    if not isinstance(data, dict) or data.keys() != _COLUMNS:
+        return False
+    return all(isinstance(column, list) for column in data.values())

@@ -38,23 +38,28 @@ class Trigger:
 
     @property
     def pull_request(self) -> int | None:
-        """The event's, or the one that a dispatch names."""
+        """The number of the event's pull request, or of the one that a dispatch names."""
         if self.event.pull_request:
             return self.event.pull_request.number
         found = re.fullmatch(r"#?([0-9]{1,9})", self.input("pull-request"))
         return int(found[1]) if found else None
 
     def input(self, name: str) -> str:
-        return str((self.event.inputs or {}).get(name) or "").strip()
+        inputs = self.event.inputs or {}
+        return str(inputs.get(name) or "").strip()
 
 
 def inside() -> bool:
+    """Whether Actions has given this process an event."""
     return bool(os.environ.get("GITHUB_EVENT_PATH"))
 
 
 def repository_url() -> str | None:
     name = os.environ.get("GITHUB_REPOSITORY")
-    return f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}" if name else None
+    if not name:
+        return None
+    server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
+    return f"{server}/{name}"
 
 
 def run_url() -> str | None:
@@ -64,8 +69,12 @@ def run_url() -> str | None:
 
 def write_outputs(outputs: Mapping[str, object]) -> None:
     """Every value is one line, so none can add an output of its own."""
-    plain = {name: value for name, value in outputs.items() if isinstance(value, str) and value.isprintable()}
-    _append("GITHUB_OUTPUT", "".join(f"{name}={plain.get(name, json.dumps(each))}\n" for name, each in outputs.items()))
+    lines = []
+    for name, value in outputs.items():
+        is_plain = isinstance(value, str) and value.isprintable()
+        text = value if is_plain else json.dumps(value)
+        lines.append(f"{name}={text}\n")
+    _append("GITHUB_OUTPUT", "".join(lines))
 
 
 def write_summary(markdown: str) -> None:
@@ -74,10 +83,11 @@ def write_summary(markdown: str) -> None:
 
 def annotate(level: Literal["error", "warning", "notice"], text: str) -> None:
     """Log the text. Under Actions it also shows beside the check."""
-    if os.environ.get("GITHUB_ACTIONS") != "true":
+    if not terminal.under_actions():
         terminal.log(text)
         return
-    print(f"::{level}::" + terminal.inert(text).replace("%", "%25").replace("\n", "%0A"), file=sys.stderr, flush=True)
+    escaped = terminal.inert(text).replace("%", "%25").replace("\n", "%0A")
+    print(f"::{level}::{escaped}", file=sys.stderr, flush=True)
 
 
 def _append(variable: str, text: str) -> None:

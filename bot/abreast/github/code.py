@@ -7,33 +7,35 @@ from urllib.parse import quote
 
 from abreast.github import actions
 from abreast.github.client import Client, ForbiddenError
-from abreast.github.payloads import ChangedFile, Commit, PullRequest, Run
+from abreast.github.payloads import ChangedFile, PullRequest, RemoteCommit, Run
 from abreast.schema.errors import InputError
 
-_COMPARE_LISTS = 300  # The most files that a comparison lists.
+_MAX_FILES_COMPARED = 300  # The most files that a comparison lists.
 _LOGIN = re.compile(r"[\w-]{1,100}(\[bot\])?", re.ASCII)  # A fork's plan may name anything as an approver.
 
 
-def commit(client: Client, ref: str) -> Commit:
+def commit(client: Client, ref: str) -> RemoteCommit:
     found = client.find("/commits", sha=ref, per_page=1)
     if not found:
         raise InputError(f'"{ref[:100]}" is not a branch, tag or commit of {client.repository}. Check its spelling.')
-    return Commit.of(found[0])
+    return RemoteCommit.of(found[0])
 
 
 def ancestors(client: Client, sha: str) -> Iterator[str]:
     """The commit and its first-parent ancestors, nearest first."""
     parents: dict[str, str | None] = {}
-    at: str | None = sha
-    while at:
-        yield at
-        if at not in parents:
-            parents |= {each.sha: each.first_parent for each in map(Commit.of, client.get("/commits", sha=at))}
-        at = parents[at]
+    current: str | None = sha
+    while current:
+        yield current
+        if current not in parents:
+            for listed in map(RemoteCommit.of, client.get("/commits", sha=current)):
+                parents[listed.sha] = listed.first_parent
+        current = parents[current]
 
 
 def merge_base(client: Client, base: str, head: str) -> str:
-    return Commit.of(client.get(_compare(base, head), per_page=1)["merge_base_commit"]).sha
+    comparison = client.get(_compare_path(base, head), per_page=1)
+    return RemoteCommit.of(comparison["merge_base_commit"]).sha
 
 
 def file_at(client: Client, sha: str, path: str) -> bytes | None:
@@ -56,8 +58,8 @@ def pull_requests_of(client: Client, run: Run) -> list[PullRequest]:
     """The open pull requests whose head the run ran on. A run's own list of them is empty for a fork."""
     if not (run.head_repository and run.head_branch):
         return []
-    head = f"{run.head_repository.full_name.partition('/')[0]}:{run.head_branch}"
-    found = map(PullRequest.of, client.pages("/pulls", state="open", head=head))
+    owner = run.head_repository.full_name.partition("/")[0]
+    found = map(PullRequest.of, client.pages("/pulls", state="open", head=f"{owner}:{run.head_branch}"))
     return [pull for pull in found if pull.head.sha == run.head_sha]
 
 
@@ -68,12 +70,12 @@ def changed_by(client: Client, pull: PullRequest) -> tuple[list[str], bool]:
 
 
 def changed_between(client: Client, base: str, head: str) -> tuple[list[str], bool]:
-    files = client.get(_compare(base, head), per_page=1).get("files", [])
-    return _paths(files), len(files) >= _COMPARE_LISTS
+    files = client.get(_compare_path(base, head), per_page=1).get("files", [])
+    return _paths(files), len(files) >= _MAX_FILES_COMPARED
 
 
 def can_write(client: Client, login: str) -> bool:
-    """GitHub reports the role maintain as `write`, and triage as `read`. A refusal to say counts as no."""
+    """GitHub reports the role maintain as `write`, and triage as `read`. A refused request counts as no."""
     if not _LOGIN.fullmatch(login):
         return False
     try:
@@ -84,9 +86,12 @@ def can_write(client: Client, login: str) -> bool:
     return isinstance(found, dict) and found["permission"] in ("admin", "write")
 
 
-def _compare(base: str, head: str) -> str:
+def _compare_path(base: str, head: str) -> str:
     return f"/compare/{quote(base, safe='')}...{quote(head, safe='')}"
 
 
 def _paths(files: Iterable[object]) -> list[str]:
-    return [path for file in map(ChangedFile.of, files) for path in (file.filename, file.previous_filename) if path]
+    paths: list[str] = []
+    for file in map(ChangedFile.of, files):
+        paths += filter(None, [file.filename, file.previous_filename])
+    return paths

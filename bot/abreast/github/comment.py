@@ -13,7 +13,7 @@ _MARKER = re.compile(r"<!-- abreast head=(\w*) started=(\d{1,12}) final=([01]) d
 
 @dataclass(frozen=True)
 class Stamp:
-    """Which run a comment's text is from. It stands hidden in the first line."""
+    """Which run a comment's text is from. The comment's first line holds it, hidden."""
 
     head: str  # Empty if unknown.
     started: int
@@ -25,9 +25,12 @@ class Stamp:
         return cls(head or "", int(started.timestamp()), final, dispatched)
 
     @classmethod
-    def on(cls, comment: Comment) -> "Stamp | None":
-        found = _MARKER.match(comment.body)
-        return cls(found[1], int(found[2]), found[3] == "1", found[4] == "1") if found else None
+    def parse(cls, body: str) -> "Stamp | None":
+        found = _MARKER.match(body)
+        if found is None:
+            return None
+        head, started, final, dispatched = found.groups()
+        return cls(head, int(started), final=final == "1", dispatched=dispatched == "1")
 
     def __str__(self) -> str:
         flags = f"final={self.final:d} dispatched={self.dispatched:d}"
@@ -35,21 +38,21 @@ class Stamp:
 
 
 def post(client: Client, number: int, text: str, stamp: Stamp, *, is_news: bool = True) -> str:
-    """Write or edit the comment unless it is newer, and say what was done. No news only replaces stale news."""
+    """Write the comment, or edit it unless a newer run wrote it. Returns a line that says what was done.
+
+    Text that is not news never starts a comment. It only replaces a comment that is out of date.
+    """
     head = code.pull_request(client, number).head.sha
     if stamp.head and stamp.head != head:
         return f"Left the comment alone: the pull request has moved on to {head[:7]}."
     body = f"{stamp}\n{text}"
-    own = _own(client, number)
+    own = _own_comments(client, number)
     if not own:
         if not is_news:
             return "Wrote no comment: there is nothing to report."
-        made = client.create(
-            f"/issues/{number}/comments", {"body": body}, lambda: next(iter(_own(client, number)), None)
-        )
-        return f"Wrote {Comment.of(made).html_url}"
-    comment, *twins = own
-    old = Stamp.on(comment)
+        return f"Wrote {_create(client, number, body).html_url}"
+    comment, *duplicates = own
+    old = Stamp.parse(comment.body)
     if old and old.head == stamp.head:
         if (old.started, old.final) > (stamp.started, stamp.final):
             return "Left the comment alone: it is newer."
@@ -57,15 +60,24 @@ def post(client: Client, number: int, text: str, stamp: Stamp, *, is_news: bool 
             return "Left the comment alone: it has a dispatched run's results for this commit."
     if comment.body != body:
         client.patch(f"/issues/comments/{comment.id}", {"body": body})
-    for twin in twins:  # Two runs can each find no comment at the same moment.
-        client.delete(f"/issues/comments/{twin.id}")
+    for duplicate in duplicates:  # Two runs can each find no comment at the same moment.
+        client.delete(f"/issues/comments/{duplicate.id}")
     return f"Edited {comment.html_url}"
 
 
-def _own(client: Client, number: int) -> list[Comment]:
-    marked = [each for each in map(Comment.of, client.pages(f"/issues/{number}/comments")) if Stamp.on(each)]
-    by_bots = [each for each in marked if each.user and each.user.type == "Bot"]
-    if by_bots or not marked:
+def _create(client: Client, number: int, body: str) -> Comment:
+    def find_created() -> Comment | None:
+        return next(iter(_own_comments(client, number)), None)
+
+    return Comment.of(client.create(f"/issues/{number}/comments", {"body": body}, find_created))
+
+
+def _own_comments(client: Client, number: int) -> list[Comment]:
+    """The stamped comments that a bot wrote or, if there are none, those that the token's owner wrote."""
+    comments = map(Comment.of, client.pages(f"/issues/{number}/comments"))
+    stamped = [comment for comment in comments if Stamp.parse(comment.body)]
+    by_bots = [comment for comment in stamped if comment.user and comment.user.type == "Bot"]
+    if by_bots or not stamped:
         return by_bots
     login = client.login()
-    return [each for each in marked if each.user and each.user.login == login]
+    return [comment for comment in stamped if comment.user and comment.user.login == login]

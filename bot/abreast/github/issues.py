@@ -8,7 +8,7 @@ from abreast.github.client import Client
 
 LABEL = "abreast"
 
-_ACTIONS = "github-actions[bot]"
+_ACTIONS_BOT = "github-actions[bot]"
 _MARK = re.compile(r"<!-- abreast-finding (\{.*?\}) -->")
 
 
@@ -21,25 +21,32 @@ class Issue:
 
 
 def kept_issues(client: Client) -> list[Issue]:
-    """Open and closed, oldest first. The author finds one that lost its label, and the label one of another token.
+    """abreast's issues, open and closed, oldest first.
 
-    A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
+    The search by author finds an issue that lost its label, and the search by label finds one that another token
+    opened. A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
     """
-    listed = [
-        *client.pages("/issues", state="all", creator=_ACTIONS),
-        *client.pages("/issues", state="all", labels=LABEL),
-    ]
-    found = {issue.number: issue for item in listed if (issue := _issue(item))}
-    return [found[number] for number in sorted(found)]
+    by_author = list(client.pages("/issues", state="all", creator=_ACTIONS_BOT))
+    by_label = list(client.pages("/issues", state="all", labels=LABEL))
+    issues = {}
+    for item in by_author + by_label:
+        if issue := _parse_issue(item):
+            issues[issue.number] = issue
+    return [issues[number] for number in sorted(issues)]
 
 
 def open_issue(client: Client, mark: str, title: str, body: str) -> str:
-    """Returns its address."""
+    """Open an issue, and return its URL."""
 
-    def find() -> dict[str, str] | None:
-        return next(({"html_url": issue.url} for issue in kept_issues(client) if issue.mark == mark), None)
+    def find_created() -> dict[str, str] | None:
+        for issue in kept_issues(client):
+            if issue.mark == mark:
+                return {"html_url": issue.url}
+        return None
 
-    return str(client.create("/issues", _content(mark, title, body) | {"labels": [LABEL]}, find)["html_url"])
+    content = _content(mark, title, body) | {"labels": [LABEL]}
+    created = client.create("/issues", content, find_created)
+    return str(created["html_url"])
 
 
 def rewrite_issue(client: Client, issue: Issue, mark: str, title: str, body: str) -> None:
@@ -50,6 +57,10 @@ def _content(mark: str, title: str, body: str) -> dict[str, Any]:
     return {"title": title, "body": f"<!-- abreast-finding {mark} -->\n{body}"}
 
 
-def _issue(item: dict[str, Any]) -> Issue | None:
-    mark = None if "pull_request" in item else _MARK.search(item.get("body") or "")
-    return Issue(item["number"], item["html_url"], item["state"] == "open", mark[1]) if mark else None
+def _parse_issue(item: dict[str, Any]) -> Issue | None:
+    if "pull_request" in item:
+        return None
+    found = _MARK.search(item.get("body") or "")
+    if found is None:
+        return None
+    return Issue(item["number"], item["html_url"], is_open=item["state"] == "open", mark=found[1])

@@ -12,8 +12,8 @@ _COLOUR = "1d76db"
 
 
 def create_missing(client: Client, descriptions: Mapping[str, str]) -> list[str]:
-    """Create those that the repository lacks, and return their names."""
-    present = {Label.of(each).name.lower() for each in client.pages("/labels")}
+    """Create the labels that the repository lacks, and return their names."""
+    present = {Label.of(item).name.lower() for item in client.pages("/labels")}
     missing = [name for name in descriptions if name.lower() not in present]
     for name in missing:
         label = {"name": name, "color": _COLOUR, "description": descriptions[name][:100]}

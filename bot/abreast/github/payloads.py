@@ -1,4 +1,4 @@
-"""The parts of GitHub's events and answers that abreast reads."""
+"""The parts of GitHub's events and API responses that abreast reads."""
 
 from typing import Any, Self
 
@@ -34,7 +34,7 @@ class Label(Payload):
     name: str
 
 
-class Tip(Payload):
+class BranchTip(Payload):
     ref: str
     sha: str
     repo: Repo | None = None  # None once a fork is deleted.
@@ -46,23 +46,25 @@ class PullRequest(Payload):
     body: str | None = None
     labels: list[Label] = []
     user: User | None = None
-    head: Tip
-    base: Tip
+    head: BranchTip
+    base: BranchTip
     merge_commit_sha: str | None = None
     changed_files: int = 0
 
     @property
     def from_fork(self) -> bool:
-        return not (self.head.repo and self.base.repo and self.head.repo.full_name == self.base.repo.full_name)
+        if self.head.repo is None or self.base.repo is None:
+            return True
+        return self.head.repo.full_name != self.base.repo.full_name
 
 
-class Parent(Payload):
+class CommitParent(Payload):
     sha: str
 
 
-class Commit(Payload):
+class RemoteCommit(Payload):
     sha: str
-    parents: list[Parent]
+    parents: list[CommitParent]
 
     @property
     def first_parent(self) -> str | None:
@@ -92,7 +94,7 @@ class Run(Payload):
     html_url: str
 
 
-class Job(Payload):
+class WorkflowJob(Payload):
     name: str
     status: str
     conclusion: str | None = None

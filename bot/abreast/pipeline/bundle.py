@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
-from abreast.github import runs
+from abreast.github import archives, runs
 from abreast.github.client import Client
 from abreast.github.payloads import Artifact
 from abreast.schema.errors import InputError
@@ -60,12 +60,12 @@ def stored_results(artifacts: dict[str, Artifact]) -> dict[str, Artifact]:
 
 
 def fetch_plan(client: Client, artifact: Artifact) -> Plan:
-    with runs.opened(client, artifact, MAX_JSON_BYTES) as archive:
+    with archives.open_artifact(client, artifact, MAX_JSON_BYTES) as archive:
         return _read(Plan, archive, _member(archive, "plan.json"))
 
 
 def fetch_results(client: Client, artifact: Artifact) -> Results:
-    with runs.opened(client, artifact, MAX_JSON_BYTES) as archive:
+    with archives.open_artifact(client, artifact, MAX_JSON_BYTES) as archive:
         return _read(Results, archive, _member(archive, "results.json"))
 
 
@@ -74,7 +74,7 @@ def fetch_bundle(client: Client, run: int) -> Bundle | None:
     artifact = current(runs.artifacts(client, run)).get(REPORT)
     if artifact is None:
         return None
-    with runs.opened(client, artifact, MAX_JSON_BYTES) as archive:
+    with archives.open_artifact(client, artifact, MAX_JSON_BYTES) as archive:
         members = [each for each in archive.infolist() if _BUNDLED_RESULTS.fullmatch(each.filename)]
         plan = _read(Plan, archive, _member(archive, "plan.json"))
         return Bundle(plan, [_read(Results, archive, each) for each in members])
@@ -93,4 +93,4 @@ def _member(archive: ZipFile, name: str) -> ZipInfo:
 
 def _read(kind: type[R], archive: ZipFile, member: ZipInfo) -> R:
     name = member.filename[:100]
-    return parse(kind, parse_json(decode(runs.read_member(archive, member), name), name), name)
+    return parse(kind, parse_json(decode(archives.read_member(archive, member), name), name), name)

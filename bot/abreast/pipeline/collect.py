@@ -8,7 +8,7 @@ from abreast.compare.shards import PENDING
 from abreast.github import runs
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
-from abreast.github.payloads import Artifact, Job
+from abreast.github.payloads import Artifact, WorkflowJob
 from abreast.pipeline import bundle
 from abreast.pipeline.bundle import Bundle
 from abreast.pipeline.dispatch import plan_run
@@ -96,7 +96,7 @@ def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
 def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
     origin = plan.origin
     assert origin
-    stored: dict[str, tuple[Artifact, Job | None]] = {}
+    stored: dict[str, tuple[Artifact, WorkflowJob | None]] = {}
     numbers = [origin.run, *origin.earlier_runs] if plan.legs else []
     keys = _keys(plan)
     # Jobs are read first: one that has ended by then has uploaded all that it will.
@@ -129,5 +129,5 @@ def _shows_trouble(results: Results) -> bool:
     return bool(results.pending) or has_failures(results)
 
 
-def _fate(job: Job | None) -> str:
+def _fate(job: WorkflowJob | None) -> str:
     return _FATES.get(job.conclusion or "", "its job uploaded none") if job else "no job has sent them"

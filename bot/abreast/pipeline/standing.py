@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from abreast.github import runs
 from abreast.github.client import Client
-from abreast.github.payloads import Job
+from abreast.github.payloads import WorkflowJob
 from abreast.pipeline import bundle
 from abreast.plan import reuse
 from abreast.plan.request import Standing
@@ -47,7 +47,7 @@ def review(client: Client, launches: Sequence[Launch], plan: Plan, config: Confi
     return Review(standing, [launch for launch in launches if reuse.work_of(launch) not in clean])
 
 
-def _owes_results(jobs: dict[str, Job], launch: Launch) -> bool:
+def _owes_results(jobs: dict[str, WorkflowJob], launch: Launch) -> bool:
     """A job that was cancelled, as when its runner is offline, has found nothing. One that ended may have."""
     return any(reuse.is_job_of(name, launch) and job.conclusion in _OWED_RESULTS for name, job in jobs.items())
 

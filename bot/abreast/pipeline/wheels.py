@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from abreast import terminal
 from abreast.git import Repository
-from abreast.github import code, runs
+from abreast.github import archives, code, runs
 from abreast.github.client import Client, GitHubError
 from abreast.github.payloads import Artifact
 from abreast.schema.config import CONFIG_NAME, Wheels
@@ -63,7 +63,10 @@ def _merged_runs(client: Client, source: Wheels, commit: str) -> list[int]:
 
 
 def _unpack(client: Client, artifact: Artifact, into: Path) -> None:
-    with terminal.activity(f"Downloading {artifact.name}"), runs.opened(client, artifact, MAX_BYTES) as archive:
+    with (
+        terminal.activity(f"Downloading {artifact.name}"),
+        archives.open_artifact(client, artifact, MAX_BYTES) as archive,
+    ):
         wheels = [each for each in archive.infolist() if each.filename.endswith(".whl")]
         if not wheels:
             raise InputError("it holds no .whl file. Upload the built wheels in it.")
