@@ -14,8 +14,9 @@ import numpy as np
 from abreast.compare.paired import LOOKS, REPORT_RISK
 from abreast.git import Repository
 from abreast.history.changes import Values, trend_of
-from abreast.history.series import Reader, Series
-from abreast.history.shelves import Folder
+from abreast.history.reader import Reader
+from abreast.history.series import Series
+from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
 from abreast.history.summary import stored_run
 from abreast.run.schedule import is_settled
@@ -94,7 +95,7 @@ def simulated_runs(noise: Recording, step: int | None, random: np.random.Generat
 
 def through_history(home: Path, steps: list[int | None]) -> list[Series]:
     """Store a run for each commit, with a benchmark for each of `steps`, and read the series back."""
-    repository, store, noises = Repository(home), Store(Folder(home / "history")), recordings()
+    repository, store, noises = Repository(home), Store(FolderStorage(home / "history")), recordings()
     repository.run("init", "--quiet", "--initial-branch=main")
     import_commits(repository, "main", iter([""] * (COMMITS + 1)))
     line = repository.ancestors("main")[::-1]

@@ -39,7 +39,7 @@ def test_outputs_that_only_base_can_check_need_both_sides():
     assert symptom_in(ends(passing(against="runs"), a=failing("check")), None).mode == "measure"
     changed = ends(a=passing(against="base", changed="off by 3"))
     symptom = symptom_in(changed, None)
-    assert (gap_in(changed, symptom).call, gap_in(ends(a=passing()), symptom).call) == ("worse", "same")
+    assert (gap_in(changed, symptom).verdict, gap_in(ends(a=passing()), symptom).verdict) == ("worse", "same")
 
 
 def test_a_commit_that_fails_in_another_way_or_lacks_the_benchmark_is_untestable():

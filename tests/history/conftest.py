@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from abreast import cli
 from abreast.git import Repository
-from abreast.history.shelves import Folder
+from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
 
 
@@ -11,7 +11,7 @@ from abreast.history.store import Store
 def store(tmp_path, monkeypatch):
     """A folder that commands and bases find through the environment."""
     monkeypatch.setenv("ABREAST_HISTORY", str(tmp_path / "hîstory folder"))
-    return Store(Folder(tmp_path / "hîstory folder"))
+    return Store(FolderStorage(tmp_path / "hîstory folder"))
 
 
 @pytest.fixture

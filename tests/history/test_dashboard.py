@@ -2,8 +2,8 @@ import pytest
 
 from abreast.git import Repository
 from abreast.history.dashboard import write_site
-from abreast.history.series import Reader
-from abreast.history.shelves import Folder
+from abreast.history.reader import Reader
+from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
 from abreast.schema.history_settings import dashboard_link
 from tests import tools
@@ -55,7 +55,7 @@ def page(browser):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     home = tmp_path_factory.mktemp("dashboard")
-    repo, store = Repo.create(home / "repo"), Store(Folder(home / "history"))
+    repo, store = Repo.create(home / "repo"), Store(FolderStorage(home / "history"))
     line = scene.fill(repo.root, store)
     return build(repo, store, home / "a síte"), line
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from abreast.git import Repository
-from abreast.history.series import Reader
+from abreast.history.reader import Reader
 from tests.history.making import abreast_of, extend, run
 
 

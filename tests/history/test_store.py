@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from abreast.git import Repository
-from abreast.history.shelves import Branch, Folder
+from abreast.history.storage import BranchStorage, FolderStorage
 from abreast.history.store import Store, file_of
 from abreast.schema.errors import InputError, MachineError
 from tests.history.making import extend, run
@@ -23,11 +23,11 @@ fork = multiprocessing.get_context("fork")
 
 
 def on_branch(root):
-    return Store(Branch(Repository(root), "abreast-data"))
+    return Store(BranchStorage(Repository(root), "abreast-data"))
 
 
 def everything(store):
-    return list(store.runs(label for labels in store.labels().values() for label in labels))
+    return list(store.runs(file for files in store.files().values() for file in files))
 
 
 def clone(remote, folder):
@@ -37,7 +37,7 @@ def clone(remote, folder):
 
 @pytest.fixture(params=["folder", "branch"])
 def opened(request, repo, remote, tmp_path):
-    return lambda: Store(Folder(tmp_path / "data")) if request.param == "folder" else on_branch(repo.root)
+    return lambda: Store(FolderStorage(tmp_path / "data")) if request.param == "folder" else on_branch(repo.root)
 
 
 def test_a_repeated_run_is_stored_once_and_a_new_run_of_the_same_commit_beside_it(opened):
@@ -178,7 +178,7 @@ def test_a_branch_of_code_is_never_written_to(repo, remote):
     tip = repo.commit({"code.py": ""})
     repo.git("push", "--quiet", "origin", "main")
     with pytest.raises(InputError, match="something other than history"):
-        Store(Branch(Repository(repo.root), "main")).add([run(COMMIT, {"a": 1.0})])
+        Store(BranchStorage(Repository(repo.root), "main")).add([run(COMMIT, {"a": 1.0})])
     assert remote.resolve("main") == tip
 
 
@@ -204,7 +204,7 @@ def test_without_access_to_the_remote_the_fetched_branch_is_read(repo, remote, t
 def test_one_damaged_file_is_named_and_passed_over(opened, damage, said, capsys):
     good, bad = run(COMMIT, {"a": 1.5}), run(COMMIT, {"b": 2.5})
     name, content = file_of(bad)
-    opened().shelf.put({name: damage(content)}, "Damage")
+    opened().storage.put({name: damage(content)}, "Damage")
     opened().add([good])
     assert everything(opened()) == [good]
     complaint = capsys.readouterr().err
@@ -216,14 +216,14 @@ def test_one_damaged_file_is_named_and_passed_over(opened, damage, said, capsys)
 def test_a_file_that_windows_gave_a_mark_and_crlf_still_opens(store):
     stored = run(COMMIT, {"é": 1.0})
     name, content = file_of(stored)
-    write(store.shelf.path, {name: codecs.BOM_UTF8 + content.replace(b"\n", b"\r\n")})
+    write(store.storage.path, {name: codecs.BOM_UTF8 + content.replace(b"\n", b"\r\n")})
     assert everything(store) == [stored]
 
 
 def test_the_frozen_sample_of_format_1_opens_and_would_be_stored_under_the_same_name():
-    store = Store(Folder(Path(__file__).with_name("format-1")))
+    store = Store(FolderStorage(Path(__file__).with_name("format-1")))
     (stored,) = everything(store)
     assert stored.benchmarks["lstm/default/cpu/threads=1"].figures["latency"].value == 4.25
     assert stored.benchmarks["mlp/default/cpu"].failure.expected
     name, content = file_of(stored)
-    assert json.loads(content) == json.loads((store.shelf.path / name).read_text())
+    assert json.loads(content) == json.loads((store.storage.path / name).read_text())

@@ -60,7 +60,7 @@ def test_adding_under_actions_takes_only_a_trusted_events_own_commits(world, sto
         (push, pull.commit, 2, "is not this run's"),
         (push, push.commit, 0, "Stored 1 of 1"),
     ]:
-        assert store.labels() == {}
+        assert store.files() == {}
         for name, value in event.variables(world.github, tmp_path).items():
             monkeypatch.setenv(name, value)
         write(tmp_path, {"r.json": results(commit, {"a": 1.0}).model_dump_json()})

@@ -1,20 +1,20 @@
-"""Which commits to measure next, and which to blame. Commits are positions on a line, from good to bad."""
+"""Which commits to measure next, and which to blame. Commits are given as positions, from good to bad."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 ATTEMPTS = 3
-"""How often a comparison that decides something is measured while it stays unsure."""
+"""How many times a deciding comparison is measured while its verdict stays unsure."""
 
 
 @dataclass(frozen=True)
 class Gap:
-    """How much worse the later of two commits is. Sizes add up along the line, as log ratios do."""
+    """How much worse the later of two commits is. The sizes of adjacent gaps add up, as log ratios do."""
 
-    call: Literal["worse", "same", "unsure"]
+    verdict: Literal["worse", "same", "unsure"]
     size: float
-    least: float  # The smallest size that matters.
+    min_effect: float  # The smallest size that matters.
     text: str
 
 
@@ -26,7 +26,7 @@ class Untestable:
 
 
 Compare = Callable[[int, int, int], Gap | Untestable]
-"""Takes two positions and the attempt's number. Asked the same again, it gives the same answer at no cost."""
+"""Takes two positions and the attempt's number. A repeated call gives the same result at no cost."""
 
 
 @dataclass(frozen=True)
@@ -44,27 +44,26 @@ class Search:
     compare: Compare
     untestable: dict[int, str] = field(default_factory=dict)
 
-    def settled(self, before: int, after: int) -> Gap | Untestable:
-        for attempt in range(ATTEMPTS):
-            gap = self.compare(before, after, attempt)
-            if isinstance(gap, Untestable) or gap.call != "unsure":
-                break
-        return gap
+    def culprits(self, good: int, bad: int, total: Gap) -> list[Culprit]:
+        """The commits that cause a confirmed gap, in order.
 
-    def culprits(self, good: int, bad: int, whole: Gap) -> list[Culprit]:
-        """Everything behind a confirmed gap, in order.
-
-        Halving finds a suspect, which is blamed only if it differs from its own parent. What it leaves unexplained
-        is then sought on either side of it. That finds a second culprit, and also undoes a wrong turn.
+        Halving finds a suspect, which is blamed only if it differs from its own parent. If some of the gap is left
+        unexplained, the search goes on to either side. That finds a second culprit, and corrects a wrong half.
         """
-        before, after = self._halve(good, bad, whole.size)
-        gap = whole if (before, after) == (good, bad) else self._confirmed(before, after)
-        found = [Culprit(before, after, gap, "untestable" if after - before > 1 else None)] if gap else []
+        before, after = self._halve(good, bad, total.size)
+        gap = total if (before, after) == (good, bad) else self._confirmed_gap(before, after)
+        found = []
+        if gap:
+            are_neighbours = after - before == 1
+            found.append(Culprit(before, after, gap, None if are_neighbours else "untestable"))
         for start, end in [(good, before), (after, bad)]:
-            unexplained = whole.size - sum(culprit.gap.size for culprit in found)
-            if start < end and unexplained > whole.least / 2 and (rest := self._confirmed(start, end)):
+            unexplained = total.size - sum(culprit.gap.size for culprit in found)
+            is_worth_searching = start < end and unexplained > total.min_effect / 2
+            if is_worth_searching and (rest := self._confirmed_gap(start, end)):
                 found += self.culprits(start, end, rest)
-        return sorted(found, key=lambda culprit: culprit.before) or [Culprit(good, bad, whole, "gradual")]
+        if not found:
+            return [Culprit(good, bad, total, "gradual")]
+        return sorted(found, key=lambda culprit: culprit.before)
 
     def _halve(self, good: int, bad: int, size: float) -> tuple[int, int]:
         """Follow the half with more of the gap. Comparing estimates needs less evidence than a verdict does."""
@@ -79,6 +78,12 @@ class Search:
                 good, size = middle, size - left.size
         return good, bad
 
-    def _confirmed(self, before: int, after: int) -> Gap | None:
-        gap = self.settled(before, after)
-        return gap if isinstance(gap, Gap) and gap.call == "worse" else None
+    def _confirmed_gap(self, before: int, after: int) -> Gap | None:
+        """The gap between two commits, if the later is confirmed to be worse."""
+        for attempt in range(ATTEMPTS):
+            gap = self.compare(before, after, attempt)
+            if isinstance(gap, Untestable) or gap.verdict == "same":
+                return None
+            if gap.verdict == "worse":
+                return gap
+        return None

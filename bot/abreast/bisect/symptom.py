@@ -10,9 +10,10 @@ from abreast.report import numbers
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.records import Mode, Stage
 from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
-from abreast.schema.results import Outcome, Results
+from abreast.schema.results import BenchmarkResult, Outcome, Results
 
-_ENDS_SHOWN = 5
+_MAX_ROWS_SHOWN = 5
+_MEASURED_VERDICTS = ("regressed", "improved", "unchanged", "identical", "inconclusive")
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,31 @@ class Symptom:
 
 def symptom_in(ends: Results, metric: str | None) -> Symptom | None:
     """A failure if there is one, else the worst regression, else outputs that changed with the model."""
-    working = [one for one in ends.benchmarks if one.head and one.base and one.base.status == "passed"]
-    outputs = metric in (None, OUTPUTS)
-    for one in working if outputs else []:
-        if one.head and one.head.status == "failed":
-            alone = one.base and one.base.checked and one.base.checked.against in ("expected", "reference")
-            mode: Mode = "validate" if alone and one.head.stage != "measure" else "measure"
-            return Symptom(one.id, OUTPUTS, mode, one.head.stage)
+    candidates = []  # The benchmarks that could show a failure or a changed output.
+    if metric in (None, OUTPUTS):
+        candidates = [result for result in ends.benchmarks if result.base and result.base.status == "passed"]
+    for result in candidates:
+        if failure := _failure_in(result):
+            return failure
     if regressed := [row for row in _rows(ends, metric) if row.verdict == "regressed"]:
-        row = max(regressed, key=lambda row: (row.metric == "latency", _size(row)))
-        return Symptom(row.benchmark, row.metric, "compile" if row.metric in COMPILE_METRICS else "measure")
-    return next((Symptom(one.id, OUTPUTS, "measure") for one in working if outputs and _changed(one.head)), None)
+        worst = max(regressed, key=lambda row: (row.metric == "latency", _size(row)))
+        mode: Mode = "compile" if worst.metric in COMPILE_METRICS else "measure"
+        return Symptom(worst.benchmark, worst.metric, mode)
+    for result in candidates:
+        if _output_change(result.head):
+            return Symptom(result.id, OUTPUTS, "measure")
+    return None
+
+
+def _failure_in(result: BenchmarkResult) -> Symptom | None:
+    head, base = result.head, result.base
+    if head is None or base is None or head.status != "failed":
+        return None
+    # Validation runs one commit alone, so it shows only a failure that needs neither base nor timing.
+    checks_without_base = base.checked is not None and base.checked.against in ("expected", "reference")
+    if checks_without_base and head.stage != "measure":
+        return Symptom(result.id, OUTPUTS, "validate", head.stage)
+    return Symptom(result.id, OUTPUTS, "measure", head.stage)
 
 
 def is_unsure(ends: Results, metric: str | None) -> bool:
@@ -48,57 +63,75 @@ def why_nothing_to_find(ends: Results, metric: str | None) -> InputError:
             return InputError(f"The commit of {end} cannot run. Choose one near it that can.\n{side.error}")
     if not ends.benchmarks:
         return InputError(f"No model of {ends.target} matches --model at --bad. See `abreast list`.")
-    every = judge([ends]).rows
-    if problem := next((row for row in every if row.base_problem), None):
-        return InputError(f"--good is not good: for {problem.benchmark}, {problem.base_problem}. Choose another.")
-    names = {row.metric for row in every}
+    all_rows = judge([ends]).rows
+    for row in all_rows:
+        if row.base_problem:
+            return InputError(f"--good is not good: for {row.benchmark}, {row.base_problem}. Choose another.")
+    names = {row.metric for row in all_rows}
     if metric and metric not in names:
         return InputError(f'The ends have no metric "{metric}". {suggestion(metric, names)}')
-    rows = [row for row in every if row.metric == (metric or "latency")] or every
-    lines = [f"{row.benchmark} {row.metric}: {_describe(row)}" for row in rows[:_ENDS_SHOWN]]
+    rows = [row for row in all_rows if row.metric == (metric or "latency")] or all_rows
+    lines = ["--bad is not confirmed to be worse than --good, so nothing was bisected."]
+    for row in rows[:_MAX_ROWS_SHOWN]:
+        lines.append(f"{row.benchmark} {row.metric}: {_describe(row)}")
     fix = "Check the order of --good and --bad. If a row is inconclusive, allow more time, as with --set budget=60."
-    return InputError(
-        "\n".join(["--bad is not confirmed to be worse than --good, so nothing was bisected.", *lines, fix])
-    )
+    return InputError("\n".join([*lines, fix]))
 
 
 def gap_in(results: Results, symptom: Symptom) -> Gap | Untestable:
     """How much of the symptom head shows. A failure is all or nothing."""
-    one = next((one for one in results.benchmarks if one.id == symptom.benchmark), None)
-    if one is None or one.head is None:
-        error = results.head.error or (results.base and results.base.error)
-        return Untestable(error or "it does not have the benchmark")
-    head = one.head
-    if symptom.stage and (head.status, head.stage) == ("failed", symptom.stage):
-        return Gap("worse", 1, 1, f"fails at {head.stage}: {head.message}")
+    head = next((result.head for result in results.benchmarks if result.id == symptom.benchmark), None)
+    if head is None:
+        for side in (results.head, results.base):
+            if side and side.error:
+                return Untestable(side.error)
+        return Untestable("it does not have the benchmark")
+    if head.status == "failed":
+        failure = f"fails at {head.stage}: {head.message}"
+        if symptom.stage and head.stage == symptom.stage:
+            return Gap("worse", 1, 1, failure)
+        return Untestable(f"it {failure}")
     if head.status != "passed":
-        return Untestable(f"it {f'fails at {head.stage}' if head.status == 'failed' else 'is skipped'}: {head.message}")
-    if symptom.metric == OUTPUTS:
-        changed = None if symptom.stage else _changed(head)
-        return Gap("worse", 1, 1, f"outputs changed: {changed}") if changed else Gap("same", 0, 1, "passes")
-    row = next((row for row in _rows(results, symptom.metric) if row.benchmark == one.id), None)
-    if row is None or row.verdict not in ("regressed", "improved", "unchanged", "identical", "inconclusive"):
-        return Untestable(f"its {symptom.metric} is {_describe(row) if row else 'missing'}")
-    least = min_effect_of(row.metric, row.min_effect)
+        return Untestable(f"it is skipped: {head.message}")
+    if symptom.metric != OUTPUTS:
+        return _metric_gap(results, symptom)
+    if not symptom.stage and (change := _output_change(head)):
+        return Gap("worse", 1, 1, f"outputs changed: {change}")
+    return Gap("same", 0, 1, "passes")
+
+
+def _metric_gap(results: Results, symptom: Symptom) -> Gap | Untestable:
+    row = next((row for row in _rows(results, symptom.metric) if row.benchmark == symptom.benchmark), None)
+    if row is None:
+        return Untestable(f"its {symptom.metric} is missing")
+    if row.verdict not in _MEASURED_VERDICTS:
+        return Untestable(f"its {symptom.metric} is {_describe(row)}")
+    min_effect = min_effect_of(row.metric, row.min_effect)
     text = f"{row.metric} {_describe(row)}"
     if row.verdict == "regressed":
-        return Gap("worse", _size(row), least, text)
-    return Gap("unsure" if row.verdict == "inconclusive" else "same", _size(row), least, text)
+        return Gap("worse", _size(row), min_effect, text)
+    if row.verdict == "inconclusive":
+        return Gap("unsure", _size(row), min_effect, text)
+    return Gap("same", _size(row), min_effect, text)
 
 
 def _rows(results: Results, metric: str | None) -> list[Row]:
+    """The metric's rows. With no metric, the rows of every metric that does not restate another."""
     rows = [row for row in judge([results]).rows if row.metric != OUTPUTS]
-    return [row for row in rows if (row.metric == metric if metric else not row.follows)]
+    if metric:
+        return [row for row in rows if row.metric == metric]
+    return [row for row in rows if not row.follows]
 
 
-def _changed(outcome: Outcome | None) -> str | None:
+def _output_change(outcome: Outcome | None) -> str | None:
     return outcome.checked.changed if outcome and outcome.checked else None
 
 
 def _size(row: Row) -> float:
     if row.change is None or row.change <= -1:  # From or to zero.
         return {"regressed": 1, "improved": -1}.get(row.verdict, 0)
-    return math.log1p(row.change) * (1 if row.better == "lower" else -1)
+    log_ratio = math.log1p(row.change)
+    return log_ratio if row.better == "lower" else -log_ratio
 
 
 def _describe(row: Row) -> str:

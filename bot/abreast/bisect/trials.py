@@ -1,4 +1,4 @@
-"""Running two commits abreast, in copies of the repository. Each finished run is kept until the bisection ends."""
+"""Running two commits abreast, in copies of the repository. Each finished run is saved until the bisection ends."""
 
 import shutil
 from collections.abc import Sequence
@@ -30,30 +30,31 @@ class Trials:
     def resume(
         cls, repository: Repository, target: str, settings: Sequence[str], question: Sequence[object]
     ) -> "Trials":
-        """With the runs that an interrupted bisection of the same question left on this machine, if any."""
-        config = repository.root / CONFIG_NAME
-        current = read_config(config) if config.exists() else None
-        if current:
-            current.target(target)
-        stand_in = current and current.written()
-        key = [__version__, machine.describe().hardware, stand_in, target, list(settings), list(question)]
+        """Reuse the runs that an interrupted bisection of the same question saved on this machine, if any."""
+        config_path = repository.root / CONFIG_NAME
+        written_config = None
+        if config_path.exists():
+            config = read_config(config_path)
+            config.target(target)  # Raises if there is no such target.
+            written_config = config.written()
+        key = [__version__, machine.describe().hardware, written_config, target, list(settings), list(question)]
         return cls(repository, target, settings, places.scopes()[0] / "bisections" / digests.of_value(key))
 
     def run(self, base: str | None, head: str, models: Sequence[str], mode: Mode, attempt: int) -> Results:
-        kept = self.folder / f"{digests.of_value([base, head, list(models), mode, attempt])}.json"
-        if kept.exists():
+        saved = self.folder / f"{digests.of_value([base, head, list(models), mode, attempt])}.json"
+        if saved.exists():
             try:
-                return read_results(kept)
+                return read_results(saved)
             except InputError as error:
                 terminal.log(f"Measuring again, because a kept run is damaged: {error}")
         title = f"{head[:7]} against {base[:7]}" if base else head[:7]
         terminal.log(f"Running {title}")
         with cache.scratch() as home:
             results = self._measure(base, head, models, mode, home)
-        write_record(kept, results)
+        write_record(saved, results)
         return results
 
-    def forget(self) -> None:
+    def delete_saved(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _measure(self, base: str | None, head: str, models: Sequence[str], mode: Mode, home: Path) -> Results:

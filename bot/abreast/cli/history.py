@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from abreast.history import listing
+from abreast.history.export import change_rows, figure_rows, write_csv, write_json
 from abreast.history.project import Project
-from abreast.history.series import Selection
+from abreast.history.reader import HistoryFilter
 from abreast.history.store import FOLDER_VARIABLE
 from abreast.schema.units import Better
 
@@ -33,8 +34,8 @@ def _reads_history(function: Callable[..., None]) -> Callable[..., None]:
     @_folder
     @wraps(function)
     def with_project(folder: Path | None, **options: Any) -> None:
-        selection = Selection(**{name: options.pop(name) for name in ("ref", "models", "targets", "metrics")})
-        function(Project.around(Path.cwd(), folder, selection), **options)
+        history_filter = HistoryFilter(**{name: options.pop(name) for name in ("ref", "models", "targets", "metrics")})
+        function(Project.around(Path.cwd(), folder, history_filter), **options)
 
     return with_project
 
@@ -71,7 +72,7 @@ def add(
 @_reads_history
 def list_(project: Project) -> None:
     """List every series with its latest figure and its noise."""
-    click.echo(listing.series_table(project.some_history()))
+    click.echo(listing.series_table(project.require_history()))
 
 
 @command.command()
@@ -79,7 +80,7 @@ def list_(project: Project) -> None:
 @click.option("--last", default=20, show_default=True, type=click.IntRange(min=1), help="How many commits to show.")
 def show(project: Project, last: int) -> None:
     """Show series commit by commit."""
-    history = project.some_history()
+    history = project.require_history()
     click.echo("\n\n".join(listing.points_table(history, series, last) for series in history.series))
 
 
@@ -88,8 +89,8 @@ def show(project: Project, last: int) -> None:
 @click.option("--format", "form", type=click.Choice(["csv", "json"]), default="csv", show_default=True)
 def export(project: Project, form: str) -> None:
     """Print every stored figure."""
-    write = listing.write_csv if form == "csv" else listing.write_json
-    write(listing.figure_rows(project.reader()), sys.stdout)
+    write = write_csv if form == "csv" else write_json
+    write(figure_rows(project.reader()), sys.stdout)
 
 
 @command.command()
@@ -97,9 +98,9 @@ def export(project: Project, form: str) -> None:
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def changes(project: Project, form: str) -> None:
     """Find steps and slow drift, newest first."""
-    history = project.some_history()
+    history = project.require_history()
     if form == "json":
-        listing.write_json(listing.change_rows(history), sys.stdout)
+        write_json(change_rows(history), sys.stdout)
     else:
         click.echo(listing.changes_table(history))
 

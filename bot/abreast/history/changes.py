@@ -15,16 +15,16 @@ THRESHOLD = 5.0
 """How many standard errors two levels must be apart."""
 
 RUNS_TO_CONFIRM = 5
-"""A noisy level counts once this many runs have kept to it."""
+"""A noisy level counts once it has lasted this many runs."""
 
 RUNS_TO_KNOW_NOISE = 12
 
-_OUTLIER = 2.5
-_MOST_CARRIED = 0.5  # Noise that carried over wholly could pass for any drift.
+_OUTLIER_DEVIATIONS = 2.5
+_MAX_AUTOCORRELATION = 0.5  # Fully correlated noise could pass for any drift.
 _RAMP_KNOTS = 16
 _RAMP_COST, _CUT_COST = 6.0, 12.0  # In variances of the noise: what fitting one more of each gains by chance.
 _DRIFT_EFFECTS = 1.5
-_QUIETEST = 1e-6
+_MIN_NOISE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -57,33 +57,58 @@ class Trend:
 
 def trend_of(values: Values, min_effect: float, exact: bool = False) -> Trend:
     if exact:
-        starts = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist()]
-        levels = [(start, float(values[start])) for start in starts]
-        steps = [Change("step", at - 1, at, old, new, certain=True) for (_, old), (at, new) in pairwise(levels)]
-        return Trend(levels, 0.0, _that_matter(steps, min_effect))
+        return _exact_trend(values, min_effect)
 
-    # Noise is proportional to the level, so a log evens it out. A series that reaches zero has no log.
-    scaled = np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1)
+    scaled = _relative(values)
     noise = _noise(scaled)
-    calm = _without_outliers(scaled, noise)
-    edges = _edges(calm, noise) if len(values) >= RUNS_TO_KNOW_NOISE else [0, len(values)]
+    clipped = _without_outliers(scaled, noise)
+    edges = [0, len(values)]
+    if len(values) >= RUNS_TO_KNOW_NOISE:
+        edges = _edges(clipped, noise)
     levels = [(start, float(np.median(values[start:end]))) for start, end in pairwise(edges)]
-    moves, variance = [], _lasting_variance(calm, edges)
-    for _, stairs in groupby(range(1, len(levels)), lambda index: levels[index][1] > levels[index - 1][1]):
-        indexes = list(stairs)
-        moves += _moves(values, calm, variance, edges[indexes[0] - 1 : indexes[-1] + 2])
-    return Trend(levels, noise, _that_matter(moves, min_effect))
+    variance = _long_run_variance(clipped, edges)
+
+    def rises(index: int) -> bool:
+        return levels[index][1] > levels[index - 1][1]
+
+    moves = []
+    for _, same_direction in groupby(range(1, len(levels)), rises):
+        indexes = list(same_direction)
+        moves += _moves(values, clipped, variance, edges[indexes[0] - 1 : indexes[-1] + 2])
+    return Trend(levels, noise, _large_enough(moves, min_effect))
 
 
-def _that_matter(moves: list[Change], min_effect: float) -> list[Change]:
+def _exact_trend(values: Values, min_effect: float) -> Trend:
+    """With no noise, every difference between neighbours starts a level."""
+    starts = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist()]
+    levels = [(start, float(values[start])) for start in starts]
+    steps = []
+    for (_, before), (start, after) in pairwise(levels):
+        steps.append(Change("step", start - 1, start, before, after, certain=True))
+    return Trend(levels, 0.0, _large_enough(steps, min_effect))
+
+
+def _relative(values: Values) -> Values:
+    """Noise is proportional to the level, so a log evens it out. A series that reaches zero has no log."""
+    if values.min() > 0:
+        return np.log(values)
+    scale = np.abs(values).mean() or 1
+    return values / scale
+
+
+def _large_enough(moves: list[Change], min_effect: float) -> list[Change]:
     """A step of the minimum effect stands alone. Other moves that keep one direction add up to a drift."""
+
+    def is_large_step(move: Change) -> bool:
+        return move.kind == "step" and _reaches(move, min_effect)
+
     changes: list[Change] = []
-    for alone, run in groupby(moves, lambda move: move.kind == "step" and _reaches(move, min_effect)):
-        if alone:
-            changes += run
+    for are_large_steps, group in groupby(moves, is_large_step):
+        if are_large_steps:
+            changes += group
             continue
-        for _, alike in groupby(run, lambda move: move.after > move.before):
-            chain = list(alike)
+        for _, same_direction in groupby(group, lambda move: move.after > move.before):
+            chain = list(same_direction)
             drift = Change("drift", chain[0].start, chain[-1].end, chain[0].before, chain[-1].after)
             if _reaches(drift, _DRIFT_EFFECTS * min_effect):
                 changes.append(drift)
@@ -98,23 +123,23 @@ def _noise(series: Values) -> float:
     """From differences of neighbours, which a few steps or a drift hardly touch."""
     if len(series) < 3:
         return 0.0
-    return max(spread(np.diff(series)) / math.sqrt(2), _QUIETEST)
+    return max(robust_deviation(np.diff(series)) / math.sqrt(2), _MIN_NOISE)
 
 
-def spread(differences: Values) -> float:
+def robust_deviation(differences: Values) -> float:
     """A standard deviation that the largest fifth do not move. A median would be zero on a coarse timer."""
     return float(np.quantile(np.abs(differences), 0.8)) / 1.2816
 
 
 def _without_outliers(series: Values, noise: float) -> Values:
     """A running median keeps steps where they are, so clipping to it removes only spikes."""
-    reach = RUNS_TO_CONFIRM - 1
-    middle = np.sort(sliding_window_view(np.pad(series, reach, mode="reflect"), 2 * reach + 1))[:, reach]
-    return np.clip(series, middle - _OUTLIER * noise, middle + _OUTLIER * noise)
+    radius = RUNS_TO_CONFIRM - 1
+    middle = np.sort(sliding_window_view(np.pad(series, radius, mode="reflect"), 2 * radius + 1))[:, radius]
+    return np.clip(series, middle - _OUTLIER_DEVIATIONS * noise, middle + _OUTLIER_DEVIATIONS * noise)
 
 
 def _edges(series: Values, noise: float) -> list[int]:
-    """Where the levels begin and end: split wherever the means differ, keep the cuts that pay, and settle them."""
+    """Where the levels begin and end: cut wherever the means differ, drop the weak cuts, and refine the rest."""
     sums = np.concatenate([[0.0], np.cumsum(series - series.mean())])
     cuts, spans = [], [(0, len(series))]
     while spans:
@@ -123,37 +148,40 @@ def _edges(series: Values, noise: float) -> list[int]:
         if score > (THRESHOLD - 1) * noise:
             cuts.append(cut)
             spans += [(first, cut), (cut, last)]
-    edges = _settled(sums, [0, *sorted(cuts), len(series)])
-    return _settled(sums, _pruned(series, sums, edges))
+    edges = _refined(sums, [0, *sorted(cuts), len(series)])
+    return _refined(sums, _pruned(series, sums, edges))
 
 
-def _settled(sums: Values, edges: list[int]) -> list[int]:
+def _refined(sums: Values, edges: list[int]) -> list[int]:
+    """Move each cut to the best place between its neighbours."""
     for index in range(1, len(edges) - 1):
         edges[index] = _best_cut(sums, edges[index - 1], edges[index + 1])[1]
     return edges
 
 
 def _pruned(series: Values, sums: Values, edges: list[int]) -> list[int]:
-    """Drop the weakest cut until none is left, and keep the set that is likeliest after a charge for each cut.
+    """Drop the weakest cut until none is left, and keep the set that is likeliest after a penalty for each cut.
 
     The likelihood lets each run's noise carry over to the next (AR(1)), so a machine that wanders shows no steps.
     """
     jumps, squares = np.diff(series), float(series.var()) * len(series)
     roughness, kept = float(jumps @ jumps), np.array(edges)
-    best = (math.inf, kept)
+    best_cost, best_edges = math.inf, kept
     while True:
         counts = np.diff(kept)
         means = np.diff(sums[kept]) / counts
         steps = np.diff(means)
-        residual = max(squares - float(counts @ means**2), len(series) * _QUIETEST**2)
+        residual = max(squares - float(counts @ means**2), len(series) * _MIN_NOISE**2)
         rough = roughness - float(steps @ (2 * jumps[kept[1:-1] - 1] - steps))
-        carried = min(max(1 - rough / (2 * residual), 0), _MOST_CARRIED)
-        fresh = residual * (1 - carried) ** 2 + carried * max(rough, 0)
-        cost = len(series) * math.log(fresh) + THRESHOLD**2 * len(steps)
-        best = min(best, (cost, kept), key=lambda choice: choice[0])
+        correlation = min(max(1 - rough / (2 * residual), 0), _MAX_AUTOCORRELATION)
+        innovations = residual * (1 - correlation) ** 2 + correlation * max(rough, 0)
+        cost = len(series) * math.log(innovations) + THRESHOLD**2 * len(steps)
+        if cost < best_cost:
+            best_cost, best_edges = cost, kept
         if not len(steps):
-            return list(best[1].tolist())
-        kept = np.delete(kept, 1 + np.argmin(steps**2 / (1 / counts[1:] + 1 / counts[:-1])))
+            return list(best_edges.tolist())
+        strengths = steps**2 / (1 / counts[1:] + 1 / counts[:-1])
+        kept = np.delete(kept, 1 + np.argmin(strengths))
 
 
 def _best_cut(sums: Values, first: int, last: int) -> tuple[float, int]:
@@ -179,16 +207,16 @@ def _best_cut_in_any_window(sums: Values, first: int, last: int) -> tuple[float,
     return best
 
 
-def _lasting_variance(series: Values, edges: list[int]) -> float:
-    """The noise's variance as a mean of many runs feels it, which is more where it carries over from run to run."""
-    rest = np.concatenate([series[start:end] - series[start:end].mean() for start, end in pairwise(edges)])
-    squares = max(float(rest @ rest), _QUIETEST**2)
-    carried = min(max(float(rest[1:] @ rest[:-1]) / squares, 0), _MOST_CARRIED)
-    return squares / len(rest) * (1 + carried) / (1 - carried)
+def _long_run_variance(series: Values, edges: list[int]) -> float:
+    """The variance that applies to a mean of many runs. It is larger where the noise is autocorrelated."""
+    residuals = np.concatenate([series[start:end] - series[start:end].mean() for start, end in pairwise(edges)])
+    squares = max(float(residuals @ residuals), _MIN_NOISE**2)
+    correlation = min(max(float(residuals[1:] @ residuals[:-1]) / squares, 0), _MAX_AUTOCORRELATION)
+    return squares / len(residuals) * (1 + correlation) / (1 - correlation)
 
 
-def _moves(values: Values, calm: Values, variance: float, edges: list[int]) -> list[Change]:
-    """Levels that keep one direction are one drift if a ramp fits them as well. If not, the largest cut is apart."""
+def _moves(values: Values, clipped: Values, variance: float, edges: list[int]) -> list[Change]:
+    """Levels that keep one direction are one drift if a ramp fits them as well. If not, split at the largest cut."""
     first, *cuts, last = edges
     if not cuts:
         return []
@@ -196,18 +224,23 @@ def _moves(values: Values, calm: Values, variance: float, edges: list[int]) -> l
     def level(start: int, end: int) -> float:
         return float(np.median(values[start:end]))
 
-    parts = [calm[start:end] for start, end in pairwise(edges)]
-    stairs = sum(float(part.var()) * len(part) for part in parts)
-    misfit, start, end = _best_ramp(calm[first:last])
-    if misfit + _RAMP_COST * variance < stairs + _CUT_COST * variance * (len(cuts) - 1):
-        start, end, least = first + start, first + end, 2 * RUNS_TO_CONFIRM
-        before, after = level(first, max(start + 1, first + least)), level(min(end, last - least), last)
+    parts = [clipped[start:end] for start, end in pairwise(edges)]
+    steps_error = sum(float(part.var()) * len(part) for part in parts)
+    ramp_error, start, end = _best_ramp(clipped[first:last])
+    if ramp_error + _RAMP_COST * variance < steps_error + _CUT_COST * variance * (len(cuts) - 1):
+        start, end = first + start, first + end
+        min_runs = 2 * RUNS_TO_CONFIRM
+        before = level(first, max(start + 1, first + min_runs))
+        after = level(min(end, last - min_runs), last)
         return [Change("drift", start, end, before, after)]
     if len(cuts) == 1:
         return [Change("step", cuts[0] - 1, cuts[0], level(first, cuts[0]), level(cuts[0], last))]
-    at = 1 + int(np.abs(np.diff([part.mean() for part in parts])).argmax())
-    pieces = edges[: at + 1], edges[at - 1 : at + 2], edges[at:]
-    return [move for piece in pieces for move in _moves(values, calm, variance, piece)]
+    means = [part.mean() for part in parts]
+    largest = 1 + int(np.abs(np.diff(means)).argmax())
+    moves = []
+    for piece in (edges[: largest + 1], edges[largest - 1 : largest + 2], edges[largest:]):
+        moves += _moves(values, clipped, variance, piece)
+    return moves
 
 
 def _best_ramp(series: Values) -> tuple[float, int, int]:

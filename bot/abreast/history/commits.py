@@ -1,4 +1,4 @@
-"""The line of commits that history is laid along, and their addresses on the web."""
+"""The first-parent commits that history follows, and the repository's address on the web."""
 
 import os
 import re
@@ -13,10 +13,10 @@ class Commit(NamedTuple):
     subject: str
 
 
-def line_to(repository: Repository, ref: str, *limits: str) -> list[Commit]:
-    """The first-parent ancestors of `ref`, oldest first, within git's `limits`. Their dates order nothing."""
-    shape = ["--first-parent", "--reverse", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%H %cs %s"]
-    log = repository.raw("log", *shape, *limits, repository.resolve(ref), "--").decode(errors="replace")
+def first_parents(repository: Repository, ref: str, *limits: str) -> list[Commit]:
+    """`ref` and its first-parent ancestors within git's `limits`, oldest first by ancestry and not by date."""
+    options = ["--first-parent", "--reverse", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%H %cs %s"]
+    log = repository.raw("log", *options, *limits, repository.resolve(ref), "--").decode(errors="replace")
     return [Commit(*entry.split(" ", 2)) for entry in log.split("\0") if entry]
 
 

@@ -1,4 +1,4 @@
-"""Regressions that deserve an issue, and which of them an issue already tells of."""
+"""Regressions that deserve an issue, and which of them an issue already covers."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from abreast.schema.history import Claim
 RECENT_RUNS = 100
 """Older changes get no issue, so that a long history does not open years of them at once."""
 
-_SERIES_IN_A_CLAIM = 2000  # An issue holds 65,536 characters.
+_MAX_SERIES_IN_CLAIM = 2000  # An issue holds 65,536 characters.
 _SLACK = 2
 _SLACK_IN_ONE_SERIES = 8
 
@@ -38,7 +38,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Finding:
+class RegressionGroup:
     """Regressions with one likely cause: steps at the same commits, or drifts over the same ones. Worst first."""
 
     regressions: list[Regression]
@@ -46,8 +46,10 @@ class Finding:
     def claim(self, history: History, earlier: Claim | None = None) -> Claim:
         worst = self.regressions[0]
         good, bad = (history.commits[position].id for position in worst.span())
-        keys = [*(earlier.series if earlier else []), *(regression.key for regression in self.regressions)]
-        kept = sorted(list(dict.fromkeys(keys))[:_SERIES_IN_A_CLAIM])
+        keys = [regression.key for regression in self.regressions]
+        if earlier:
+            keys = earlier.series + keys
+        kept = sorted(list(dict.fromkeys(keys))[:_MAX_SERIES_IN_CLAIM])
         return Claim(kind=worst.change.kind, good=good, bad=bad, certain=worst.change.certain, series=kept)
 
 
@@ -55,17 +57,18 @@ def _key(benchmark: str, metric: str) -> str:
     return hashlib.sha256(f"{benchmark}\0{metric}".encode()).hexdigest()[:8]
 
 
-def standing_regressions(history: History) -> list[Regression]:
-    """Recent changes for the worse that the series has not since made good, worst first."""
+def lasting_regressions(history: History) -> list[Regression]:
+    """Recent changes for the worse that later changes have not undone, worst first."""
     found = []
     for series, change in history.changes():
-        if series.is_worse(change) and len(series.positions) - change.end <= RECENT_RUNS and _stands(series, change):
+        is_recent = len(series.positions) - change.end <= RECENT_RUNS
+        if series.is_worse(change) and is_recent and _persists(series, change):
             found.append(Regression(series, change))
     return sorted(found, key=lambda regression: -regression.change.magnitude)
 
 
-def _stands(series: Series, change: Change) -> bool:
-    """Whether later changes have left more than half of it. The latest figure would also show the machine's moods."""
+def _persists(series: Series, change: Change) -> bool:
+    """Whether later changes have left more than half of it. The latest figure would add the machine's noise."""
     now = change.after
     for later in series.trend.changes:
         if later.end > change.end:
@@ -73,20 +76,29 @@ def _stands(series: Series, change: Change) -> bool:
     return (now - change.before) / (change.after - change.before) > 0.5
 
 
-def sort_out(
+def match_claims(
     regressions: Iterable[Regression], claims: Sequence[Claim], history: History
-) -> tuple[dict[int, Finding], list[Finding]]:
-    """The finding that belongs to each claim, by its index, and the findings that no claim covers."""
+) -> tuple[dict[int, RegressionGroup], list[RegressionGroup]]:
+    """The group that each claim covers, by the claim's index, and the groups that no claim covers."""
     positions = {commit.id: position for position, commit in enumerate(history.commits)}
-    groups: dict[int, list[Regression]] = {}
-    known = list(claims)
+    groups: dict[int, RegressionGroup] = {}
+    known = list(claims)  # Each new group adds its claim, so that later regressions can join it.
     for regression in regressions:
-        index = next((index for index, claim in enumerate(known) if _covers(claim, regression, positions)), len(known))
-        if index == len(known):
-            known.append(Finding([regression]).claim(history))
-        groups.setdefault(index, []).append(regression)
-    old = {index: Finding(group) for index, group in groups.items() if index < len(claims)}
-    return old, [Finding(group) for index, group in groups.items() if index >= len(claims)]
+        index = _covering_claim(known, regression, positions)
+        if index is None:
+            index = len(known)
+            known.append(RegressionGroup([regression]).claim(history))
+        groups.setdefault(index, RegressionGroup([])).regressions.append(regression)
+    covered = {index: group for index, group in groups.items() if index < len(claims)}
+    uncovered = [group for index, group in groups.items() if index >= len(claims)]
+    return covered, uncovered
+
+
+def _covering_claim(claims: Sequence[Claim], regression: Regression, positions: Mapping[str, int]) -> int | None:
+    for index, claim in enumerate(claims):
+        if _covers(claim, regression, positions):
+            return index
+    return None
 
 
 def _covers(claim: Claim, regression: Regression, positions: Mapping[str, int]) -> bool:
@@ -101,5 +113,6 @@ def _covers(claim: Claim, regression: Regression, positions: Mapping[str, int]) 
     # As runs arrive, a noisy change may be placed a little elsewhere, or turn out to be the start of a drift.
     series, kind = regression.series, regression.change.kind
     if any(_key(name, series.metric) in claim.series for name in (series.benchmark, *series.former_names)):
-        return overlaps(0 if regression.change.certain and claim.certain else _SLACK_IN_ONE_SERIES)
+        both_certain = regression.change.certain and claim.certain
+        return overlaps(0 if both_certain else _SLACK_IN_ONE_SERIES)
     return claim.kind == kind and overlaps(regression.slack)

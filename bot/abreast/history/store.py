@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from abreast import terminal
 from abreast.git import Repository
-from abreast.history.shelves import MAX_FILE_BYTES, ROOT, Branch, Folder, Shelf
+from abreast.history.storage import MAX_FILE_BYTES, ROOT, BranchStorage, FolderStorage, Storage
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json
 from abreast.schema.history import COMMIT_PATTERN, StoredRun
@@ -21,11 +21,11 @@ from abreast.schema.records import parse
 
 FOLDER_VARIABLE = "ABREAST_HISTORY"
 
-_NAME = re.compile(rf"{ROOT}/[0-9a-f]{{2}}/({COMMIT_PATTERN})/([^/]*)\.([0-9a-f]{{8}})\.([0-9a-f]{{16}})\.json")
+_FILE_NAME = re.compile(rf"{ROOT}/[0-9a-f]{{2}}/({COMMIT_PATTERN})/([^/]*)\.([0-9a-f]{{8}})\.([0-9a-f]{{16}})\.json")
 
 
-class Label(NamedTuple):
-    """What a file's path says of it. The target and the hardware are in the form of `target_key` and `hardware_key`."""
+class RunFile(NamedTuple):
+    """A stored file, as its path describes it. `target` and `hardware` come from `target_key` and `hardware_key`."""
 
     name: str
     commit: str
@@ -36,7 +36,9 @@ class Label(NamedTuple):
 
 def target_key(target: str) -> str:
     quoted = quote(target, safe="")
-    return quoted if len(quoted) <= 100 and not quoted.startswith(".") else _digest(target)
+    if len(quoted) > 100 or quoted.startswith("."):
+        return _digest(target)
+    return quoted
 
 
 def hardware_key(hardware: str) -> str:
@@ -56,59 +58,62 @@ def _digest(text: str) -> str:
 
 @dataclass
 class Store:
-    shelf: Shelf
-    damaged: list[str] = field(default_factory=list)  # What is wrong with each file that was passed over.
+    storage: Storage
+    damaged: list[str] = field(default_factory=list)  # What is wrong with each file that was skipped.
 
     @classmethod
     def open(cls, repository: Repository, settings: HistorySettings, folder: Path | None = None) -> "Store":
         """The folder, if one is given here or in the environment; else the data branch."""
-        chosen = folder or os.environ.get(FOLDER_VARIABLE)
-        return cls(Folder(Path(chosen)) if chosen else Branch(repository, settings.branch))
+        if path := folder or os.environ.get(FOLDER_VARIABLE):
+            return cls(FolderStorage(Path(path)))
+        return cls(BranchStorage(repository, settings.branch))
 
     def add(self, runs: Sequence[StoredRun]) -> int:
-        """Returns how many of the runs are new."""
+        """Store the runs, and return how many of them are new."""
         files = dict(map(file_of, runs))
         if any(len(content) > MAX_FILE_BYTES for content in files.values()):
             raise InputError(f"A run is over history's limit of {MAX_FILE_BYTES >> 20} MiB. Split it into shards.")
         commits = ", ".join(sorted({run.commit[:12] for run in runs}))
-        return len(self.shelf.put(files, f"Add the results of {commits}"))
+        return len(self.storage.put(files, f"Add the results of {commits}"))
 
-    def labels(self) -> dict[str, list[Label]]:
+    def files(self) -> dict[str, list[RunFile]]:
         """Each commit's files."""
         by_commit = defaultdict(list)
-        for name in sorted(self.shelf.names()):
-            if found := _NAME.fullmatch(name):
-                by_commit[found[1]].append(Label(name, found[1], found[2], found[3], found[4]))
+        for name in sorted(self.storage.names()):
+            if found := _FILE_NAME.fullmatch(name):
+                file = RunFile(name, *found.groups())
+                by_commit[file.commit].append(file)
             else:
-                self._pass_over(f"{self.shelf}/{name}: abreast gives no file such a name. Remove it.")
+                self._skip(f"{self.storage}/{name}: abreast gives no file such a name. Remove it.")
         return dict(by_commit)
 
-    def runs(self, labels: Iterable[Label], keep: Callable[[str], bool] | None = None) -> Iterator[StoredRun]:
-        """The runs, in the order of their labels. A damaged file is named and passed over.
+    def runs(self, files: Iterable[RunFile], keep: Callable[[str], bool] | None = None) -> Iterator[StoredRun]:
+        """Read the files' runs, in order. A damaged file is logged and skipped.
 
-        `keep` chooses benchmarks by their stored names. Making records of them is most of the cost of reading.
+        `keep` chooses benchmarks by their stored names. Validating them is most of the cost of reading.
         """
-        wanted = list(labels)
-        for label, content in zip(wanted, self.shelf.read([label.name for label in wanted]), strict=True):
+        wanted = list(files)
+        contents = self.storage.read([file.name for file in wanted])
+        for file, content in zip(wanted, contents, strict=True):
             try:
-                yield _read(label, content, f"{self.shelf}/{label.name}", keep)
+                yield _read(file, content, f"{self.storage}/{file.name}", keep)
             except InputError as error:
-                self._pass_over(str(error))
+                self._skip(str(error))
 
-    def _pass_over(self, problem: str) -> None:
+    def _skip(self, problem: str) -> None:
         if problem not in self.damaged:
             self.damaged.append(problem)
             terminal.log(f"Passed over {problem}")
 
 
-def _read(label: Label, content: bytes | None, origin: str, keep: Callable[[str], bool] | None) -> StoredRun:
+def _read(file: RunFile, content: bytes | None, origin: str, keep: Callable[[str], bool] | None) -> StoredRun:
     if content is None:
         raise InputError(f"{origin}: it is unreadable, or over {MAX_FILE_BYTES >> 20} MiB. Restore or remove it.")
     text = decode(content, origin).strip()
     data = parse_json(text, origin)
     if keep and isinstance(data, dict) and isinstance(data.get("benchmarks"), dict):
-        data["benchmarks"] = {name: entry for name, entry in data["benchmarks"].items() if keep(name)}
+        data["benchmarks"] = {name: benchmark for name, benchmark in data["benchmarks"].items() if keep(name)}
     run = parse(StoredRun, data, origin)
-    if _digest(text) != label.digest or run.commit != label.commit:
+    if _digest(text) != file.digest or run.commit != file.commit:
         raise InputError(f"{origin}: it was changed or moved after it was stored. Restore or remove it.")
     return run

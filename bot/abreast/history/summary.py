@@ -3,16 +3,21 @@
 import math
 import statistics
 
-from abreast.schema.history import Entry, Failure, Figure, StoredRun
+from abreast.schema.history import Failure, Figure, StoredBenchmark, StoredRun
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 
-_MESSAGE_KEPT = 500
-_LARGEST = 1e100  # Below it, no square overflows. NaN is not below it.
-_WIDEST_RATIO = 1000
+_MAX_MESSAGE = 500
+_MAX_VALUE = 1e100  # Below it, no square overflows. NaN is not below it.
+_MAX_RATIO = 1000
 
 
 def stored_run(results: Results, commit: str) -> StoredRun:
     """Head's side. Skips, a runner's failures and figures that are not numbers leave a gap in their series."""
+    benchmarks = {}
+    for benchmark in sorted(results.benchmarks, key=lambda benchmark: benchmark.id):
+        head = benchmark.head
+        if head and head.status != "skipped" and not head.machine_fault:
+            benchmarks[benchmark.id] = _stored_benchmark(benchmark, head)
     return StoredRun(
         format=1,
         commit=commit,
@@ -22,11 +27,7 @@ def stored_run(results: Results, commit: str) -> StoredRun:
         started=results.started,
         machine=results.machine,
         packages=results.head.packages,
-        benchmarks={
-            benchmark.id: _entry(benchmark, benchmark.head)
-            for benchmark in sorted(results.benchmarks, key=lambda benchmark: benchmark.id)
-            if benchmark.head and benchmark.head.status != "skipped" and not benchmark.head.machine_fault
-        },
+        benchmarks=benchmarks,
     )
 
 
@@ -37,40 +38,58 @@ def left_out(results: Results) -> list[str]:
         if benchmark.head and benchmark.head.machine_fault:
             lines.append(f"{benchmark.id} could not run on its runner")
         elif benchmark.head and benchmark.head.status == "passed":
-            unusable = [name for name, metric in benchmark.head.metrics.items() if _figure(metric) is None]
-            lines += [f"{benchmark.id} has no number for {name}" for name in unusable]
+            for name, metric in benchmark.head.metrics.items():
+                if _figure(metric) is None:
+                    lines.append(f"{benchmark.id} has no number for {name}")
     return lines
 
 
-def _entry(benchmark: BenchmarkResult, head: Outcome) -> Entry:
-    # A failed run's time is often recorded as 0, which must never become a base or an improvement.
-    passed = head.status == "passed"
-    failure = Failure(stage=head.stage, message=(head.message or "")[:_MESSAGE_KEPT], xfail=head.xfail)
-    base = benchmark.base.metrics if benchmark.base and benchmark.base.status == "passed" else {}
-    base = {} if benchmark.incomparable else base
-    figures = {name: _figure(metric, base.get(name)) for name, metric in head.metrics.items()}
-    return Entry(
+def _stored_benchmark(benchmark: BenchmarkResult, head: Outcome) -> StoredBenchmark:
+    if head.status == "passed":
+        figures, failure = _figures(benchmark, head), None
+    else:
+        # A failed run's time is often recorded as 0, which must never become a base or an improvement.
+        message = (head.message or "")[:_MAX_MESSAGE]
+        figures, failure = {}, Failure(stage=head.stage, message=message, xfail=head.xfail)
+    return StoredBenchmark(
         model=benchmark.model,
         case=benchmark.case,
         variant=benchmark.variant,
         inputs=head.facts.get("inputs"),
-        figures={name: figure for name, figure in figures.items() if passed and figure},
-        failure=None if passed else failure,
+        figures=figures,
+        failure=failure,
     )
+
+
+def _figures(benchmark: BenchmarkResult, head: Outcome) -> dict[str, Figure]:
+    base_metrics = {}
+    if benchmark.base and benchmark.base.status == "passed" and not benchmark.incomparable:
+        base_metrics = benchmark.base.metrics
+    figures = {}
+    for name, metric in head.metrics.items():
+        if figure := _figure(metric, base_metrics.get(name)):
+            figures[name] = figure
+    return figures
 
 
 def _figure(metric: Metric, base: Metric | None = None) -> Figure | None:
     samples = metric.samples
-    if not samples or not all(abs(value) < _LARGEST for value in (*samples, metric.stddev or 0)):
+    if not samples or not all(abs(value) < _MAX_VALUE for value in (*samples, metric.stddev or 0)):
         return None
-    ratios = _log_ratios(metric, base) if base else []
+    deviation = metric.stddev
+    if len(samples) > 1:
+        deviation = _four_digits(statistics.stdev(samples))
+    change, error = None, None
+    if base and (ratios := _log_ratios(metric, base)):
+        change = _four_digits(math.expm1(statistics.fmean(ratios)))
+        error = _four_digits(statistics.stdev(ratios) / math.sqrt(len(ratios)))
     return Figure(
         value=statistics.fmean(samples),
         unit=metric.unit,
         count=metric.count or len(samples),
-        deviation=_short(statistics.stdev(samples)) if len(samples) > 1 else metric.stddev,
-        change=_short(math.expm1(statistics.fmean(ratios))) if ratios else None,
-        error=_short(statistics.stdev(ratios) / math.sqrt(len(ratios))) if ratios else None,
+        deviation=deviation,
+        change=change,
+        error=error,
         exact=metric.kind == "exact",
         better=metric.better,
         min_effect=metric.min_effect,
@@ -80,12 +99,17 @@ def _figure(metric: Metric, base: Metric | None = None) -> Figure | None:
 
 def _log_ratios(head: Metric, base: Metric) -> list[float]:
     """One for each pair of processes, if the sides ran in at least two."""
-    if (head.kind, base.kind, head.unit, len(head.samples)) != ("paired", "paired", base.unit, len(base.samples)):
+    if head.kind != "paired" or base.kind != "paired" or head.unit != base.unit:
         return []
-    pairs = list(zip(base.samples, head.samples, strict=True))
-    usable = len(pairs) > 1 and all(0 < old / _WIDEST_RATIO < new < old * _WIDEST_RATIO for old, new in pairs)
-    return [math.log(new / old) for old, new in pairs] if usable else []
+    if len(head.samples) != len(base.samples) or len(head.samples) < 2:
+        return []
+    ratios = []
+    for old, new in zip(base.samples, head.samples, strict=True):
+        if not 0 < old / _MAX_RATIO < new < old * _MAX_RATIO:
+            return []
+        ratios.append(math.log(new / old))
+    return ratios
 
 
-def _short(value: float) -> float:
+def _four_digits(value: float) -> float:
     return float(f"{value:.4g}")

@@ -6,7 +6,7 @@ from abreast import terminal
 from abreast.github.client import Client
 from abreast.github.issues import Issue, kept_issues, open_issue, rewrite_issue
 from abreast.history import issue_text
-from abreast.history.findings import Finding, sort_out, standing_regressions
+from abreast.history.findings import RegressionGroup, lasting_regressions, match_claims
 from abreast.history.project import Project
 from abreast.schema.errors import InputError
 from abreast.schema.files import parse_json
@@ -20,17 +20,17 @@ def keep_issues(project: Project) -> Iterator[str]:
     """Open what is new and refresh what is open. Yields a line for each thing done."""
     client = Client.from_environment(project.repository)
     history = project.reader().history()
-    regressions = standing_regressions(history)
+    regressions = lasting_regressions(history)
     if not regressions:
         yield f"No recent regression in {len(history.series)} series."
         return
 
-    def text(finding: Finding, claim: Claim) -> tuple[str, str, str]:
+    def text(finding: RegressionGroup, claim: Claim) -> tuple[str, str, str]:
         body = issue_text.body(finding, history, project.web_address, project.config.history.dashboard_url)
         return claim.model_dump_json(), issue_text.title(finding, history), body
 
     kept = list(_claims(kept_issues(client)))
-    known, fresh = sort_out(regressions, [claim for _, claim in kept], history)
+    known, fresh = match_claims(regressions, [claim for _, claim in kept], history)
     for index, finding in known.items():
         issue, claim = kept[index]
         latest = finding.claim(history, earlier=claim)

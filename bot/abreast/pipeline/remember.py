@@ -86,7 +86,7 @@ def _store(project: Project, sources: Mapping[str, Callable[[], Results]], trust
         runs += [run] if run.benchmarks else []
     added = project.store.add(runs) if runs else 0
     repeats = f" Already there: {len(runs) - added}." if added < len(runs) else ""
-    outcome = f"Stored {added} of {len(sources)} in {project.store.shelf}.{repeats}"
+    outcome = f"Stored {added} of {len(sources)} in {project.store.storage}.{repeats}"
     if problems:
         raise InputError("\n".join([*problems, outcome]))
     return outcome

@@ -37,7 +37,7 @@ class Failure(Record):
         return self.xfail is not None and self.xfail.stage == self.stage
 
 
-class Entry(Record):
+class StoredBenchmark(Record):
     """What became of one benchmark."""
 
     model: str
@@ -57,7 +57,7 @@ class StoredRun(Record):
     started: AwareDatetime | None = None
     machine: Machine = Machine()
     packages: dict[str, str] = {}
-    benchmarks: dict[str, Entry]
+    benchmarks: dict[str, StoredBenchmark]
 
 
 class Claim(Record):
