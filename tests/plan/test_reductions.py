@@ -106,8 +106,10 @@ def test_without_a_usable_base_heads_config_says_what_is_due(base):
         (RENAMED + '[aliases]\n"*/*/mi300" = "*/*/amd"', "", []),
         (RENAMED + '[aliases]\n"*/*/mi300" = "*/*/a"\n"*/*/a" = "*/*/amd"', "", []),
         (RENAMED + '[aliases]\n"*/*/mi300" = "*/*/a"\n"*/*/a" = "*/*/mi300"', "", ["mi300"]),
+        (WITHOUT_MI300 + '[aliases]\n"*/*/mi300" = "*/*/cuda"', "", ["mi300"]),
+        (RENAMED + '[aliases]\n"*/*/mi300" = "*/*/amd"\n"*/*/b" = "*/*/amd"', '[targets.b]\nengine = "iree"', ["b"]),
     ],
-    ids=["deleted", "optional", "renamed", "aliased", "aliased twice", "aliased to nothing"],
+    ids=["deleted", "optional", "renamed", "aliased", "twice", "to nothing", "to one of base's", "two to one"],
 )
 def test_a_required_target_that_head_lacks_is_removed_unless_an_alias_renames_it(head, more, removed):
     assert plan(under=config(text=head), base=config(more)).removed_targets == removed

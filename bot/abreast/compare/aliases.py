@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-ANY_MODEL = "*/*/"
-"""With this before it, an alias renames a target."""
+from abreast.schema.names import ANY_MODEL as ANY_MODEL
 
 
 def renamed(benchmark: str, aliases: Mapping[str, str]) -> str:

@@ -60,7 +60,9 @@ def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[E
     kept = {entry.result.id: entry for entry in entries}
     for entry in entries:
         result, old = entry.result, gone.get(entry.result.id)
-        if old and old.result.base and result.head and result.base is None:
+        # A job that only validates has no result of base, even for a benchmark that is not new.
+        is_new = result.head and result.base is None and not entry.on_base
+        if old and old.result.base and is_new:
             elsewhere = _other_hardware(old.file.machine, entry.file.machine)
             sides = {"base": _unpaired(old.result.base), "head": _unpaired(result.head), "incomparable": elsewhere}
             kept[result.id] = replace(entry, result=result.model_copy(update=sides))

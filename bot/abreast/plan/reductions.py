@@ -14,12 +14,12 @@ from abreast.plan.globs import within
 from abreast.plan.request import Request
 from abreast.schema.config import COMP_STATS, CONFIG_NAME, Config, Target
 from abreast.schema.errors import InputError
+from abreast.schema.names import ANY_MODEL
 from abreast.schema.records import Mode
 
 _SUBTRACTING = ("skip-ci", "ci-skip", "ci-exactly", "benchmark-models")
 _WORK: dict[Mode, str] = {"measure": "timing on", "validate": "validation on", "compile": "compiling for"}
 _EDIT = f"the edit of {CONFIG_NAME}"
-_ANY_MODEL = "*/*/"  # With this before it, an alias renames a target.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def find_reductions(
     except InputError as error:  # The pull request may be the one that mends it.
         warnings.append(f"Head's config says what is due, as base's cannot be planned. {error}")
         owed = _undirected(config, request)
-    owed = [replace(ask, name=newest_name(ask.name, config)) for ask in owed]
+    on_head = _names_on_head(base, config)
+    owed = [replace(ask, name=on_head.get(ask.name, ask.name)) for ask in owed]
 
     undirected = _undirected(config, request)
     unmet = [ask for ask in owed if not asks.is_met(ask, chosen)]
@@ -64,18 +65,25 @@ def subtracting(reading: Reading, config: Config) -> list[Directive]:
 def removed_targets(config: Config, base: Config | None) -> list[str]:
     if base is None:
         return []
-    required = [name for name, target in base.targets.items() if target.required]
-    return [name for name in required if newest_name(name, config) not in config.targets]
+    on_head = _names_on_head(base, config)
+    return [name for name, target in base.targets.items() if target.required and name not in on_head]
 
 
-def newest_name(name: str, config: Config) -> str:
-    """What head calls one of base's targets."""
-    newest, seen = name, set()
-    while newest not in config.targets and newest not in seen:
-        seen.add(newest)
-        newest = config.aliases.get(_ANY_MODEL + newest, newest).removeprefix(_ANY_MODEL)
-    if newest in config.targets:
-        return newest
+def _names_on_head(base: Config, config: Config) -> dict[str, str]:
+    """What head calls each of base's targets that it still has. An alias cannot fold two of them into one."""
+    names = {name: name for name in base.targets if name in config.targets}
+    for old in base.targets:
+        new = _newest_name(old, config)
+        if new in config.targets and new not in names.values():
+            names[old] = new
+    return names
+
+
+def _newest_name(name: str, config: Config) -> str:
+    seen = set()
+    while name not in config.targets and name not in seen:
+        seen.add(name)
+        name = config.aliases.get(ANY_MODEL + name, name).removeprefix(ANY_MODEL)
     return name
 
 
@@ -105,10 +113,9 @@ def _phrase(ask: Ask, base: Config, chosen: Sequence[Ask]) -> str:
 
 
 def _weakened_targets(base: Config, config: Config, running: set[str]) -> Iterator[str]:
-    for old_name, old in base.targets.items():
-        name = newest_name(old_name, config)
-        if name in running and name in config.targets:
-            yield from _weakened(name, old, config)
+    for old_name, name in _names_on_head(base, config).items():
+        if name in running:
+            yield from _weakened(name, base.targets[old_name], config)
 
 
 def _weakened(name: str, old: Target, config: Config) -> Iterator[str]:

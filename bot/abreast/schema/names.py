@@ -4,6 +4,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+ANY_MODEL = "*/*/"
+"""With this before it, an alias renames a target."""
+
 
 def benchmark_id(model: str, case: str, target: str, variant: Mapping[str, str]) -> str:
     return "/".join([model, case, target, *(f"{key}={variant[key]}" for key in sorted(variant))])

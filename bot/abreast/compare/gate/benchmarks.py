@@ -1,6 +1,7 @@
 """What each benchmark owes: to work, to be no slower than base, to keep within its goldens, and to stay."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from abreast.compare.entries import Entry
 from abreast.compare.gate import waivers
@@ -11,12 +12,10 @@ from abreast.schema.names import any_fits
 from abreast.schema.plan import Plan
 from abreast.schema.report import COMPILE_METRICS, Row
 from abreast.schema.results import Outcome
+from abreast.schema.units import is_time
 
 
 def obligations(entry: Entry, outputs: Row, figures: Sequence[Row], plan: Plan) -> Iterator[Obligation]:
-    def matches(globs: Sequence[str]) -> bool:
-        return entry.matches(globs) or any_fits(globs, entry.result.target)
-
     found = [_works(entry, outputs)]
     head = entry.result.head
     leading = [row for row in figures if not row.follows]
@@ -29,7 +28,13 @@ def obligations(entry: Entry, outputs: Row, figures: Sequence[Row], plan: Plan) 
     if outputs.loosened:
         found.append(_asked_for_less(entry, "; ".join(outputs.loosened), plan))
     for obligation in found:
-        yield waivers.excused(obligation, plan, entry.required, matches)
+        yield waivers.excused(obligation, plan, entry.required, partial(_is_named, entry, obligation))
+
+
+def _is_named(entry: Entry, obligation: Obligation, globs: Sequence[str]) -> bool:
+    if obligation.accepted_with == ACCEPT_CHANGE and any_fits(globs, entry.result.target):
+        return True
+    return entry.matches(globs)
 
 
 def _owed(entry: Entry, claim: Claim, metric: str | None = None) -> Owed:
@@ -102,7 +107,7 @@ def _figure(entry: Entry, row: Row) -> Iterator[Obligation]:
     elif "missing" in row.causes:
         causes = [cause for cause in row.causes if cause != "golden"]
         # Only a fault in base's figure can be accepted: head's is the author's to mend.
-        of_base = row.head is not None and (row.head > 0 or row.base is None)
+        of_base = row.head is not None and (row.head > 0 or not is_time(row.unit))
         yield owed.unproven(why, *causes, accepted_with=ACCEPT_CHANGE if of_base else None)
     elif "inconclusive" in row.causes:
         yield owed.unproven("its timing is inconclusive", "inconclusive", size=row.change)

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from abreast.compare.aliases import ANY_MODEL
 from abreast.compare.entries import is_selected
 from abreast.compare.failures import fails_as_expected, first_line, is_shared
 from abreast.compare.gate import waivers
 from abreast.compare.gate.claims import Owed
 from abreast.compare.shards import JobKey, job_key
 from abreast.schema.gate import ACCEPT_CHANGE, Obligation
-from abreast.schema.names import any_fits
+from abreast.schema.names import ANY_MODEL, any_fits
 from abreast.schema.plan import Plan
 from abreast.schema.records import Mode
 from abreast.schema.report import Kernel, Shard
