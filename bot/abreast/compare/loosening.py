@@ -1,15 +1,19 @@
 """Where head asks less of a benchmark than base did."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 from abreast.compare.paired import min_effect_of
 from abreast.schema.expectations import Check, Golden, Limits, Tolerance, Xfail
 from abreast.schema.model import Options
+from abreast.schema.records import Stage
 from abreast.schema.results import Outcome
 
 _UNTIMED = "it is no longer timed (measure = false)"
 _STRONGEST_FIRST: tuple[Check, ...] = ("expected", "reference", "base", "runs")
+_STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 @dataclass(frozen=True)
@@ -23,21 +27,22 @@ class Asked:
 def loosened_options(base: Asked, head: Asked) -> list[str]:
     """By the files alone. What `loosened` also finds has the same words here, so that a report can list it once."""
     old, new = base.options, head.options
+    if old.skip:  # Nothing is less than that.
+        return []
     if new.skip:
-        return [] if old.skip else [f"newly skipped: {new.skip}"]
+        return [f"newly skipped: {new.skip}"]
     found = list(_xfails(old.xfail or None, new.xfail or None))
     if old.measure and not new.measure:
         found.append(_UNTIMED)
-    if old.expected is not None and new.expected is None:
+    if base.check == "expected" and new.expected is None:
         found.append("its expected outputs are dropped")
     found += _checks(base.check, head.check)
     if old.kernels and not new.kernels:
         found.append("it no longer runs with the kernels")
     if old.results and not new.results:
         found.append("its driver's results are no longer read")
-    found += _tolerances(old.tolerance, new.tolerance)
-    if old.golden != Golden():
-        found += _goldens(old.golden, new.golden)
+    found += _tolerances(old.tolerance, new.tolerance, _limits_add_up(dict(new)))
+    found += _goldens(old.golden, new.golden)
     before, after = _stated_effects(old), _stated_effects(new)
     for name in {**before, **after}:
         found += _min_effect(name, before.get(name), after.get(name))
@@ -48,22 +53,24 @@ def loosened(base: Outcome, head: Outcome) -> list[str]:
     """By what became of the benchmark on both sides."""
     if base.commit:  # Of what was expected, history keeps only the minimum effects.
         return list(_min_effects(base, head))
+    if base.status == "skipped" or head.machine_fault:
+        return []
     if head.status == "skipped":
-        return [] if base.status == "skipped" or head.machine_fault else [f"newly skipped: {head.message}"]
+        return [f"newly skipped: {head.message}"]
     found = list(_xfails(base.xfail, head.xfail))
     if base.options.get("measure", True) and not head.options.get("measure", True):
         found.append(_UNTIMED)
     if base.checked and head.checked and head.checked.against == "runs":
         found += _checks(base.checked.against, head.checked.against)
-    if base.tolerance != head.tolerance and base.status != "skipped":
-        found += _tolerances(base.tolerance or Tolerance(), head.tolerance or Tolerance())
+    if base.tolerance != head.tolerance:
+        found += _tolerances(base.tolerance or Tolerance(), head.tolerance or Tolerance(), _limits_add_up(head.options))
     if base.golden and base.golden != head.golden:
         found += _goldens(base.golden, head.golden or Golden())
     return found + list(_min_effects(base, head))
 
 
 def _xfails(base: Xfail | None, head: Xfail | None) -> Iterator[str]:
-    if head and (base is None or base.stage != head.stage):
+    if head and (base is None or _STAGES.index(head.stage) < _STAGES.index(base.stage)):
         yield f"new xfail at {head.stage}: {head.reason}"
 
 
@@ -76,11 +83,16 @@ def _checks(base: Check, head: Check) -> Iterator[str]:
         yield f"check {base} → {head}"
 
 
-def _tolerances(base: Tolerance, head: Tolerance) -> Iterator[str]:
-    overall = list(_limits(base, head))
+def _limits_add_up(options: Mapping[str, object]) -> bool:
+    """Under PyTorch a further limit may replace another: that of a lower precision, of a gradient or of a kernel."""
+    return any(options.get(source) for source in ("onnx", "mlir", "modules"))
+
+
+def _tolerances(base: Tolerance, head: Tolerance, add_up: bool) -> Iterator[str]:
+    overall = _limits(base, head, add_up)
     yield from overall
     for output in {**base.outputs, **head.outputs}:
-        own = _limits(_for_output(base, output), _for_output(head, output))
+        own = _limits(_for_output(base, output), _for_output(head, output), add_up)
         yield from (f"output {output}: {change}" for change in own if change not in overall)
 
 
@@ -89,21 +101,56 @@ def _for_output(tolerance: Tolerance, output: str) -> Limits:
     return tolerance.model_copy(update={name: value for name, value in own if value is not None})
 
 
-def _limits(base: Limits, head: Limits) -> Iterator[str]:
-    """An unset limit follows the dtype, which is not known here, so setting or unsetting one is listed too."""
-    for name in Limits.model_fields:
-        old, new = getattr(base, name), getattr(head, name)
-        if old == new:
-            continue
-        if old is None or new is None or name == "top_k" or (new > old) == (name in ("atol", "rtol")):
-            yield f"{name.replace('_', '-')} {_figure(old)} → {_figure(new)}"
+def _limits(base: Limits, head: Limits, add_up: bool) -> list[str]:
+    names = [name for name in Limits.model_fields if _may_be_looser(name, base, head, add_up)]
+    return [_change(name, getattr(base, name), getattr(head, name)) for name in names]
+
+
+def _may_be_looser(name: str, base: Limits, head: Limits, add_up: bool) -> bool:
+    old, new = getattr(base, name), getattr(head, name)
+    if old == new:
+        return False
+    if name == "agreement":
+        return base.top_k is not None and _agreement(head) < _agreement(base)
+    if name in ("atol", "rtol"):
+        if new == 0 or (add_up and not _tests_elements(base)):
+            return False
+        # An unset one follows the dtype, which is not known here.
+        return old is None or new is None or bool(new > old)
+    if old is None:  # A cosine or a top-k is a further test, unless it turns that of each element off.
+        replaces = _tests_elements(base) and not _tests_elements(head)
+        return replaces or not add_up
+    return new is None or name == "top_k" or bool(new < old)
+
+
+def _tests_elements(limits: Limits) -> bool:
+    return (limits.cosine, limits.top_k) == (None, None) or (limits.atol, limits.rtol) != (None, None)
+
+
+def _agreement(limits: Limits) -> float:
+    if limits.agreement is None:
+        return 1
+    return limits.agreement
 
 
 def _goldens(base: Golden, head: Golden) -> Iterator[str]:
+    keeps_latency = base.latency is None or _latency_ceiling(head) <= _latency_ceiling(base)
     for name, old in base:
         new = getattr(head, name)
+        if keeps_latency and name in ("latency", "latency_tolerance"):
+            continue
         if old is not None and (new is None or new > old):
-            yield f"golden {name.replace('_', '-')} {_figure(old)} → {_figure(new)}"
+            yield f"golden {_change(name, old, new)}"
+
+
+def _latency_ceiling(golden: Golden) -> float:
+    if golden.latency is None:
+        return math.inf
+    return golden.latency * (1 + golden.latency_tolerance)
+
+
+def _change(name: str, old: float | None, new: float | None) -> str:
+    return f"{name.replace('_', '-')} {_figure(old)} → {_figure(new)}"
 
 
 def _min_effects(base: Outcome, head: Outcome) -> Iterator[str]:
