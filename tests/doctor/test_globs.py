@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from abreast.doctor.config import check_config
+from abreast.schema.config import read_config
 from tests.support import abreast
 
 CONFIG = """
@@ -49,3 +51,18 @@ def test_doctor_names_all_of_them(root):
     shown = abreast("doctor", cwd=root, status=2).stdout
     assert named(shown) == IDLE | {"idle-first", "idle-second"}
     assert 'error   abreast.toml: [targets.cpu] models: "idle-model*" matches no benchmark.' in shown
+
+
+def test_doctor_names_the_files_of_models_that_skip_paths_hide(repo):
+    config = 'suites = ["b"]\nskip-paths = ["docs/**", {}"**/*.md"]\n[targets.cpu]\nengine = "iree"\n'
+    models = {"docs/m/model.toml": 'mlir = "../m.mlir"', "docs/m/README.md": "", "docs/m.mlir": "", "b/.keep": ""}
+    repo.commit({"abreast.toml": config.format(""), **models})
+    (repo.root / "b/m").symlink_to("../docs/m")
+
+    def advice():
+        findings = check_config(read_config(repo.root / "abreast.toml"), repo.root)
+        return re.findall(r'Add ("!.*?")', " ".join(finding.text for finding in findings if finding.level == "error"))
+
+    assert advice() == ['"!docs/m.mlir"', '"!docs/m/**"']
+    repo.commit({"abreast.toml": config.format("".join(f"{pattern}, " for pattern in advice()))})
+    assert advice() == []

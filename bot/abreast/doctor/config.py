@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abreast.doctor.finding import Finding
 from abreast.doctor.machine import has_own_environment
-from abreast.doctor.patterns import idle_patterns
+from abreast.doctor.patterns import hidden_models, idle_patterns
 from abreast.github.labels import MAX_NAME
 from abreast.plan.asks import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
@@ -24,7 +24,7 @@ def check_config(config: Config, root: Path) -> Iterator[Finding]:
     yield Finding("ok", f"{CONFIG_NAME} is valid.")
     if not config.targets:
         yield Finding("warning", "There is no target, so no model will run. Add a [targets.NAME] table.")
-    for check in (_models(config, root), idle_patterns(config, root), _plans(config)):
+    for check in (_models(config, root), idle_patterns(config, root), hidden_models(config, root), _plans(config)):
         try:
             yield from check
         except InputError as error:

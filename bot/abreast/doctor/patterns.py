@@ -1,12 +1,13 @@
-"""The patterns of `paths` and `skip-paths` that match no file."""
+"""The patterns of `paths` and `skip-paths` that match no file, and those of `skip-paths` that hide a model."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abreast.doctor.finding import Finding
 from abreast.git import Repository
-from abreast.plan.paths import first_match
+from abreast.plan.paths import first_match, significant
 from abreast.schema.config import CONFIG_NAME, Config
+from abreast.suite.named import named_by
 
 
 def idle_patterns(config: Config, root: Path) -> Iterator[Finding]:
@@ -21,6 +22,29 @@ def idle_patterns(config: Config, root: Path) -> Iterator[Finding]:
     # Such a pattern can only make more run, and the starter config has some for files that may come later.
     for pattern in _idle(config.skip_paths, files):
         yield Finding("ok", f'{CONFIG_NAME}: skip-paths: "{pattern}" matches no file yet.')
+
+
+def hidden_models(config: Config, root: Path) -> Iterator[Finding]:
+    """Planning reads no suite, so it cannot know of a model's files outside one, as behind a link."""
+    if not config.skip_paths:
+        return
+    root = root.resolve()
+    files = _files(root)
+    # No model reads its own notes.
+    skipped = {file for file in files if not file.endswith(".md")}.difference(significant(files, config))
+    skipped_folders = {folder for file in skipped for folder in (root / file).parents}
+    named = named_by(config, root, ())
+    folders = named.model_folders & skipped_folders
+    hidden = [f"{folder.relative_to(root)}/**" for folder in folders]
+    for file in {path.resolve() for path in named.files}:
+        if file.is_relative_to(root) and str(file.relative_to(root)) in skipped and folders.isdisjoint(file.parents):
+            hidden.append(str(file.relative_to(root)))
+    for pattern in sorted(hidden):
+        yield Finding(
+            "error",
+            f'{CONFIG_NAME}: skip-paths: a pull request can change a model in "{pattern}" and run nothing. '
+            f'Add "!{pattern}" at the end of skip-paths.',
+        )
 
 
 def _files(root: Path) -> list[str]:
