@@ -160,3 +160,9 @@ def test_ignored_kernels_are_heads_alone_and_ignored_inputs_are_both_sides(repo)
     assert outcomes(repo, status=1)["m"] == ("passed", "failed")
     write(repo.root, {kernel: "def relu_kernel_impl(x): return x.clamp(min=0)"})
     assert outcomes(repo)["m"] == ("passed", "passed")
+
+
+def test_a_target_that_is_always_timed_does_not_keep_the_default_preset_from_being_timed(repo):
+    always = '[targets.always]\nengine = "command"\nmeasure = false\nwhen = "always"\nalways-time = true\n'
+    repo.commit({"abreast.toml": CONFIG + always, "b/m/model.toml": PASSES})
+    assert outcomes(repo) == {"m": ("passed", "passed")}

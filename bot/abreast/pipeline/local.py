@@ -103,7 +103,9 @@ def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
         config, before = _only_on_request(config), before and _only_on_request(before)
     plan = make_plan(config, request, before)
     held_back = read_directives(request.body, config).of("skip-ci", "ci-exactly")
-    if not held_back and all(leg.mode == "validate" for leg in plan.legs):
+    # A target with `always-time` is timed without anyone's asking.
+    asked = make_plan(_with_targets(config, always_time=False), request).legs
+    if not held_back and all(leg.mode == "validate" for leg in asked):
         plan = make_plan(config, replace(request, targets=[DEFAULT]), before)
     # One machine gains nothing from shards.
     whole = [leg.model_copy(update={"shard": "1/1"}) for leg in plan.legs if leg.shard.startswith("1/")]
@@ -112,7 +114,11 @@ def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
 
 def _only_on_request(config: Config) -> Config:
     """Whoever names a target or a model is not waiting for all that a pull request validates unasked."""
-    targets = {name: one.model_copy(update={"when": "request", "paths": []}) for name, one in config.targets.items()}
+    return _with_targets(config, when="request", paths=[])
+
+
+def _with_targets(config: Config, **keys: object) -> Config:
+    targets = {name: target.model_copy(update=keys) for name, target in config.targets.items()}
     return config.model_copy(update={"targets": targets})
 
 
