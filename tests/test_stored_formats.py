@@ -15,6 +15,7 @@ from abreast.suite import operators
 from tests.support import abreast
 
 FROZEN = Path(__file__).with_name("formats-frozen") / "1"
+SECOND = FROZEN.with_name("2")  # Only plans and results have this format.
 KINDS = {
     "config": ("abreast.toml", read_config),
     "model": ("model.toml", read_model),
@@ -52,3 +53,29 @@ def test_the_json_schema_takes_the_sample_and_refuses_an_unknown_key(kind):
     jsonschema.validate(sample, schema)
     with pytest.raises(jsonschema.ValidationError, match="unheard-of"):
         jsonschema.validate(sample | {"unheard-of": 1}, schema)
+
+
+@pytest.mark.parametrize("kind", ["plan", "results"])
+def test_format_2_opens_whole_and_fits_the_json_schema(kind):
+    name, read = KINDS[kind]
+    sample = content(SECOND / name)
+    assert (sample["format"], read(SECOND / name).written()) == (2, sample)
+    jsonschema.validate(sample, json.loads(abreast("schema", kind).stdout))
+
+
+def test_format_2_results_still_pass_by_a_maintainers_approval():
+    """A fork skips a job, deletes a target and a model, and widens a tolerance."""
+    done = abreast("report", SECOND / "results.json", "--plan", SECOND / "plan.json", "--format", "json", "--check")
+    ledger = json.loads(done.stdout)["ledger"]
+    assert {(it["subject"], it["claim"]) for it in ledger if it["by"] == "maintainer (accept-change)"} == {
+        ("old", "kept"),
+        ("convnet/default/cpu", "kept"),
+        ("the job lint", "not-reduced"),
+        ("the models of cpu outside mlp-onnx, softmax-mlir", "not-reduced"),
+        ("mlp-onnx/default/cpu", "not-reduced"),
+    }
+
+
+def test_the_manifest_of_format_2_still_shows_what_head_lacks():
+    report = json.loads(abreast("report", SECOND / "results.json", "--format", "json").stdout)
+    assert [reason["text"] for reason in report["reasons"]] == ["Missing from head: convnet/default/cpu"]
