@@ -1,4 +1,5 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -387,3 +388,58 @@ def test_junit_fails_just_the_tests_that_block():
 
     failing = [(case.get("classname"), case.get("name")) for case in root.iter("testcase") if case.findall("failure")]
     assert failing == [("abreast", "gate"), ("slower/default/cpu", "latency"), ("untimed/default/cpu", "outputs")]
+
+
+def test_an_alias_to_a_benchmark_that_base_has_too_hides_no_removal():
+    kept = benchmark("b", None, passed(stage="check"))
+    file = job(kept, mode="validate", manifest={"on_base": ["a/default/cpu", kept.id]})
+
+    assert said(judge([file], due(leg(mode="validate"), aliases={"a": "b"}))) == ["Missing from head: a/default/cpu"]
+
+
+def test_a_glob_that_fits_only_the_targets_name_accepts_no_regression():
+    assert causes(judge([job(timed("bert", 1, 2))], due(accepted=["c*"]))) == ["regression"]
+
+
+@pytest.mark.parametrize("base", [None, passed(timing(float("nan")))])
+def test_no_acceptance_excuses_a_time_of_zero_on_head(base):
+    report = judge([job(benchmark("m", base, passed(timing(0))))], due(accepted_changes=["*"]))
+
+    assert causes(report) == ["missing"]
+    assert comment(report).text.count("is not a measurement") == 1
+    assert "accept-change" not in comment(report).text
+
+
+def test_the_comment_says_once_why_benchmarks_are_not_proven():
+    alone = [timed(name, None, 1) for name in "abc"]
+    text = comment(judge([job(*alone, manifest={"on_base": [result.id for result in alone]})], due())).text
+
+    assert "Not proven: a/default/cpu, b/default/cpu and 1 more (there is no result of it on base)" in text
+    assert text.count("no result of it") == 1
+
+
+def test_the_comment_names_a_loosening_once_while_it_waits():
+    file = job(FINE, manifest={"loosened": {FINE.id: ["atol 0.1 → 9"]}})
+
+    assert comment(judge([file], due(author_can_write=False))).text.count("atol 0.1 → 9") == 1
+
+
+def test_remarks_name_the_largest_change_first_with_its_size():
+    file = job(*(timed(name, 10, head, pairs=1, noise=0) for name, head in {"a": 11, "b": 12, "c": 30}.items()))
+
+    assert re.search(r"no bound: c/\S+ \(\+200.0%.*, b/\S+ \(\+20.0%.* and 1 more", comment(judge([file])).text)
+
+
+def test_the_directive_that_leaves_several_things_out_is_named_once():
+    report = judge([], plan(author_can_write=False, reductions=["the job a", "the job b"], reduced_by=["skip-ci"]))
+
+    assert said(report) == ["Waiting for a maintainer to accept: the job a; the job b: left out by skip-ci"]
+
+
+def test_comparing_files_says_how_to_have_what_was_identical_timed():
+    same = passed(Metric(unit="ms", samples=[], kind="paired", identical=True))
+    file = job(benchmark("m", same, same))
+
+    text = comment(judge([combine(file, file, {})])).text
+
+    assert (text.count("was not measured"), "add --time-identical to that run" in text) == (1, True)

@@ -179,7 +179,7 @@ def test_an_inconclusive_row_says_how_large_a_change_could_hide():
         (passed(), failed("run", xfail=Xfail(stage="run", reason="hangs")), "(new xfail at run: hangs)"),
         (None, passed(xfail=Xfail(stage="run", reason="hangs")), "but passed. Remove the xfail."),
         (None, passed({"dispatch-count": exact(9)}, golden=Golden(dispatch_count=8)), "9 is above its golden, 8"),
-        (passed(timing(1)), passed(timing(float("nan"))), "Invalid figures: m/default/cpu"),
+        (passed(timing(1)), passed(timing(float("nan"))), "Not proven: m/default/cpu (latency)"),
         (
             passed(Metric(unit="ms", samples=[1, 1, 1, 1, 1], kind="series"), commit="c0ffee1" + "0" * 33),
             passed(timing(2)),

@@ -14,6 +14,8 @@ from abreast.schema.report import COMPILE_METRICS, TIMINGS, Row, family
 from abreast.schema.results import Metric
 from abreast.schema.units import factor, is_time
 
+NOT_MEASURED = "was not measured"
+
 _SMALLEST, _LARGEST = 1e-100, 1e100  # Between these, no square or ratio overflows.
 
 
@@ -66,7 +68,7 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
         fields["change"] = 0.0 if head.samples else None
         return settled("identical")
     if not head.samples:
-        return settled("incomparable", "head was not measured", "missing")
+        return settled("incomparable", f"head {NOT_MEASURED}", "missing")
     if flaw := _flaw(head, base):
         return settled("invalid", f"head's {flaw}")
     if base is None:
@@ -77,7 +79,7 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     if entry.result.incomparable:
         return settled("incomparable", entry.result.incomparable)
     if not base.samples:
-        return settled("incomparable", "base was not measured", "missing")
+        return settled("incomparable", f"base {NOT_MEASURED}", "missing")
     if flaw := _flaw(base, base):
         return settled("invalid", f"base's {flaw}")
     return _Draft(name, fields, Pair(entry.result.target, name, base, head) if leads else None)

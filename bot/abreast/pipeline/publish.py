@@ -131,6 +131,6 @@ def _judge(bundle: Bundle, run_url: str | None) -> tuple[Report, Links]:
 
 def _post(client: Client, number: int, report: Report, links: Links, stamp: Stamp) -> None:
     # A failed job of the repository's own has a check of its own, and needs no comment.
-    about_the_request = any(reason.cause in ("maintainer", "removed") for reason in report.reasons)
-    is_news = bool(report.shards or report.plan_error or report.notes or about_the_request)
+    needs_telling = any(obligation.blocks and obligation.kind != "job" for obligation in report.ledger)
+    is_news = bool(report.shards or report.plan_error or report.notes or needs_telling)
     terminal.log(comment.post(client, number, render(report, "comment", links), stamp, is_news=is_news))

@@ -11,6 +11,7 @@ from abreast.report.headline import short
 from abreast.report.numbers import count, percent
 from abreast.report.selection import FIGURES, Rows, open_obligations, worst_first
 from abreast.report.table import COMMENT_ROWS, clip, clip_name
+from abreast.schema.gate import Obligation
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
 _NAMED = 2
@@ -18,12 +19,13 @@ _COMMAND_LENGTH = 4000
 
 
 def remarks(report: Report, rows: Rows) -> list[str]:
+    unproven = _unproven(report)
     return [
-        *_gate(report),
-        *_loosened(rows),
-        *_base(report, rows),
+        *_gate(report, unproven),
+        *_loosened(report, rows),
+        *_base(report, rows, unproven),
         *_outcomes(report, rows),
-        *_doubts(rows),
+        *_doubts(rows, unproven),
         *_rules(rows),
     ]
 
@@ -77,11 +79,36 @@ def _and_more(named: Sequence[str], total: int) -> str:
 
 
 def _listed(lead: str, rows: Sequence[Row], why: bool = True) -> Iterator[str]:
-    if rows:
-        yield f"{lead}: {_some(rows, [row.message for row in rows[:_NAMED]] if why else None)}."
+    if not rows:
+        return
+    rows = worst_first(rows)
+    details = []
+    for row in rows[:_NAMED]:
+        parts = []
+        if row.change is not None:
+            parts.append(f"{row.change:+,.1%}")
+        if why and row.message:
+            parts.append(row.message)
+        details.append(", ".join(parts))
+    yield f"{lead}: {_some(rows, details)}."
 
 
-def _gate(report: Report) -> Iterator[str]:
+def _unproven(report: Report) -> list[Obligation]:
+    """The benchmarks that block for want of evidence, unless a job's own trouble explains that."""
+    if any(shard.required and shard.state != "complete" for shard in report.shards):
+        return []
+    return [it for it in report.ledger if it.blocks and it.kind == "benchmark" and it.causes[:1] == ["missing"]]
+
+
+def _with_reasons(obligations: Sequence[Obligation]) -> str:
+    shown = obligations[:_NAMED]
+    if len({it.why for it in obligations}) == 1:
+        names = _and_more([clip_name(it.name, 80) for it in shown], len(obligations))
+        return f"{names} ({clip(shown[0].why, 100)})"
+    return _and_more([f"{clip_name(it.name, 80)} ({clip(it.why, 100)})" for it in shown], len(obligations))
+
+
+def _gate(report: Report, unproven: Sequence[Obligation]) -> Iterator[str]:
     """The reasons that no table shows."""
     if report.failed_jobs:
         jobs = ", ".join(f"{name} ({conclusion})" for name, conclusion in report.failed_jobs.items())
@@ -91,14 +118,8 @@ def _gate(report: Report) -> Iterator[str]:
         yield f"❌ No benchmark matches {globs}. The command abreast list shows the names."
     for target in open_obligations(report, "target", "ran")[:_NAMED]:
         yield f"❌ On {clip_name(target.subject, 80)}, {target.why}. Check the suites, and the models that it selects."
-    unproven = [
-        obligation
-        for obligation in report.ledger
-        if obligation.blocks and obligation.kind == "benchmark" and obligation.causes[:1] == ["missing"]
-    ]
-    if unproven and all(shard.state == "complete" for shard in report.shards if shard.required):
-        named = [f"{clip_name(it.name, 80)} ({clip(it.why, 100)})" for it in unproven[:_NAMED]]
-        yield f"❌ Not proven: {_and_more(named, len(unproven))}. This fails the check."
+    if unproven:
+        yield f"❌ Not proven: {_with_reasons(unproven)}. This fails the check."
     for reason in report.reasons:
         if reason.cause in ("shared-failure", "inconclusive", "removed"):
             yield f"❌ {clip(reason.text, 300)}. This fails the check."
@@ -106,22 +127,25 @@ def _gate(report: Report) -> Iterator[str]:
             yield f"⏳ {clip(reason.text, 600)}."
 
 
-def _loosened(rows: Rows) -> Iterator[str]:
-    if found := [row for row in rows.of("outputs") if row.loosened]:
+def _loosened(report: Report, rows: Rows) -> Iterator[str]:
+    waiting = {it.subject for it in open_obligations(report, "benchmark", "not-reduced")}  # The gate names these.
+    if found := [row for row in rows.of("outputs") if row.loosened and row.benchmark not in waiting]:
         yield f"⚠️ Loosened expectations: {_some(found, ['; '.join(row.loosened) for row in found[:_NAMED]])}."
 
 
-def _base(report: Report, rows: Rows) -> Iterator[str]:
+def _base(report: Report, rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
     if broken := [(shard.name, shard.base.error) for shard in report.shards if shard.base and shard.base.error]:
         others = f" and {count(len(broken) - 1, 'other job')}" if len(broken) > 1 else ""
         why = clip(first_line(broken[0][1]), 300)
         yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {why}"
     lost = {shard.target for shard in report.shards if shard.base and shard.base.error}
     baseless = [row for row in rows.of("outputs", "passed", "xpassed") if row.base_problem and row.target not in lost]
-    if baseless:
+    said = {(it.subject, it.why) for it in unproven}
+    if baseless := [row for row in baseless if (row.benchmark, row.base_problem) not in said]:
         yield f"No comparison for {_some(baseless, [row.base_problem for row in baseless[:_NAMED]])}."
     explained = {row.benchmark for row in rows.of("outputs") if row.base_problem}
-    unlike = {row.benchmark: row for row in rows.of(FIGURES, "incomparable")[::-1] if row.benchmark not in explained}
+    incomparable = [row for row in rows.of(FIGURES, "incomparable") if (row.benchmark, row.message) not in said]
+    unlike = {row.benchmark: row for row in incomparable[::-1] if row.benchmark not in explained}
     if len(whys := {row.message for row in unlike.values()}) == 1 and len(unlike) > 1:
         yield f"{len(unlike):,} benchmarks are not comparable: {clip(whys.pop() or '', 300)}."
     else:
@@ -140,8 +164,10 @@ def _outcomes(report: Report, rows: Rows) -> Iterator[str]:
         yield from _listed("Ran with no outputs compared", ran, why=False)
 
 
-def _doubts(rows: Rows) -> Iterator[str]:
-    yield from _listed("Invalid figures", rows.of(FIGURES, "invalid"))
+def _doubts(rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
+    said = {(it.subject, it.metric) for it in unproven}
+    invalid = [row for row in rows.of(FIGURES, "invalid") if (row.benchmark, row.metric) not in said]
+    yield from _listed("Invalid figures", invalid)
     doubtful = rows.of(TIMINGS, "inconclusive")
     if bounded := [row for row in doubtful if row.interval]:
         widest = max(bounded, key=_could_hide)

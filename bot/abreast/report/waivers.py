@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from abreast.compare.gate import waivers
+from abreast.compare.metrics import NOT_MEASURED
 from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip_name
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION, Obligation
 from abreast.schema.report import Report
@@ -43,6 +44,8 @@ def advice(report: Report) -> list[Step]:
         if changes:
             options = " ".join(f"--accept-change '{glob}'" for glob in changes)
             steps.append(Step("If that is intended, add", options, "to the command"))
+        if any(it.blocks and it.why.endswith(NOT_MEASURED) for it in report.ledger):
+            steps.append(Step("To time what a run found identical, add", "--time-identical", "to that run"))
         return steps
     if regressions:
         steps.append(_directive("If a regression is intended, add", ACCEPT_REGRESSION, regressions, report))

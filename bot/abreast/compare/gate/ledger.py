@@ -50,11 +50,17 @@ def reasons(ledger: Sequence[Obligation], policy: GatePolicy) -> list[Reason]:
     found = []
     for cause, lead_in in _LEAD_INS.items():
         if own := blocking.get(cause):
-            text = "; ".join(_describe(obligation) for obligation in own[:_NAMED])
-            if len(own) > _NAMED:
-                text += f" and {len(own) - _NAMED} more"
-            found.append(Reason(cause=cause, text=f"{lead_in}: {text}"))
+            found.append(Reason(cause=cause, text=f"{lead_in}: {_worst_of(own)}"))
     return found
+
+
+def _worst_of(obligations: Sequence[Obligation]) -> str:
+    named, more = obligations[:_NAMED], ""
+    if len(obligations) > _NAMED:
+        more = f" and {len(obligations) - _NAMED} more"
+    if all(obligation.kind == "request" for obligation in obligations):  # They all have one reason.
+        return f"{'; '.join(obligation.name for obligation in named)}{more}: {named[0].why}"
+    return "; ".join(map(_describe, named)) + more
 
 
 def _cause(obligation: Obligation, policy: GatePolicy) -> ReasonCause:
