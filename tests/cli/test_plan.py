@@ -5,7 +5,7 @@ from tests.support import abreast, write
 
 
 def test_the_plan_is_printed_as_json_from_files_as_windows_saves_them(tmp_path):
-    write(tmp_path, {"abreast.toml": TEXT.encode("utf-8-sig"), "pr é.md": "é\r\nbenchmarks: cuda\r\n".encode("utf-16")})
+    write(tmp_path, {"abreast.toml": TEXT.encode("utf-8-sig"), "pr é.md": "é\r\nbenchmarks: cuda\r\n".encode()})
     done = abreast(
         "plan", "--body-file", "pr é.md", "--label=benchmarks:x86_64", "--changed=compiler/rocm/##[a", cwd=tmp_path
     )

@@ -29,10 +29,9 @@ def heads(tmp_path):
         (results(timed("a", 2, 2, noise=0, pairs=1)).model_dump(mode="json"), "abreast 0.1.0"),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_is_told_by_its_content_and_its_times_come_out_in_milliseconds(tmp_path, content, tool, encoding):
+def test_a_file_is_told_by_its_content_and_its_times_come_out_in_milliseconds(tmp_path, content, tool):
     path = tmp_path / "résultats du jour.txt"
-    path.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding=encoding, newline="\r\n")
+    path.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8-sig", newline="\r\n")
 
     found = read_any(path)
 

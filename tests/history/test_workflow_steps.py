@@ -15,7 +15,7 @@ from tests.support import abreast, write
 @pytest.fixture
 def world(repo, monkeypatch):
     made = World(repo)
-    monkeypatch.setattr("abreast.github.client.TRIES", 2)
+    monkeypatch.setattr("abreast.retries.TRIES", 2)
     with made.github.serving():
         for name, value in made.github.env.items():
             monkeypatch.setenv(name, value)

@@ -176,7 +176,7 @@ def test_a_broken_config_is_an_error_on_head_and_a_warning_on_base(flow):
     flow.merge({"abreast.toml": "[targets"})
     assert flow.run(flow.open(CHANGE)) == ([], False)
     assert "not valid TOML" in flow.comment
-    assert flow.run(flow.push({"abreast.toml": CONFIG.encode("utf-16")})) == ([], True)
+    assert flow.run(flow.push({"abreast.toml": CONFIG.encode("utf-8-sig")})) == ([], True)
     assert "Base's config is not used" in flow.comment
 
 

@@ -17,6 +17,7 @@ CONFIG = 'suites = ["modèles à part"]\nsetup = """\na\nb"""\n[targets.cpu]\nen
         CONFIG.replace("\n", "\r\n").encode(),
         CONFIG.replace("\n", "\r\n").encode("utf-16"),
         codecs.BOM_UTF16_BE + CONFIG.encode("utf-16-be"),
+        CONFIG.encode("utf-16-le"),
         CONFIG.encode("utf-32"),
     ],
 )
@@ -26,11 +27,17 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
     assert (config.suites, config.setup) == (["modèles à part"], "a\nb")
 
 
+def test_a_byte_order_mark_is_noticed_in_every_encoding():
+    assert all(files.has_byte_order_mark("a b".encode(encoding)) for encoding in ("utf-8-sig", "utf-16", "utf-32"))
+    assert not files.has_byte_order_mark(b"ML\xefR\0")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (CONFIG.encode("cp1252"), r"line 1 is not valid UTF-8\. Save it as UTF-8"),
-        (b"a\0=\x001\0", "UTF-16 with no byte-order mark"),
+        (b"a = 1\0", "NUL characters"),
+        ("# Ċ\n# a".encode("utf-16")[:-1], "line 2 is not valid UTF-16"),
         (b"[targets.a\n", r"not valid TOML: .*line 1"),
         (b"a = " + b"[" * 100_000, "nested too deeply"),
         (b"#" * (files.MAX_TEXT_BYTES + 1), "larger than the limit of 4 MiB"),
@@ -51,6 +58,9 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         (b"[targets.a]", r'\[targets.a\] lacks the key "engine"\. Add it'),
         (b'suites = [{ git = "url" }]', 'lacks the key "rev"'),
         (b'[targets.a]\nengine = "iree"\nbudget = nan', "budget cannot be NaN"),
+        (b'[targets.a]\nengine = "iree"\nshards = 0', r"shards cannot be 0\. It must be at least 1\."),
+        (b'[targets.a]\nengine = "iree"\nmeasure = "no"', r"It must be true or false\."),
+        (b"targets = 1", r"targets cannot be 1\. It must be a table\."),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -78,17 +88,30 @@ def test_a_wrong_results_file_is_named(tmp_path, content, message):
         read_results(tmp_path / "results.json")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_rewritten_file_keeps_its_line_ends_and_its_link(tmp_path, encoding):
-    (tmp_path / "real").write_bytes("a = 1\r\n".encode(encoding))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_a_rewritten_file_keeps_its_encoding_line_ends_permissions_and_link(tmp_path, encoding):
+    real = tmp_path / "real"
+    real.write_bytes("é = 1\r\n".encode(encoding))
+    real.chmod(0o640)
     (tmp_path / "link").symlink_to("real")
-    files.rewrite(tmp_path / "link", "a = 2\n")
-    assert (tmp_path / "real").read_bytes() == b"a = 2\r\n"
+    files.rewrite(tmp_path / "link", "é = 2\n")
+    assert real.read_bytes() == "é = 2\r\n".encode(encoding)
+    assert real.stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize(
-    ("written", "text"),
-    [(r"a\udcff", "a\ufffd"), (r"\uD83D\ud83d\uDE00", "\ufffd😀"), (r"\\ud800", r"\ud800"), (r"\\\ud800", "\\\ufffd")],
-)
-def test_half_a_surrogate_pair_in_json_becomes_a_replacement_character(written, text):
-    assert files.parse_json(f'{{"{written}": "{written}"}}', "a file") == {text: text}
+@pytest.mark.parametrize(("before", "text"), [(b"caf\xe9", "a"), (b"a", "caf\udce9")])
+def test_a_file_that_cannot_be_rewritten_is_left_as_it_was(tmp_path, before, text):
+    (tmp_path / "file").write_bytes(before)
+    with pytest.raises(InputError, match="file: "):
+        files.rewrite(tmp_path / "file", text)
+    assert (tmp_path / "file").read_bytes() == before
+
+
+@pytest.mark.parametrize("text", [r'{"name": "a\udcff"}', r'{"\uD83D\ud83d\uDE00": 1}', r'["\\\ud800"]'])
+def test_half_a_surrogate_pair_in_json_is_refused(text):
+    with pytest.raises(InputError, match=r"a file: .*\\ud.* half a surrogate pair"):
+        files.parse_json(text, "a file")
+
+
+def test_a_whole_surrogate_pair_in_json_is_a_character():
+    assert files.parse_json(r'["\ud83d\uDE00", "\\ud800"]', "a file") == ["😀", r"\ud800"]

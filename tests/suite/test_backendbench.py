@@ -22,9 +22,8 @@ def found(root, content, **more):
     return find_models(Config(suites=["models"]), root)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_model_folder_loads_unchanged(tmp_path, encoding):
-    (toy,) = found(tmp_path, json.dumps(FILE).encode(encoding))
+def test_a_model_folder_loads_unchanged(tmp_path):
+    (toy,) = found(tmp_path, json.dumps(FILE).encode("utf-8-sig"))
     assert (toy.name, toy.model.torch, toy.model.args) == ("Toy", "Toy.py:Toy", {"width": 128})
     assert (toy.model.cases["small"].arguments, toy.model.ops.forward) == (CASE, ["aten.mm.default"])
 

@@ -125,9 +125,8 @@ def test_a_wrong_file_in_head_is_refused_before_any_work(tmp_path, toml, message
     assert message in abreast("run", "--target=cpu", "--out=r.json", cwd=tmp_path, status=2).stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_mlir_with_a_byte_order_mark_is_refused_for_that(tmp_path, encoding):
+def test_mlir_with_a_byte_order_mark_is_refused_for_that(tmp_path):
     one = benchmark(tmp_path, 'mlir = "saved.mlir"')
-    (one.folder / "saved.mlir").write_text("module {}", encoding)
+    (one.folder / "saved.mlir").write_text("module {}", "utf-8-sig")
     with pytest.raises(InputError, match=r"mlir: saved\.mlir has a byte-order mark"):
         fetch(one)

@@ -12,14 +12,13 @@ from typing import IO, Any, TypeVar
 import requests
 from github import Auth, Github
 
-from abreast import __version__, terminal
+from abreast import __version__
 from abreast.git import Repository
+from abreast.retries import TransientError, with_retries
 from abreast.schema.errors import InputError, MachineError
 
 PUBLIC_API = "https://api.github.com"
 PAGE_SIZE = 100
-TRIES = 5
-LONGEST_WAIT_SECONDS = 15 * 60
 _TIMEOUT_SECONDS = 60
 
 T = TypeVar("T")
@@ -37,19 +36,14 @@ class ForbiddenError(GitHubError):
     """The token lacks the permission, as a fork's does for any write."""
 
 
-class _Passing(GitHubError):
-    def __init__(self, message: str, status: int | None = None, wait_seconds: float | None = None) -> None:
-        super().__init__(message, status)
-        self.wait_seconds = wait_seconds
-
-
 class Client:
     """Paths are relative to /repos/OWNER/NAME."""
 
     def __init__(self, api_url: str, repository: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
         self.repository = repository
         self.sleep = sleep
-        # PyGithub's own retries repeat a POST that GitHub has already carried out.
+        # GithubRetry works below a request. It cannot look for a failed POST's product before it posts again, repeat
+        # an answer that broke off, or fetch a new signed address for a download. So whole operations are retried.
         self._requester = Github(
             base_url=api_url.rstrip("/"),
             auth=Auth.Token(token),
@@ -111,8 +105,16 @@ class Client:
 
     def create(self, path: str, body: Mapping[str, Any], find: Callable[[], Any]) -> Any:
         """POST once. A request that failed may still have worked, so `find` looks for its product before another."""
-        tries = count()
-        return self._retry(lambda: (next(tries) and find()) or self._send("POST", path, body=body)[1])
+        has_posted = False
+
+        def attempt() -> Any:
+            nonlocal has_posted
+            if has_posted and (found := find()):
+                return found
+            has_posted = True
+            return self._send("POST", path, body=body)[1]
+
+        return self._retry(attempt)
 
     def login(self) -> str | None:
         """The person whose token this is. An app's token, as in Actions, has none."""
@@ -138,7 +140,7 @@ class Client:
                             raise InputError(f"it is larger than the limit of {limit >> 20} MiB.")
                         file.write(chunk)
             except requests.RequestException as error:  # Its text would put the signature in the log.
-                raise _Passing(f"Downloading {path} failed ({type(error).__name__}).") from None
+                raise TransientError(f"Downloading {path} failed ({type(error).__name__}).") from None
 
         self._retry(attempt)
 
@@ -149,36 +151,27 @@ class Client:
         try:
             status, headers, text = self._requester.requestJson(verb, url, dict(query or {}), input=body)
         except requests.RequestException as error:
-            raise _Passing(f"{verb} {url} did not reach {self._requester.hostname} ({type(error).__name__}).") from None
+            raise TransientError(
+                f"{verb} {url} did not reach {self._requester.hostname} ({type(error).__name__})."
+            ) from None
         try:
             data = json.loads(text) if text and status != 302 else None
         except ValueError:
             if status < 400:
-                raise _Passing(f"GitHub's answer to {verb} {url} is not JSON.", status) from None
+                raise TransientError(f"GitHub's answer to {verb} {url} is not JSON.") from None
             data = None
         if status < 400:
             return headers, data
         said = str(data.get("message", "")) if isinstance(data, dict) else ""
         message = f"GitHub answered {verb} {url} with {status} {said}".rstrip(" .") + "."
         if (wait := _rate_limit_wait(status, headers, said)) is not None or status >= 500:
-            raise _Passing(message, status, wait)
+            raise TransientError(message, wait)
         if status in (401, 403):
             raise ForbiddenError(f"{message} Check the token and the workflow's permissions.", status)
         raise GitHubError(message, status)
 
     def _retry(self, attempt: Callable[[], T]) -> T:
-        for tried in range(1, TRIES + 1):
-            try:
-                return attempt()
-            except _Passing as error:
-                wait = 2.0 ** (tried - 1) if error.wait_seconds is None else error.wait_seconds
-                if wait > LONGEST_WAIT_SECONDS:
-                    raise GitHubError(f"{error} Run this again in {wait / 60:.0f} minutes.", error.status) from None
-                if tried == TRIES:
-                    raise GitHubError(f"{error} That was try {TRIES}. Run this again later.", error.status) from None
-                terminal.log(f"{error} Trying again in {wait:.0f} s.")
-                self.sleep(wait)
-        raise AssertionError("unreachable")
+        return with_retries(attempt, sleep=self.sleep, failure=GitHubError)
 
 
 def parse_remote(url: str) -> tuple[str, str] | None:
@@ -188,10 +181,13 @@ def parse_remote(url: str) -> tuple[str, str] | None:
 
 
 def _rate_limit_wait(status: int, headers: Mapping[str, str], said: str) -> float | None:
+    """The seconds that GitHub asks for. PyGithub works them out only inside GithubRetry, and only for a 403."""
     if status not in (403, 429):
         return None
     if (after := headers.get("retry-after", "")).isdecimal():
         return float(after)
     if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
         return max(int(reset) - time.time(), 0) + 1
-    return 60 if status == 429 or "rate limit" in said.lower() else None
+    if status == 429 or "rate limit" in said.lower():
+        return 60
+    return None

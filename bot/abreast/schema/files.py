@@ -1,6 +1,5 @@
 """Reading the files that people save, whatever their editor did to them, and writing files whole or not at all."""
 
-import codecs
 import json
 import os
 import re
@@ -17,35 +16,31 @@ from abreast.schema.records import Record
 MAX_TEXT_BYTES = 4 << 20
 MAX_JSON_BYTES = 256 << 20
 
-# UTF-32's marks begin with UTF-16's, so they come first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 # tomllib's time grows with the square of a key's parts, and it sets them no limit.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 _TOML_PLACE = re.compile(r"at line (\d+), column (\d+)\)$")
 
 
 def has_byte_order_mark(content: bytes) -> bool:
-    return content.startswith((codecs.BOM_UTF8, *(mark for mark, _ in _MARKS)))
+    return json.detect_encoding(content) in ("utf-8-sig", "utf-16", "utf-32")
 
 
 def decode(content: bytes, origin: object) -> str:
-    """The text, with no byte-order mark and with plain newlines."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    """The text of UTF-8, UTF-16 or UTF-32, with no byte-order mark and with plain newlines."""
+    text = _decode_verbatim(content, origin)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode_verbatim(content: bytes, origin: object) -> str:
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         raise InputError(f"{origin}: line {line} is not valid {error.encoding.upper()}. Save it as UTF-8.") from None
     if "\0" in text:
-        raise InputError(f"{origin}: it has NUL bytes, as UTF-16 with no byte-order mark does. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise InputError(f"{origin}: it has NUL characters, which text does not. Save it as UTF-8.")
+    return text
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -77,11 +72,11 @@ def parse_toml(text: str, origin: object) -> dict[str, Any]:
 def parse_json(text: str, origin: object, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     if not text or text.isspace():
         raise InputError(f"{origin}: it is not valid JSON: the file is empty. Make it again.")
-    if _SURROGATE.search(text):
-        # Half a pair is valid JSON, and Python writes one for a stray byte, but it cannot be printed or stored.
-        text = _ESCAPES.sub(lambda found: r"\ufffd" if found["lone"] else found[0], text)
     try:
-        return json.loads(text, object_hook=object_hook)
+        data = json.loads(text, object_hook=object_hook)
+        if _SURROGATE.search(text):
+            _require_encodable(data, origin)
+        return data
     except ValueError as error:
         rest = text[error.pos : error.pos + 40] if isinstance(error, json.JSONDecodeError) else ""
         is_closed = text[-100:].rstrip().endswith(("}", "]", "`"))
@@ -91,6 +86,17 @@ def parse_json(text: str, origin: object, object_hook: Callable[[dict[str, Any]]
         raise _too_deep(origin) from None
     except MemoryError:
         raise MachineError(f"{origin}: its values do not fit in this machine's memory. Split it.") from None
+
+
+def _require_encodable(data: Any, origin: object) -> None:
+    """`json` accepts half a surrogate pair, which can be neither printed nor stored."""
+    try:
+        json.dumps(data, ensure_ascii=False, default=str).encode()
+    except UnicodeEncodeError as error:
+        place = error.object[max(error.start - 30, 0) : error.start + 1]
+        raise InputError(
+            f"{origin}: {place!a} ends in half a surrogate pair, which is no character. Remove it."
+        ) from None
 
 
 def _too_deep(origin: object) -> InputError:
@@ -134,9 +140,20 @@ def write_atomic(path: Path, content: str | bytes) -> None:
 
 
 def rewrite(path: Path, text: str) -> None:
-    """Change a file that a person keeps. Its line ends stay, and so does a link to it."""
-    has_crlf = b"\r\n" in path.read_bytes().replace(b"\0", b"")
-    write_atomic(path.resolve(), text.replace("\n", "\r\n") if has_crlf else text)
+    """Change a file that a person keeps. Its encoding, line ends and permissions stay, and so does a link to it."""
+    before = path.read_bytes()
+    if "\r\n" in _decode_verbatim(before, path):
+        text = text.replace("\n", "\r\n")
+    try:
+        content = text.encode(json.detect_encoding(before))
+    except UnicodeEncodeError as error:
+        wrong = error.object[error.start : error.end]
+        raise InputError(
+            f"{path}: it is unchanged, since {wrong!a} cannot be written as text. Edit it by hand."
+        ) from None
+    mode = path.stat().st_mode
+    write_atomic(path.resolve(), content)
+    path.chmod(mode)
 
 
 def write_record(path: Path, record: Record) -> None:

@@ -1,10 +1,9 @@
 """The base of every record, and turning parsed data into one with an error that a person can act on."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -108,31 +107,94 @@ def parse(kind: type[R], data: object, origin: object) -> R:
     try:
         return kind.model_validate(data, context={"origin": origin})
     except ValidationError as error:
-        raise InputError(f"{origin}: {_explain(error.errors(include_url=False), data)}") from None
+        raise InputError(f"{origin}: {_explain(kind, error.errors(include_url=False), data)}") from None
 
 
-def _explain(errors: list[ErrorDetails], data: object) -> str:
-    # A union fails once for each of its members. The member that got furthest is the one that was meant.
+# What a value must be, by the type of pydantic's error. The fields in braces come from the error's `ctx`.
+_REQUIREMENTS = {
+    **dict.fromkeys(["dict_type", "model_type", "model_attributes_type", "dataclass_type"], "be a table"),
+    **dict.fromkeys(["list_type", "tuple_type", "set_type", "frozen_set_type"], "be a list"),
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "be a whole number"),
+    **dict.fromkeys(["float_type", "float_parsing"], "be a number"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "be true or false"),
+    **dict.fromkeys(
+        ["datetime_type", "datetime_parsing", "datetime_from_date_parsing", "timezone_aware"],
+        'be a time with its zone, such as "2026-01-31T12:00:00Z"',
+    ),
+    "string_type": "be a string",
+    "finite_number": "be a finite number",
+    "greater_than": "be greater than {gt}",
+    "greater_than_equal": "be at least {ge}",
+    "less_than": "be less than {lt}",
+    "less_than_equal": "be at most {le}",
+    "too_short": "have a length of at least {min_length}",
+    "too_long": "have a length of at most {max_length}",
+    "string_too_short": "have a length of at least {min_length}",
+    "string_too_long": "have a length of at most {max_length}",
+    "string_pattern_mismatch": "match the pattern {pattern}",
+    "literal_error": "be {expected}",
+}
+
+
+def _explain(kind: type[Record], errors: list[ErrorDetails], data: object) -> str:
+    error = _most_telling(errors, data)
+    path, context = _path(error, data), error.get("ctx", {})
+    if error["type"] == "unknown_key":
+        return f'{_table_name(path)} has no key "{context["key"]}". {context["fix"]}'
+    if error["type"] == "missing":
+        return f'{_table_name(path)} lacks the key "{error["loc"][-1]}". Add it.'
+    if error["type"] == "value_error":
+        if not path:
+            return str(context["error"])
+        return f"{_dotted(path)}: {context['error']}"
+    return f"{_dotted(path) or 'the content'} cannot be {_glimpse(error['input'])}. {_fix(kind, path, error)}"
+
+
+def _most_telling(errors: list[ErrorDetails], data: object) -> ErrorDetails:
+    """A union fails once for each of its members. The member that got furthest is the one that was meant."""
     first = _path(errors[0], data)
     rivals = [error for error in errors[:20] if _path(error, data)[: len(first)] == first]
-    error = max(rivals, key=lambda error: (len(_path(error, data)), not error["type"].endswith("_type")))
-    path, context = _path(error, data), error.get("ctx", {})
-    is_table = all(isinstance(part, str) for part in path)
-    place = "the top level" if not path else f"[{_dotted(path)}]" if is_table else _dotted(path)
-    if error["type"] == "unknown_key":
-        return f'{place} has no key "{context["key"]}". {context["fix"]}'
-    if error["type"] == "missing":
-        return f'{place} lacks the key "{error["loc"][-1]}". Add it.'
-    if error["type"] == "value_error":
-        return f"{_dotted(path)}: {context['error']}" if path else str(context["error"])
-    problem = f"{_dotted(path) or 'the content'} cannot be {_glimpse(error['input'])}."
-    if error["type"] == "literal_error" and isinstance(error["input"], str):
-        if choices := re.findall(r"'([^']*)'", context["expected"]):
-            return f"{problem} {suggestion(error['input'], choices)}"
-        return f"{problem} It must be {context['expected'].lower()}, with no quotes."
-    wanted = re.sub(r"dictionary( or instance of \w+)?", "table", error["msg"].partition(", unable to")[0])
-    wanted = wanted.replace("Input should", "It must").replace("valid integer", "whole number").replace("valid ", "")
-    return f"{problem} {wanted}."
+    return max(rivals, key=lambda error: (len(_path(error, data)), not error["type"].endswith("_type")))
+
+
+def _fix(kind: type[Record], path: Sequence[str | int], error: ErrorDetails) -> str:
+    given = error["input"]
+    if error["type"] == "literal_error" and isinstance(given, str):
+        choices = list(dict.fromkeys(_choices(kind, path)))
+        if words := [choice for choice in choices if isinstance(choice, str)]:
+            return suggestion(given, words)
+        if choices:
+            return f"It must be {' or '.join(map(json.dumps, choices))}, with no quotes."
+    if requirement := _REQUIREMENTS.get(error["type"]):
+        return f"It must {requirement.format_map(error.get('ctx', {}))}."
+    return f"{error['msg']}."
+
+
+def _choices(annotation: Any, path: Sequence[str | int]) -> Iterator[object]:
+    """The values of each `Literal` that `path` leads to. pydantic's error has them only as a phrase."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        if not path:
+            yield from arguments
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            if path and path[0] in (name, field.alias):
+                yield from _choices(field.annotation, path[1:])
+    elif origin in (list, tuple, dict, Sequence, Mapping):
+        if path:
+            for argument in arguments:
+                yield from _choices(argument, path[1:])
+    else:  # A union, or Annotated.
+        for argument in arguments:
+            yield from _choices(argument, path)
+
+
+def _table_name(path: Sequence[str | int]) -> str:
+    if not path:
+        return "the top level"
+    if all(isinstance(part, str) for part in path):
+        return f"[{_dotted(path)}]"
+    return _dotted(path)
 
 
 def _glimpse(value: object) -> str:
@@ -148,7 +210,9 @@ def _path(error: ErrorDetails, data: Any) -> list[str | int]:
     """The error's location, less the names that pydantic gives to a union's members."""
     path: list[str | int] = []
     for part in error["loc"]:
-        if part in (data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()):
+        is_key = isinstance(data, dict) and part in data
+        is_index = isinstance(data, list) and part in range(len(data))
+        if is_key or is_index:
             path.append(part)
             data = data[part]
     return path
