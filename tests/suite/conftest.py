@@ -1,4 +1,5 @@
 import pytest
+from huggingface_hub import constants
 
 from abreast.suite import downloads, hub, remote
 from tests.suite.host import Host
@@ -23,11 +24,24 @@ def next_run():
 
 
 @pytest.fixture
-def host(own_cache, next_run, monkeypatch, tmp_path):
+def waits(monkeypatch):
+    """The seconds that retries would have slept."""
+    seconds = []
+    monkeypatch.setattr(downloads, "sleep", seconds.append)
+    return seconds
+
+
+@pytest.fixture
+def host(own_cache, next_run, waits, monkeypatch, tmp_path):
     served = Host()
-    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
+    # huggingface_hub has read these from the environment already.
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hf" / "token"))
+    monkeypatch.setattr(constants, "HF_STORED_TOKENS_PATH", str(tmp_path / "hf" / "stored_tokens"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setenv("HF_ENDPOINT", served.url)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    monkeypatch.delenv("HF_TOKEN", raising=False)
+    for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     yield served
     served.close()

@@ -19,6 +19,7 @@ class Host(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.commits, self.heads = {}, {}, {}
         self.faults = []  # For the next downloads: a status, or how many bytes to send before hanging up.
+        self.refusals = {}  # Part of a request's first line → the status and headers that answer it, once.
         self.ranges, self.token, self.storage = True, None, self
         self.log = []
         Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -44,6 +45,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         host = self.server
         host.log.append((self.command, self.path, dict(self.headers)))
+        for part in list(host.refusals):
+            if part in self.requestline:
+                status, headers = host.refusals.pop(part)
+                return self._answer(status, **headers)
         if host.token and self.headers.get("Authorization") != f"Bearer {host.token}":
             return self._answer(401)
         if "/old/" in self.path:
@@ -51,7 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
         if found := re.fullmatch(r"/api/models/(.+)/revision/(\w+)", self.path):
             commit = host.heads.get(found[1]) if found[2] == "main" else found[2]
             siblings = [{"rfilename": name} for name in host.commits.get(commit, {})]
-            return self._answer(200 if siblings else 404, json.dumps({"sha": commit, "siblings": siblings}).encode())
+            model = {"id": found[1], "sha": commit, "siblings": siblings}
+            return self._answer(200 if siblings else 404, json.dumps(model).encode())
         if found := re.fullmatch(r"/.+/resolve/(\w+)/(.+)", self.path):
             content = host.commits[found[1]][found[2]]
             if not found[2].endswith(_LARGE):

@@ -44,13 +44,20 @@ def test_a_server_that_cannot_resume_starts_over(host, get):
     assert get().read_bytes() == CONTENT
 
 
-def test_a_busy_server_is_asked_again(host, get):
+def test_a_server_that_cannot_resume_and_always_breaks_is_given_up(host, get):
+    host.ranges, host.faults = False, [2 * PIECE, PIECE] * 10
+    with pytest.raises(MachineError, match="try 5"):
+        get()
+
+
+def test_a_busy_server_is_asked_again(host, get, waits):
     host.faults = [503, 429]
     assert get().read_bytes() == CONTENT
+    assert waits == [2, 4]
 
 
 def test_a_download_cut_short_leaves_no_file_and_the_next_run_resumes_it(host, get, own_cache):
-    host.faults = [3 * PIECE, 500, 500]
+    host.faults = [3 * PIECE] + [500] * 5
     with pytest.raises(MachineError, match="HTTP 500"):
         get()
     assert not list(own_cache.rglob("w.bin"))
@@ -59,7 +66,7 @@ def test_a_download_cut_short_leaves_no_file_and_the_next_run_resumes_it(host, g
 
 
 def test_a_spoilt_part_from_an_earlier_run_is_thrown_away(host, get, own_cache):
-    host.faults = [PIECE, 500, 500]
+    host.faults = [PIECE] + [500] * 5
     with pytest.raises(MachineError):
         get()
     next(own_cache.rglob("*.part")).write_bytes(b"rubbish")

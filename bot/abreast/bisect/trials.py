@@ -38,7 +38,9 @@ class Trials:
             config.target(target)  # Raises if there is no such target.
             written_config = config.written()
         key = [__version__, machine.describe().hardware, written_config, target, list(settings), list(question)]
-        return cls(repository, target, settings, places.scopes()[0] / "bisections" / digests.of_value(key))
+        folder = places.scopes()[0] / "bisections" / digests.of_value(key)
+        places.make_folder(folder)
+        return cls(repository, target, settings, folder)
 
     def run(self, base: str | None, head: str, models: Sequence[str], mode: Mode, attempt: int) -> Results:
         saved = self.folder / f"{digests.of_value([base, head, list(models), mode, attempt])}.json"
@@ -55,7 +57,7 @@ class Trials:
         return results
 
     def delete_saved(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        places.remove(self.folder)
 
     def _measure(self, base: str | None, head: str, models: Sequence[str], mode: Mode, home: Path) -> Results:
         side = "base"

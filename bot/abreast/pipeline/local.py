@@ -82,7 +82,8 @@ def _keep_failures(home: Path) -> None:
     """The comment's lines that repeat a failure need its files, so the last run's outlive the scratch folder."""
     if folders := list(home.glob("*-failures")):
         kept = places.root() / "last-failures"
-        shutil.rmtree(kept, ignore_errors=True)
+        places.remove(kept)
+        places.make_folder(kept)
         for folder in folders:
             shutil.move(folder, kept / folder.name)
         terminal.log(f"To repeat a failure without abreast, run its lines in {kept}")

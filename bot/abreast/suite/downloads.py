@@ -1,30 +1,26 @@
 """Files from the network, kept in the cache under their digests."""
 
 import hashlib
-import os
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from time import sleep
 from typing import TypeVar
 
-from filelock import FileLock
+from abreast import retries, terminal
+from abreast.cache import cleanup, digests, places
+from abreast.retries import TransientError
+from abreast.schema.errors import InputError
 
-from abreast import terminal
-from abreast.cache import digests
-from abreast.cache.places import scopes
-from abreast.schema.errors import InputError, MachineError
-
-PAUSES = (0.5, 2.0, 8.0, 20.0)
-"""The seconds to wait after each failure in a row."""
-TIMEOUT = (20, 300)
-"""The seconds to connect, and to wait for more data. A mirror may have to fetch a file before it answers."""
+CONNECT_SECONDS = 20
+READ_SECONDS = 300
+"""How long to wait for more data. A mirror may have to fetch a file before it answers."""
 
 _CHUNK = 1 << 16
 _GIT_DIGEST_LENGTH = 40
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 T = TypeVar("T")
 
@@ -33,94 +29,133 @@ T = TypeVar("T")
 class Remote:
     url: str
     digest: str  # SHA-256, or git's SHA-1, which is all that the Hub tells of a small file.
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-
-class RefusedError(InputError):
-    """The server will not give this, however often it is asked."""
-
-    def __init__(self, url: str, status: int) -> None:
-        super().__init__(f"{url} answered with HTTP {status}. Check the address, and that it is public.")
-        self.status = status
+    headers: Callable[[], Mapping[str, str]] = field(default=dict, repr=False)  # Called only for a download.
 
 
 def obtain(files: Mapping[str, Remote]) -> Path:
     """A folder that holds just these, by relative path. They are plain files, since ONNX refuses links."""
     name = digests.of_value({path: remote.digest for path, remote in files.items()})
-    own, *trusted = (scope / "downloads" / name for scope in scopes())
+    own, *trusted = (scope / "downloads" / name for scope in places.scopes())
     for place in trusted:
-        if all(_is_whole(place / "files" / path, remote) for path, remote in files.items()):
-            with suppress(OSError):  # A runner may mount the trusted part read-only.
-                os.utime(place)
+        if places.use(place) and all(_is_whole(place / "files" / path, remote) for path, remote in files.items()):
             return place / "files"
-    own.mkdir(parents=True, exist_ok=True)
-    with FileLock(own / "lock"):
-        os.utime(own)
+    with places.lock(own):
         for path, remote in files.items():
             if not _is_whole(own / "files" / path, remote):
                 _download(remote, own / f"{remote.digest}.part", own / "files" / path)
     return own / "files"
 
 
-def persistently(url: str, ask: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
-    """Ask until there is an answer. A try that got further than any before it does not count as a failure."""
-    import requests  # Slow to import, and most runs download nothing.
+def with_retries(attempt: Callable[[], T]) -> T:
+    return retries.with_retries(attempt, first_wait=2, sleep=sleep)
 
-    failures, furthest = 0, progress()
-    while True:
-        try:
-            return ask()
-        except requests.RequestException as error:
-            # The error's own text may hold the signed address that a redirect led to.
-            status = error.response.status_code if error.response is not None else None
-            cause = f"HTTP {status}" if status else type(error).__name__
-            if status and status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _PASSING:
-                raise RefusedError(url, status) from None
-        if progress() > furthest:
-            failures, furthest = 0, progress()
-        if failures == len(PAUSES):
-            raise MachineError(f"{url} could not be fetched ({cause}). Check the network, and run this again.")
-        terminal.log(f"{url}: {cause}. Trying again in {PAUSES[failures]:g} s.")
-        time.sleep(PAUSES[failures])
-        failures += 1
+
+def raise_if_transient(url: str, status: int, headers: Mapping[str, str]) -> None:
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _TRANSIENT:
+        raise TransientError(f"{url} answered with HTTP {status}.", _wait_asked_for(headers))
+
+
+def unreachable(url: str, error: Exception) -> TransientError:
+    # The error's own text may hold the signed address that a redirect led to.
+    return TransientError(f"{url} could not be fetched ({type(error).__name__}).")
+
+
+def _wait_asked_for(headers: Mapping[str, str]) -> float | None:
+    from huggingface_hub.utils import parse_ratelimit_headers
+
+    limit = parse_ratelimit_headers(headers)
+    if limit and limit.remaining == 0:
+        return float(limit.reset_in_seconds + 1)
+    if (seconds := headers.get("Retry-After", "")).isdecimal():
+        return float(seconds)
+    return None
 
 
 def _download(remote: Remote, part: Path, file: Path) -> None:
     """What an earlier run left in `part` is kept, unless it spoils the whole."""
-    for _ in range(2 if _size(part) else 1):
-        persistently(remote.url, lambda: _continue(remote, part), lambda: _size(part))
-        if (found := _digest(part, remote)) == remote.digest:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            part.replace(file)
-            return
+    cleanup.repair_file(part)
+    is_resumed = _size(part) > 0
+    found = _complete(remote, part)
+    if found != remote.digest and is_resumed:
         part.unlink()
-    raise InputError(
-        f"{remote.url} has the digest {found}, not {remote.digest}. If it was meant to change, update `sha256`."
-    )
+        found = _complete(remote, part)
+    if found != remote.digest:
+        part.unlink()
+        raise InputError(
+            f"{remote.url} has the digest {found}, not {remote.digest}. If it was meant to change, update `sha256`."
+        )
+    places.make_folder(file.parent)
+    places.remove(file)
+    part.replace(file)
 
 
-def _continue(remote: Remote, part: Path) -> None:
+def _complete(remote: Remote, part: Path) -> str:
+    """Download the rest, and give the digest of the whole. A try that gets further than all before is no failure.
+
+    urllib3's retries end where the body begins, and requests cannot resume.
+    """
+    is_complete = False
+    while not is_complete:
+        is_complete = with_retries(partial(_advance, remote, part, furthest=_size(part)))
+    return _digest(part, remote)
+
+
+def _advance(remote: Remote, part: Path, furthest: int) -> bool:
+    """True at the file's end, and False if the transfer broke beyond `furthest`."""
+    import requests  # Slow to import, and most runs download nothing.
+
+    try:
+        _append(remote, part)
+    except requests.RequestException as error:
+        if _size(part) > furthest:
+            return False
+        raise unreachable(remote.url, error) from None
+    return True
+
+
+def _append(remote: Remote, part: Path) -> None:
     import requests
 
-    have = _size(part)
-    headers = {**remote.headers, "Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+    offset = _size(part)
+    # The headers may hold a token. requests drops it on a redirect to another host.
+    headers = {**remote.headers(), "Accept-Encoding": "identity"}
+    if offset:
+        headers["Range"] = f"bytes={offset}-"
+    with requests.get(remote.url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
+        status = response.status_code
+        if offset and status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
-        response.raise_for_status()
-        have = have if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
-        length = response.headers.get("Content-Length", "")
-        total = have + int(length) if length.isdecimal() else None
-        terminal.log(f"{'Resuming' if have else 'Downloading'} {remote.url}" + (f" ({total:,} bytes)" if total else ""))
+        raise_if_transient(remote.url, status, response.headers)
+        if not response.ok:
+            raise InputError(f"{remote.url} answered with HTTP {status}. Check the address, and that it is public.")
+        if status != HTTPStatus.PARTIAL_CONTENT:
+            offset = 0
+        total = None
+        if (length := response.headers.get("Content-Length", "")).isdecimal():
+            total = offset + int(length)
+        _announce(remote.url, offset, total)
         name = remote.url.partition("?")[0].rpartition("/")[2]
-        with part.open("ab" if have else "wb") as file, terminal.activity(f"Downloading {name}", total) as show:
+        with part.open("ab") as file, terminal.activity(f"Downloading {name}", total) as show:
+            file.truncate(offset)
             for chunk in response.iter_content(_CHUNK):
-                file.write(chunk)
-                show(file.tell())
+                offset += file.write(chunk)
+                show(offset)
+
+
+def _announce(url: str, offset: int, total: int | None) -> None:
+    text = f"Downloading {url}"
+    if offset:
+        text = f"Resuming {url}"
+    if total:
+        text += f" ({total:,} bytes)"
+    terminal.log(text)
 
 
 def _is_whole(file: Path, remote: Remote) -> bool:
-    return file.is_file() and _digest(file, remote) == remote.digest
+    try:
+        return file.is_file() and _digest(file, remote) == remote.digest
+    except PermissionError:  # It is of no use, so it is downloaded again.
+        return False
 
 
 def _digest(file: Path, remote: Remote) -> str:

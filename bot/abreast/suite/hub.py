@@ -1,4 +1,9 @@
-"""The Hugging Face Hub: which file an address means today, and its digest."""
+"""The Hugging Face Hub: which file an address means today, and its digest.
+
+huggingface_hub finds the token, and asks the Hub for commits, files and digests. The bytes come through `downloads`,
+because `hf_hub_download` neither checks a digest nor resumes in a later run, and where the Hub is down it takes an
+old file for a branch's newest. The library is slow to import, so a run whose models are pinned and here never does.
+"""
 
 import json
 import os
@@ -6,23 +11,24 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import unquote
 
-from abreast.cache import digests
-from abreast.cache.places import scopes
+from abreast import __version__, terminal
+from abreast.cache import cleanup, digests, places
 from abreast.schema.errors import InputError, MachineError, suggestion
 from abreast.schema.files import write_atomic
-from abreast.suite.downloads import TIMEOUT, RefusedError, Remote, persistently
+from abreast.suite import downloads
+from abreast.suite.downloads import Remote
 
 SCHEME = "hf://"
 
 _ADDRESS = re.compile(r"hf://(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?/(.*)")
 _COMMIT = re.compile("[0-9a-f]{40}")
-_MOST_REDIRECTS = 5
+_DIGEST = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _CONFIGS = ("config.json", "preprocessor_config.json")
 # In the order in which `from_pretrained` looks for them. Each may be whole, or in shards with an index.
 _WEIGHTS = ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin")
@@ -41,6 +47,9 @@ class Address:
             raise InputError(f'"{text}" is no address on the Hub. Write hf://org/name@revision/path.')
         return cls(found[1], unquote(found[2] or "main"), found[3])
 
+    def __str__(self) -> str:
+        return f"{SCHEME}{self.repository}@{self.revision}/{self.path}"
+
     @property
     def is_folder(self) -> bool:
         return self.path[-1:] in ("", "/")
@@ -57,8 +66,14 @@ def file(address: Address) -> Remote:
     commit, names = _listing(_endpoint(), address.repository, address.revision)
     if address.path not in names:
         raise InputError(f'{address.repository} has no file "{address.path}". {suggestion(address.path, names)}')
-    url = f"{_endpoint()}/{address.repository}/resolve/{commit}/{quote(address.path)}"
-    return Remote(url, _remembered(url, lambda: _ask(url, address.repository, _digest_at)), _headers())
+    pinned = replace(address, revision=commit)
+    question = ["file", _endpoint(), pinned.repository, commit, pinned.path]
+    answer = _recall(question)
+    if answer is None:
+        answer = _ask(pinned, partial(_url_and_digest, pinned))
+        _remember(question, answer)
+    url, digest = answer
+    return Remote(url, digest, partial(_headers, pinned))
 
 
 def pretrained(folder: Address) -> dict[str, Remote]:
@@ -84,71 +99,116 @@ def _with_shards(whole: str, names: Sequence[str]) -> list[str]:
 @cache
 def _listing(endpoint: str, repository: str, revision: str) -> tuple[str, list[str]]:
     """The revision's commit and files. A run asks once, so that both sides get the same."""
-    url = f"{endpoint}/api/models/{repository}/revision/{quote(revision, safe='')}"
-
-    def ask() -> Any:
-        return _ask(url, repository, _files_at)
-
-    commit, names = _remembered(url, ask) if _COMMIT.fullmatch(revision) else ask()
+    address = Address(repository, revision, "")
+    question = ["listing", endpoint, repository, revision]
+    answer = None
+    if _COMMIT.fullmatch(revision):
+        answer = _recall(question)
+    elif _is_offline() and (answer := _recall(question)):
+        terminal.log(f"HF_HUB_OFFLINE is set, so {address} is taken as last seen, at {answer[0][:12]}.")
+    if answer is None:
+        answer = _ask(address, partial(_commit_and_files, address))
+        _remember(question, answer)
+    commit, names = answer
     return commit, names
 
 
-def _files_at(url: str) -> tuple[str, list[str]]:
-    import requests  # Slow to import, and most runs download nothing.
+def _commit_and_files(address: Address) -> tuple[str, list[str]]:
+    from huggingface_hub import HfApi
 
-    response = requests.get(url, headers=_headers(), timeout=TIMEOUT)
-    response.raise_for_status()
+    api = HfApi(endpoint=_endpoint(), headers=_headers(address))
     try:
-        answer = response.json()
-        return str(answer["sha"]), [str(sibling["rfilename"]) for sibling in answer["siblings"]]
-    except (ValueError, KeyError, TypeError):
-        raise MachineError(f"{url} did not answer as the Hub does. Check HF_ENDPOINT, and any proxy.") from None
+        model = api.model_info(address.repository, revision=address.revision, timeout=downloads.READ_SECONDS)
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise _not_the_hub(address) from None
+    if not model.sha or model.siblings is None:
+        raise _not_the_hub(address)
+    return model.sha, [sibling.rfilename for sibling in model.siblings]
 
 
-def _digest_at(url: str) -> str:
-    import requests
+def _url_and_digest(address: Address) -> tuple[str, str]:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-    headers = {**_headers(), "Accept-Encoding": "identity"}
-    response = requests.head(url, headers=headers, timeout=TIMEOUT)
-    # A large file lies elsewhere, and only the Hub's redirect tells its SHA-256. A renamed repository redirects too.
-    for _ in range(_MOST_REDIRECTS):
-        onward = urljoin(url, response.headers.get("Location"))
-        if not response.is_redirect or "X-Linked-Etag" in response.headers or not onward.startswith(f"{_endpoint()}/"):
-            break
-        response = requests.head(onward, headers=headers, timeout=TIMEOUT)
-    response.raise_for_status()
-    digest = (response.headers.get("X-Linked-Etag") or response.headers.get("ETag", "")).removeprefix("W/").strip('"')
-    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", digest):
+    url = hf_hub_url(address.repository, address.path, revision=address.revision, endpoint=_endpoint())
+    found = get_hf_file_metadata(url, headers=_headers(address), timeout=downloads.READ_SECONDS, endpoint=_endpoint())
+    if not _DIGEST.fullmatch(found.etag or ""):
         raise MachineError(f"{url} came with no digest to check it by. Check HF_ENDPOINT, and any proxy.")
-    return digest
+    return url, found.etag
 
 
-def _ask(url: str, repository: str, read: Callable[[str], Any]) -> Any:
-    try:
-        return persistently(url, lambda: read(url))
-    except RefusedError as error:
-        gated = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        fix = f" If {repository} is gated or private, accept its terms and set HF_TOKEN." * gated
-        raise InputError(f"{url} answered with HTTP {error.status}. Check the name and the revision.{fix}") from None
+def _ask(address: Address, request: Callable[[], Any]) -> Any:
+    """`model_info` has no retries, so every request to the Hub gets those of a download."""
+    import httpx2
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    place = f"{_endpoint()}/{address.repository}"
+
+    def attempt() -> Any:
+        try:
+            return request()
+        except HFValidationError as error:
+            raise InputError(f'"{address}" is no address on the Hub: {error}') from None
+        except HfHubHTTPError as error:
+            downloads.raise_if_transient(place, error.response.status_code, error.response.headers)
+            raise _refusal(address, error.response.status_code) from None
+        except (httpx2.UnsupportedProtocol, httpx2.InvalidURL):
+            raise InputError(f'HF_ENDPOINT cannot be "{_endpoint()}". Give an address with https://.') from None
+        except httpx2.RequestError as error:
+            raise downloads.unreachable(place, error) from None
+
+    return downloads.with_retries(attempt)
 
 
-def _remembered(url: str, ask: Callable[[], Any]) -> Any:
-    """What is said of a commit never changes, so a pinned model needs no network once it is here."""
-    notes = [scope / "hub" / digests.of_value(url) for scope in scopes()]
-    for note in notes:
-        with suppress(FileNotFoundError, ValueError):
-            return json.loads(note.read_bytes())
-    answer = ask()
-    write_atomic(notes[0], json.dumps(answer))
-    return answer
+def _refusal(address: Address, status: int) -> InputError:
+    message = f"{_endpoint()} answered {address} with HTTP {status}. Check the name and the revision."
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        message += f" If {address.repository} is gated or private, accept its terms and set HF_TOKEN."
+    return InputError(message)
+
+
+def _not_the_hub(address: Address) -> MachineError:
+    return MachineError(f"{_endpoint()} did not answer {address} as the Hub does. Check HF_ENDPOINT, and any proxy.")
+
+
+def _recall(question: list[str]) -> Any:
+    """What the Hub said last, or None. What it says of a commit never changes."""
+    for scope in places.scopes():
+        note = _note(scope, question)
+        if places.use(note):
+            with suppress(OSError, ValueError):  # The note is damaged, so the Hub is asked again.
+                return json.loads(note.read_bytes())
+    return None
+
+
+def _remember(question: list[str], answer: object) -> None:
+    note = _note(places.scopes()[0], question)
+    cleanup.repair_file(note)
+    write_atomic(note, json.dumps(answer))
+
+
+def _note(scope: Path, question: list[str]) -> Path:
+    return scope / "hub" / digests.of_value(question)
 
 
 def _endpoint() -> str:
+    """A workflow passes an unset variable on as empty, which the library would take for the address."""
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
-def _headers() -> dict[str, str]:
-    """The token goes to the Hub alone: requests drops it on a redirect to another host."""
-    saved = Path(os.environ.get("HF_HOME") or Path.home() / ".cache" / "huggingface", "token")
-    token = (os.environ.get("HF_TOKEN") or (saved.read_text() if saved.is_file() else "")).strip()
-    return {"Authorization": f"Bearer {token}"} if token else {}
+def _is_offline() -> bool:
+    from huggingface_hub import is_offline_mode
+
+    return bool(is_offline_mode())
+
+
+def _headers(address: Address) -> dict[str, str]:
+    """For a request that is about to be made. They hold the token, if there is one."""
+    from huggingface_hub.errors import OIDCError
+    from huggingface_hub.utils import build_hf_headers
+
+    if _is_offline():
+        raise MachineError(f"{address} is not in the cache, and HF_HUB_OFFLINE is set. Run once without it.")
+    try:
+        return dict(build_hf_headers(library_name="abreast", library_version=__version__))
+    except OIDCError as error:
+        raise MachineError(f"No token could be had for {address}: {error} Set HF_TOKEN instead.") from None
