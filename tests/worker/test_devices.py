@@ -130,6 +130,6 @@ def test_vulkan_with_no_loader_or_no_driver_says_what_to_install(tmp_path, monke
 def test_try_only_compiles_for_another_architecture(repo):
     scaled(repo.root, "cpu", "riscv64")
     repo.commit({})
-    done = abreast("try", "--model=m/right/t", "--format=json", "--check", cwd=repo.root)
+    done = abreast("try", "--model=m/right/t", "--format=json", "--check", cwd=repo.root, status=1)
     assert "Its code is for riscv64" in done.stderr
     assert {row["metric"] for row in json.loads(done.stdout)["rows"]} >= {"dispatch-count", "binary-size"}

@@ -16,7 +16,10 @@ from abreast.suite import listing
 @_running.settings
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def command(targets: Sequence[str], models: Sequence[str], settings: Sequence[str], format: str) -> None:
-    """Show each benchmark, with the flags that it gets, and name each glob that matches nothing."""
+    """Show each benchmark, with the flags that it gets.
+
+    It also names each glob that matches nothing.
+    """
     root = _paths.root()
     survey = listing.survey(root, targets, models, settings)
     for warning in survey.warnings:
