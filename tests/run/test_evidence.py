@@ -212,4 +212,7 @@ def test_a_removed_target_fails_the_check_until_it_is_accepted_or_renamed(repo):
     assert "old" in report["reasons"][0]["text"]
     abreast("try", "--check", "--accept-change", "old", cwd=repo.root)
     write(repo.root, {"abreast.toml": quiet + '[aliases]\n"*/*/old" = "*/*/cpu"'})
-    abreast("try", "--check", cwd=repo.root)
+    abreast("try", "--check", cwd=repo.root, status=1)  # Base has that one too.
+    renamed = quiet + extra.replace("old", "new") + '[aliases]\n"*/*/old" = "*/*/new"'
+    write(repo.root, {"abreast.toml": renamed})
+    abreast("try", "--check", "--target", "cpu", cwd=repo.root)
