@@ -13,8 +13,8 @@ import onnx
 
 from abreast.bisect.task import Question, bisect
 from abreast.git import IDENTITY, Repository
-from abreast.run import machine
 from abreast.schema.errors import InputError
+from abreast.sides import machine
 from benchmarks.verdicts import networks
 
 COMMITS = 32

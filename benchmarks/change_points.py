@@ -19,8 +19,8 @@ from abreast.history.series import Series
 from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
 from abreast.history.summary import stored_run
-from abreast.run.schedule import is_settled
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results, SideFacts
+from abreast.timing.schedule import is_settled
 from benchmarks.history_scale import import_commits
 from benchmarks.verdicts.networks import NETWORKS
 from benchmarks.verdicts.trials import Trial

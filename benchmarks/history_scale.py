@@ -15,9 +15,9 @@ import numpy as np
 from abreast.git import Repository
 from abreast.history.store import file_of
 from abreast.history.summary import stored_run
-from abreast.run import machine
 from abreast.schema.files import write_record
 from abreast.schema.results import BenchmarkResult, Machine, Metric, Outcome, Results, SideFacts
+from abreast.sides import machine
 
 SERIES = 500
 

@@ -15,10 +15,10 @@ from iree._runtime import libs
 
 import abreast
 from abreast.compare import paired
-from abreast.run import pair
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.sides.checkout import Checkout
+from abreast.timing import pairs
 from benchmarks.verdicts import bars, networks, peers
 from benchmarks.verdicts.tables import table
 
@@ -70,14 +70,14 @@ def agreement(home: Path, network: str) -> Figure:
     tool = [Path(libs.library_path, "iree-benchmark-module"), f"--module={module}", "--device=local-sync"]
     tool += [f"--function={network}", f"--input={values}", "--benchmark_format=json", "--benchmark_min_time=20x"]
     tool += ["--benchmark_min_warmup_time=0.01"]
-    theirs = []
+    theirs, time_together = [], pairs.time_together
 
-    def in_turn(attempts: Any, cores: Sequence[int], *rest: Any) -> list[pair.Sample]:
-        samples = pair.time_together(attempts, cores, *rest)
+    def in_turn(attempts: Any, cores: Sequence[int], *rest: Any) -> list[pairs.Sample]:
+        samples = time_together(attempts, cores, *rest)
         theirs.append(json.loads(peers.output("taskset", "-c", cores[0], *tool))["benchmarks"][0]["real_time"])
         return samples
 
-    with mock.patch("abreast.run.measure.time_together", in_turn):
+    with mock.patch("abreast.timing.pairs.time_together", in_turn):
         results = run_target(RunRequest("cpu", Checkout(root), home / "out.json"))
     ours = [sample for one in results.benchmarks if one.head for sample in one.head.metrics["latency"].samples]
     error = statistics.stdev(paired.log_ratios(theirs, ours)) / len(ours) ** 0.5

@@ -10,9 +10,9 @@ from abreast.plan.directives import MAX_ITEMS, MAX_LENGTH
 from abreast.schema.config import MAX_NAMES
 from abreast.schema.files import MAX_JSON_BYTES, MAX_TEXT_BYTES
 from abreast.schema.records import MAX_DEPTH, MAX_ROWS
-from abreast.suite import argument_strings
+from abreast.schema.sizes import MAX_ELEMENTS
+from abreast.sources.torch import argument_strings
 from abreast.suite.expand import MAX_VARIANTS
-from abreast.suite.sizes import MAX_ELEMENTS
 from tests.support import write
 
 CAPPED = f"""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from abreast.run import process_options
+from abreast.build import libraries
 from abreast.schema.errors import MachineError
 
 ROOT = Path(__file__).parents[1]
@@ -82,7 +82,7 @@ def _has_vulkan_device():
 
 def _can_preload(value):
     try:
-        process_options.locate(value, _own_library_folders(), process_options._system_libraries())
+        libraries.locate(value, _own_library_folders(), libraries._system_libraries())
     except MachineError:
         return False
     return True
@@ -102,7 +102,7 @@ def _programs(name):
 
 
 def _libraries(pattern):
-    system = {file.parent for file in process_options._system_libraries().values()}
+    system = {file.parent for file in libraries._system_libraries().values()}
     return _matching([*_own_library_folders(), *system], pattern)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abreast.compare import paired
-from abreast.run import schedule
+from abreast.timing import schedule
 from benchmarks.verdicts import bars
 from benchmarks.verdicts.steps import ENGINES
 from benchmarks.verdicts.tables import Records, table
@@ -70,7 +70,7 @@ def alarms(ratios: Values, risk: float, min_effect: float) -> NDArray[np.bool_]:
 
 
 def row_risk(rows: int) -> float:
-    return paired.REPORT_RISK * schedule.RISK_SHARES["latency"] / rows
+    return paired.REPORT_RISK * schedule.ALPHA_SHARES["latency"] / rows
 
 
 def false_alarms(pools: list[Values], rows: int, min_effect: float) -> float:

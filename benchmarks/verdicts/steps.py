@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import abreast
-from abreast.cache import digests
-from abreast.cache.digests import Content
+from abreast.cache import digests, trees
 from abreast.schema.files import write_atomic
 from benchmarks.verdicts import loads, networks, peers, trials
 from benchmarks.verdicts.trials import FAULTS, MORE_BLOCKS
@@ -31,7 +30,7 @@ class Step:
 
     def file(self, home: Path) -> Path:
         """Other code or other counts give another file, so that old trials never pass for new ones."""
-        code = Content.of(Path(abreast.__file__).parent)
+        code = trees.of_tree(Path(abreast.__file__).parent)
         return home / "records" / f"{digests.of_value([asdict(self), code])[:16]}.json"
 
     @property

@@ -21,8 +21,8 @@ def load(file: str) -> Callable[[], object]:
         session = ort.InferenceSession(file, options, providers=["CPUExecutionProvider"])
         return lambda: session.run(None, {"x0": values})
 
-    from abreast.worker.engines.iree_binding import rt
-    from abreast.worker.engines.iree_values import upload
+    from abreast.engines.iree.worker.binding import rt
+    from abreast.engines.iree.worker.values import upload
     from abreast.worker.tensors import Tensor
 
     instance, device = rt.VmInstance(), rt.get_driver("local-sync").create_default_device()

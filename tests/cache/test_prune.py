@@ -32,10 +32,10 @@ def product(name, days_ago=None, size=SIZE):
 
     def make(out):
         (out / name).write_bytes(bytes(size))
-        return store.Made({}, [])
+        return store.Made(None)
 
     with scratch() as drafts:
-        folder = store.obtain(name, make, drafts).folder.path
+        folder = store.obtain(name, make, drafts).folder
     if days_ago:
         age(folder.parent, days_ago)
         running.leave(places.root())
@@ -135,10 +135,10 @@ def test_a_product_that_is_being_made_keeps_its_folder(root):
     def make(out):
         abreast("cache", "--prune-to", "0")
         (out / "a").touch()
-        return store.Made({}, [])
+        return store.Made(None)
 
     with scratch() as drafts:
-        assert (store.obtain("key", make, drafts).folder.path / "a").exists()
+        assert (store.obtain("key", make, drafts).folder / "a").exists()
 
 
 def test_pruning_leaves_others_files_and_follows_no_link(root, tmp_path):

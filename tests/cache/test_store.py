@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from abreast import cache
-from abreast.cache import store
+from abreast.cache import store, trees
 from abreast.schema.errors import InputError
 from tests.support import write
 
@@ -18,10 +18,10 @@ def obtain(tmp_path, monkeypatch):
         def make(out):
             obtain.made += 1
             (out / "product").write_text((checkout / "source").read_text().upper())
-            return store.Made({}, [str(checkout / "source"), str(checkout / "optional")] if known else None)
+            return store.Made(None, keep=known)
 
         with cache.scratch() as drafts:
-            obtain.folder = store.obtain("key", make, drafts, {"checkout": checkout}).folder.path
+            obtain.folder = store.obtain(trees.of_tree(checkout), make, drafts).folder
             return (obtain.folder / "product").read_text()
 
     obtain.made = 0

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from abreast.schema.torch_options import Ops
-from abreast.suite import listed_ops
+from abreast.engines.torch import listed_ops
+from abreast.schema.model import Ops
 from tests.support import abreast, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels"

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from abreast.compare import paired
-from abreast.run.schedule import is_settled
+from abreast.timing.schedule import is_settled
 
 
 def pairs(change, scatter, count, seed=0):

@@ -84,7 +84,7 @@ def test_a_request_gives_its_jobs_and_benchmarks_and_a_reason_for_everything(bod
         ("skip-ci: no need\nci-exactly: lint", [], "Keep either skip-ci or ci-exactly"),
         ("ci-extra: lint\nci-skip: lint", [], "lint is both added and skipped"),
         ("ci-skip: build_packages", ["benchmarks:mi300"], "it needs build_packages"),
-        ("RUN_TORCHBENCH: resnet50", [], 'no target with engine = "torch"'),
+        ("RUN_TORCHBENCH: resnet50", [], "no target that runs PyTorch"),
     ],
 )
 def test_a_contradiction_is_an_error(body, labels, message):

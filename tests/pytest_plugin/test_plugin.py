@@ -107,3 +107,10 @@ def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
     results = read_results(tmp_path / "x86.json")
     assert [one.model for one in results.benchmarks] == ["right"]
     assert (results.format, results.manifest, results.mode) == (1, None, "compile")
+
+
+def test_a_glob_that_matches_nothing_stops_the_collection(tmp_path):
+    config = CONFIG.replace('["*"]', '["right", "typo"]')
+    found = pytest_in(project(tmp_path, model("right", RIGHT, model_mlir=DOUBLE), config=config), "abreast.toml")
+    assert '[targets.x86] models: no benchmark matches "typo"' in found
+    assert "check passes" not in found

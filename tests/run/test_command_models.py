@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.run import machine
+from abreast.sides import machine
 from tests.run.torch_scenes import config, heads, passed, run
 
 TARGET = config("budget = 0.01", engine="command")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.run import job, measure
+from abreast.run import measuring
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.results import read_results, tally_of
@@ -89,7 +89,7 @@ def test_a_job_whose_disk_fills_among_a_drivers_rows_does_not_pass(tmp_path):
     head, base = (driver("a", writes(**same, last=last), RESULTS) for last in (3, 1))
     assert with_files_of_at_most(32 << 10, *checkouts(tmp_path, head, base)).returncode == 3
     results = read_results(tmp_path / "results.json")
-    assert (results.pending, results.tally) == ([], None)
+    assert results.tally is None
     abreast("report", tmp_path / "results.json", "--check", status=1)
 
 
@@ -111,13 +111,13 @@ def test_a_job_that_stops_while_its_base_is_added_has_no_tally(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_target(RunRequest("cpu", head, tmp_path / "out.json", mode="validate"), add_base=add_base)
     results = read_results(tmp_path / "out.json")
-    assert (results.pending, results.tally) == ([], None)
+    assert results.tally is None
 
 
 @pytest.mark.engines
 def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, monkeypatch):
-    class Doubtful(measure.Measurement):
-        doubtful = True
+    class Doubtful(measuring.Measurement):
+        is_undecided = True
 
         def take(self, seconds):
             if self.seconds:
@@ -125,7 +125,7 @@ def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, mo
             super().take(seconds)
             self.budget = self.seconds + 1
 
-    monkeypatch.setattr(job, "Measurement", Doubtful)
+    monkeypatch.setattr(measuring, "Measurement", Doubtful)
     head = Checkout(project(tmp_path, model("a", RIGHT + "budget = 0.01", model_mlir=DOUBLE)))
     with pytest.raises(KeyboardInterrupt):
         run_target(RunRequest("cpu", head, tmp_path / "out.json"))

@@ -7,20 +7,17 @@ import sysconfig
 import numpy as np
 import pytest
 
+from abreast.api.agreement import agreement
 from abreast.cache import places
-from abreast.run import kernels, machine
-from abreast.run.agreement import agreement
-from abreast.run.torch_rules import compare
+from abreast.engines.torch.kernels.inspector import KernelInspector
+from abreast.engines.torch.tolerances import compare
 from abreast.schema.expectations import Limits, Tolerance
 from abreast.schema.results import read_results
+from abreast.sides import machine
 from abreast.sides.variables import without_secrets
-from abreast.worker.engines.iree_compile import _with_absolute_paths
-from abreast.worker.footprint import Footprint
-from abreast.worker.job import Job
 from abreast.worker.tensors import Tensor
 from tests.run.checkouts import CONFIG, model, run
 from tests.suite.scenes import DOUBLE, RIGHT
-from tests.support import write
 
 IREE = CONFIG.replace("torch", "iree")
 MLIR = {"models/m/model.toml": RIGHT, "models/m/model.mlir": DOUBLE}
@@ -40,32 +37,6 @@ def test_an_outputs_own_limits_hold_in_low_precision_too():
     assert compare(got, right, "int8", Tolerance()).problem is None
     assert "cosine" in compare(got, right, "int8", Tolerance(outputs={"0": Limits(cosine=0.9999)})).problem
     assert "no output" in compare(got, right, "int8", Tolerance(outputs={"typo": Limits(top_k=1)})).problem
-
-
-@pytest.mark.parametrize(
-    ("flag", "given", "files"),
-    [
-        ("--substitute=d0=k/a.mlir", "--substitute=d0={}/k/a.mlir", ["k/a.mlir"]),
-        ("--library=k/a.mlir@entry", "--library={}/k/a.mlir@entry", ["k/a.mlir"]),
-        ("--spec=k/a b.mlir", "--spec={}/k/a b.mlir", ["k/a b.mlir"]),
-        ("--object-search-path=k", "--object-search-path={}/k", None),
-        ("--target-device=k", "--target-device=k", []),
-    ],
-)
-def test_a_compile_depends_on_the_files_that_its_flags_name(tmp_path, monkeypatch, flag, given, files):
-    monkeypatch.chdir(write(tmp_path, {"k/a.mlir": "", "k/a b.mlir": ""}))
-    job = Job("mlir", "iree", "cpu", {}, {})
-    assert _with_absolute_paths(flag, job) == given.format(tmp_path)
-    assert job.depends == (None if files is None else {tmp_path / name for name in files})
-
-
-def test_a_file_that_is_mapped_for_update_counts_as_read_and_one_that_is_made_does_not(tmp_path):
-    weights, made = tmp_path / "w.bin", tmp_path / "made.bin"
-    weights.write_bytes(b"1234")
-    footprint = Footprint()
-    mapped = np.memmap(weights)
-    np.memmap(made, mode="w+", shape=4)[:] = mapped
-    assert footprint.files() & {weights, made} == {weights}
 
 
 def test_secrets_are_known_by_their_names():
@@ -153,7 +124,7 @@ def test_a_run_that_ends_while_examining_kernels_shows_them_as_pending(tmp_path,
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(kernels, "examine", interrupted)
+    monkeypatch.setattr(KernelInspector, "examine", interrupted)
     files = {"abreast.toml": CONFIG + 'kernels = "k"', "k/abs/abs_implementation.py": "abs_kernel_impl = None"}
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, files | model("m"), mode="compile")

@@ -96,7 +96,7 @@ def test_a_wrong_head_fails_with_its_largest_error_and_is_not_timed(scene):
         ("crash", "run", "crashed (SIGSEGV)"),
         ("killed", "run", "memory ran out"),
         ("exit", "run", "exited with status 7"),
-        ("hang", "run", "no answer in 1 s"),
+        ("hang", "run", "did not end in 1 s"),
         ("nan", "check", "4 NaN of 4"),
         ("worn", "measure", "worn out"),
     ],

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from abreast.compare.judge import judge
+from abreast.engines.torch.kernels.in_models import culprits
 from abreast.report.render import render
 from abreast.run.job import run_target
-from abreast.run.kernels_in_models import culprits
 from abreast.run.request import RunRequest
 from abreast.sides.checkout import Checkout
 from tests.run.torch_scenes import config, heads, kernel, module, passed, run

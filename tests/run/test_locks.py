@@ -1,6 +1,6 @@
 import threading
 
-from abreast.run import locks
+from abreast.timing import locks
 
 
 def test_two_jobs_get_different_cores():

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from abreast.api import StageFailed
 from abreast.compare.judge import judge
-from abreast.run import faults, machine
-from abreast.run.workers import WorkerError
+from abreast.run import faults
+from abreast.sides import machine
 from tests.run import checkouts
 from tests.run.drivers import CONFIG, RESULTS, by_name, driver, run, with_files_of_at_most, writes
 from tests.suite.scenes import model
@@ -93,9 +94,9 @@ def test_too_few_cores_are_no_skip_of_the_authors(tmp_path, mode, unable):
 def test_any_failure_on_a_disk_that_is_nearly_full_is_the_runners(tmp_path, monkeypatch):
     disk = SimpleNamespace(f_blocks=1 << 20, f_bavail=1 << 19, f_frsize=4096, f_files=0, f_favail=0)
     monkeypatch.setattr(os, "statvfs", lambda _: disk)
-    assert not faults.is_certain(faults.diagnose(WorkerError("It crashed."), [tmp_path]))
+    assert not faults.is_certain(faults.diagnose(StageFailed("It crashed."), [tmp_path]))
     disk.f_bavail = 10
-    found = faults.diagnose(WorkerError("It crashed."), [tmp_path])
+    found = faults.diagnose(StageFailed("It crashed."), [tmp_path])
     assert faults.is_certain(found) and f"{tmp_path} is full" in str(found)
 
 

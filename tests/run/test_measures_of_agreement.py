@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from abreast.run.agreement import agreement
+from abreast.api.agreement import agreement
 from abreast.schema.expectations import Tolerance
 from abreast.worker.tensors import Tensor
 

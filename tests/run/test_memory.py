@@ -2,8 +2,8 @@
 
 import pytest
 
-from abreast.run import machine
-from abreast.worker import memory, weights
+from abreast.sides import machine
+from abreast.worker import memory
 from abreast.worker.memory import Limit
 from tests.run.checkouts import CONFIG, model, run
 from tests.support import write
@@ -32,7 +32,7 @@ def test_limits_of_containers_and_services_are_read_and_cached_files_count_as_fr
 def test_the_tightest_limit_decides_what_is_free_and_which_weights_are_copied(monkeypatch):
     monkeypatch.setattr(memory, "limits", lambda: [Limit(6000, 100), Limit(9000, 5000)])
     assert machine.free_memory() == 4000
-    assert (weights.worth_copying(999), weights.worth_copying(1000)) == (True, False)
+    assert (memory.worth_copying(999), memory.worth_copying(1000)) == (True, False)
 
 
 @pytest.mark.engines

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abreast.run.placement import Cpu, claim, describe, divide, own_cores, read_topology
 from abreast.schema.variants import Variant
+from abreast.timing.placement import Cpu, claim, describe, divide, own_cores, read_topology
 from tests.support import write
 
 # Two nodes of four cores. CPU n + 8 is the second thread of core n.

@@ -1,6 +1,6 @@
 import pytest
 
-from abreast.run.process_options import locate, proof
+from abreast.build.libraries import locate, proof
 from abreast.schema.errors import MachineError
 from abreast.schema.variants import Variant
 from tests.support import write

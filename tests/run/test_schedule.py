@@ -1,8 +1,8 @@
 import pytest
 
 from abreast.compare.paired import LOOKS
-from abreast.run.schedule import Rounds, against_noise, is_settled, is_spent, parent_of, rounds
 from abreast.schema.results import Batches
+from abreast.timing.schedule import Rounds, against_noise, is_settled, is_spent, rounds, slot_of
 
 
 @pytest.mark.parametrize(
@@ -30,19 +30,19 @@ def test_a_process_that_was_slow_to_start_is_timed_for_longer():
 
 
 @pytest.mark.parametrize(
-    ("engine", "budget", "parents", "kept"),
+    ("megabytes", "budget", "parents", "kept"),
     [
-        ("iree", 20, 128, 24),
-        ("onnxruntime", 5, 128, 24),
-        ("iree", 0.1, 1, 1),
-        ("iree", 3, 3, 3),
-        ("torch", 20, 128, 12),
-        ("torch", 4, 1, 1),
+        (35, 20, 128, 24),
+        (35, 5, 128, 24),
+        (35, 0.1, 1, 1),
+        (35, 3, 3, 3),
+        (150, 20, 128, 12),
+        (150, 4, 1, 1),
     ],
 )
-def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(engine, budget, parents, kept):
-    found = {parent_of(pair, engine, budget) for pair in range(128)}
-    assert (len(found), sum(one.kept for one in found)) == (parents, kept)
+def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(megabytes, budget, parents, kept):
+    found = {slot_of(pair, megabytes, budget) for pair in range(128)}
+    assert (len(found), sum(slot.kept for slot in found)) == (parents, kept)
 
 
 def test_even_a_clear_answer_stops_measuring_only_at_a_look():

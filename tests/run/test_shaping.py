@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from abreast.run.shaping import at_batch_size, template_of
+from abreast.run.batching import at_batch_size
 from abreast.schema.errors import InputError
 from abreast.worker.tensors import Tensor
-from tests.suite.scenes import benchmark
+from tests.suite.scenes import benchmark, fetch
 
 ROW, TABLE, SCALAR = Tensor.of([[1, 2, 3]]), Tensor.of([[0, 1], [1, 0]]), Tensor.of(7)
 
 
 def resized(tmp_path, toml, **given):
-    found = at_batch_size(benchmark(tmp_path, f'mlir = "m.mlir"\n{toml}'), given)
-    return {key: [tensor.array().tolist() for tensor in tensors] for key, tensors in found.items()}
+    found = at_batch_size(benchmark(tmp_path, f'mlir = "m.mlir"\n{toml}'), given["inputs"], given.get("expected", []))
+    return {key: [tensor.array().tolist() for tensor in tensors] for key, tensors in zip(given, found, strict=False)}
 
 
 def test_only_inputs_that_start_with_the_batch_grow_and_their_samples_differ(tmp_path):
@@ -32,8 +32,8 @@ def test_a_model_can_say_which_inputs_are_batched_and_a_batch_can_shrink(tmp_pat
 
 
 def test_bf16_stays_bf16(tmp_path):
-    given = {"inputs": [Tensor.of(np.ones((1, 2)), "bf16")]}
-    assert at_batch_size(benchmark(tmp_path, 'mlir = "m"\nbatch-size = 3'), given)["inputs"][0].signature == "3x2xbf16"
+    given = [Tensor.of(np.ones((1, 2)), "bf16")]
+    assert at_batch_size(benchmark(tmp_path, 'mlir = "m"\nbatch-size = 3'), given, [])[0][0].signature == "3x2xbf16"
 
 
 @pytest.mark.parametrize("toml", ["", "batched = []", "batched = [4]"])
@@ -44,4 +44,4 @@ def test_a_model_with_no_batch_dimension_is_told_what_to_do(tmp_path, toml):
 
 def test_arguments_are_refused_where_they_would_be_ignored(tmp_path):
     with pytest.raises(InputError, match="only a `torch` model or an `operator`"):
-        template_of(benchmark(tmp_path, 'mlir = "m"\narguments = "([], {})"'))
+        fetch(benchmark(tmp_path, 'mlir = "m"\narguments = "([], {})"'))

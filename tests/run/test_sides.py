@@ -1,18 +1,19 @@
 """Each side runs its own code, in its own environment."""
 
+import sys
 import sysconfig
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import render
 from abreast.run.preparation import MissingEngineError
-from abreast.run.schedule import Parent
-from abreast.run.side import Side
 from abreast.schema.plan import Plan
 from abreast.schema.results import read_results
-from abreast.sides.checkout import Checkout
+from abreast.sides.processes import ServerSpec
+from abreast.sides.servers import Servers, Slot
 from tests.run.checkouts import CONFIG, model, run, verdicts
 from tests.suite.scenes import DOUBLE, RIGHT
 
@@ -32,7 +33,7 @@ def test_setup_gives_each_side_an_environment_and_no_secret(tmp_path, monkeypatc
     forward = """
         import built, importlib.util
         assert not built.TOKEN and not {"GITHUB_TOKEN", "GITHUB_OUTPUT"} & set(os.environ)
-        assert importlib.util.find_spec("abreast") is None
+        assert importlib.util.find_spec("abreast.cli") is None
         assert os.path.basename(os.getcwd()) == built.SIDE
         return x
     """
@@ -103,18 +104,19 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
         return x
     """
     found, _ = run(tmp_path, model("m", only_one), model("m", only_one))
-    assert "one side at a time" in found["m"].head.facts["measured for"]
+    assert found["m"].head.facts["sides"] == "one at a time"
     assert len(found["m"].base.metrics["latency"].samples) >= 6
 
 
 def test_a_parent_that_is_not_kept_ends_when_the_next_starts_and_so_do_the_oldest_of_too_many(tmp_path):
-    with closing(Side("head", Checkout(tmp_path), None, ["."], tmp_path)) as side:
-        parents = [Parent(1, 700), Parent(2, 700), Parent(3, 100, kept=False), Parent(4, 100, kept=False)]
-        servers = [side.server(side.environment, {}, [], parent) for parent in parents]
+    spec = ServerSpec(Path(sys.executable), (), tmp_path)
+    with closing(Servers(tmp_path / "code", [])) as side:
+        parents = [Slot(1, 700), Slot(2, 700), Slot(3, 100, kept=False), Slot(4, 100, kept=False)]
+        servers = [side.get(spec, parent) for parent in parents]
         assert [server.alive for server in servers] == [True, True, False, True]
-        side.server(side.environment, {}, [], Parent(5, 700))
+        side.get(spec, Slot(5, 700))
         assert [server.alive for server in servers] == [False, True, False, False]
-        first = side.server(side.environment, {}, [], Parent(0, 700))
+        first = side.get(spec, Slot(0, 700))
         freed = [(side.free_a_spare(), servers[1].alive) for _ in range(3)]
         assert freed == [(True, True), (True, False), (False, False)]
         assert first.alive

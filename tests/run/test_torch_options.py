@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from abreast.run import machine
 from abreast.run.preparation import MissingDeviceError
+from abreast.sides import machine
 from tests.run.torch_scenes import config, heads, module, passed, run
 
 pytestmark = pytest.mark.engines

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from abreast.run.torch_rules import compare
+from abreast.engines.torch.tolerances import compare
 from abreast.schema.expectations import Limits, Tolerance
 from abreast.worker.tensors import Tensor
 

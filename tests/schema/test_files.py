@@ -50,7 +50,7 @@ def test_a_byte_order_mark_is_noticed_in_every_encoding():
             b'[targets.mi300]\nengine = "iree"\nchips = 1',
             r'\[targets.mi300\] has no key "chips"\. Did you mean "chip"\?',
         ),
-        (b'[targets.a]\nengine = "ire"', r'targets.a.engine cannot be "ire"\. Did you mean "iree"\?'),
+        (b'[targets.a]\nengine = "ire"', r'targets.a.engine: there is no engine "ire"\. Did you mean "iree"\?'),
         (
             b'[targets.a]\nengine = "iree"\nthreads = [1, "4"]',
             r'threads\[1\] cannot be "4"\. It must be a whole number',

@@ -5,8 +5,12 @@ import textwrap
 
 import numpy as np
 
+from abreast.build.builder import StepBuilder
+from abreast.run import stages
 from abreast.run.job import run_target
+from abreast.run.preparation import lone_side
 from abreast.run.request import RunRequest
+from abreast.schema.config import Config
 from abreast.sides.checkout import Checkout
 from abreast.suite import listing
 from tests.support import write
@@ -56,6 +60,12 @@ def benchmark(root, toml, config=CONFIG, target="cpu", **files):
     return listing.benchmarks(project(root, model("m", toml, **files), config=config), [target], [], [])[0]
 
 
+def fetch(benchmark, to_run=True):
+    """What the stage `fetch` gives."""
+    with lone_side(benchmark.root, Config(), benchmark.engine) as side:
+        return stages.fetch(benchmark, StepBuilder(benchmark, side), to_run)
+
+
 def run(root, target="cpu", mode="validate", base=None, **rest):
     """Each benchmark's result, by its model's name, with the case's if it has one."""
     request = RunRequest(target, Checkout.at(root), root / "out" / "r.json", base and Checkout.at(base), mode, **rest)
@@ -75,7 +85,7 @@ def saved(save, *arrays, **named):
 
 
 def archive(path, **arrays):
-    from abreast.worker import weights
+    from abreast.engines.iree.worker import weights
 
     weights.write({name: np.asarray(values, np.float32) for name, values in arrays.items()}, path)
     return path.read_bytes()

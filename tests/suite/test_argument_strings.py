@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from abreast.schema.errors import InputError
-from abreast.suite.argument_strings import parse_arguments
+from abreast.sources.torch.argument_strings import parse_arguments
 from abreast.worker.arguments import fill, seeded_inputs, specs
 
 

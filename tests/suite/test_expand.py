@@ -47,7 +47,7 @@ def test_adding_a_value_to_an_axis_renames_nothing(benchmarks):
 
 def test_named_variants_hold_options_that_are_lists(benchmarks):
     found = benchmarks('[targets.t.variants.plain]\n[targets.t.variants.o3]\ncompile-flags = ["--o3"]', m=MLIR)
-    assert {one.id: "--o3" in one.options.compile_flags for one in found} == {
+    assert {one.id: "--o3" in one.settings.compile_flags for one in found} == {
         "m/default/t/variant=plain": False,
         "m/default/t/variant=o3": True,
     }
@@ -107,7 +107,7 @@ def test_shards_are_balanced_and_hold_each_benchmark_once(benchmarks):
         ("[models.m.on.target.tt]", MLIR, r'\[models.m.on.target.tt\] names no target\. Did you mean "t"'),
         ("exclude = [{ thread = 1 }]", MLIR, 'Did you mean "threads"'),
         ("threads = []", MLIR, "empty list"),
-        ('precision = "bf16"', MLIR, r'abreast.toml: \[targets.t\] "precision" is an option of PyTorch alone'),
+        ('precision = "bf16"', MLIR, r'abreast.toml: \[targets.t\] "precision" is an option of the engine torch alone'),
         (f"threads = {list(range(1, 50))}\ninstances = {list(range(1, 50))}", MLIR, "2401 variants, over the limit"),
         ("min-effect = { latncy = 0.1 }", MLIR, 'Did you mean "latency"'),
     ],

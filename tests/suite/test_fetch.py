@@ -1,43 +1,46 @@
 import pytest
 
 from abreast.schema.errors import InputError
-from abreast.suite.fetch import fetch
 from tests.suite.host import Host, sha256
-from tests.suite.scenes import CONFIG, benchmark, model, project
+from tests.suite.scenes import CONFIG, benchmark, fetch, model, project
 from tests.support import abreast
 
 ON_THE_HUB = 'mlir = "hf://org/name@main/sub/model.mlir"'
 
 
 def external(name):
-    """As much of an ONNX file as names its external data."""
-    return b"\x6a\x20\x0a\x08location\x12" + bytes([len(name)]) + name.encode()
+    """An ONNX model whose one tensor lies in this file."""
+    import onnx
+
+    tensor = onnx.TensorProto(name="w", data_location=onnx.TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=name)
+    return onnx.ModelProto(graph=onnx.GraphProto(initializer=[tensor])).SerializeToString()
 
 
 def test_a_newer_file_on_the_hub_is_never_hidden_by_the_cache(host, next_run, tmp_path):
-    one = benchmark(tmp_path, ON_THE_HUB)
+    found = benchmark(tmp_path, ON_THE_HUB)
     for content in (b"old", b"new"):
         host.publish("org/name", {"sub/model.mlir": content})
         next_run()
-        assert fetch(one).options["mlir"].path.read_bytes() == content
-        assert fetch(one).files == {"hf://org/name@main/sub/model.mlir": sha256(content)}
+        assert fetch(found).program.modules[0].file.path.read_bytes() == content
+        assert fetch(found).digests == {"hf://org/name@main/sub/model.mlir": sha256(content)}
     assert len(host.downloads) == 2
 
 
 def test_both_sides_of_a_run_get_the_same_revision(host, tmp_path):
-    one = benchmark(tmp_path, ON_THE_HUB)
+    found = benchmark(tmp_path, ON_THE_HUB)
     host.publish("org/name", {"sub/model.mlir": b"old"})
-    before = fetch(one)
+    before = fetch(found)
     host.publish("org/name", {"sub/model.mlir": b"new"})
-    assert fetch(one) == before
+    assert fetch(found) == before
 
 
 def test_a_pinned_file_needs_no_network_once_it_is_here(host, next_run, tmp_path):
-    one = benchmark(tmp_path, ON_THE_HUB.replace("main", host.publish("org/name", {"sub/model.mlir": b"x"})))
-    fetch(one)
+    found = benchmark(tmp_path, ON_THE_HUB.replace("main", host.publish("org/name", {"sub/model.mlir": b"x"})))
+    fetch(found)
     next_run()
     host.log.clear()
-    assert fetch(one).options["mlir"].path.read_bytes() == b"x"
+    assert fetch(found).program.modules[0].file.path.read_bytes() == b"x"
     assert host.log == []
 
 
@@ -45,7 +48,7 @@ def test_a_hugging_face_id_brings_its_config_and_one_set_of_weights(host, tmp_pa
     shards = ["model.safetensors.index.json", *(f"model-0000{n}-of-00002.safetensors" for n in (1, 2))]
     others = ["pytorch_model.bin", "onnx/model.onnx", "model.fp16.safetensors", "README.md"]
     host.publish("org/name", {name: name.encode() for name in ["config.json", *shards, *others]})
-    folder = fetch(benchmark(tmp_path, 'huggingface = "org/name"')).options["huggingface"].path
+    folder = fetch(benchmark(tmp_path, 'huggingface = "org/name"')).program.recipe.folder.path
     assert {file.name for file in folder.iterdir()} == {"config.json", *shards}
 
 
@@ -58,11 +61,11 @@ def test_a_repository_with_no_weights_is_refused_rather_than_seeded(host, tmp_pa
 def test_the_token_opens_a_gated_model_and_goes_to_the_hub_alone(host, tmp_path, monkeypatch):
     host.token, host.storage = "hf_secret", Host()
     host.publish("org/name", {"w.irpa": b"weights"})
-    one = benchmark(tmp_path, 'mlir = "m.mlir"\nweights.model = "hf://org/name/w.irpa"', m_mlir="")
+    found = benchmark(tmp_path, 'mlir = "m.mlir"\nweights.model = "hf://org/name/w.irpa"', m_mlir="")
     with pytest.raises(InputError, match="set HF_TOKEN"):
-        fetch(one)
+        fetch(found)
     monkeypatch.setenv("HF_TOKEN", "hf_secret")
-    assert fetch(one).options["weights"]["model"].path.read_bytes() == b"weights"
+    assert fetch(found).program.weights["model"].path.read_bytes() == b"weights"
     host.storage.close()
     assert host.storage.log
     assert "hf_secret" not in repr(host.storage.log)
@@ -81,18 +84,18 @@ def test_a_misspelt_file_on_the_hub_gets_a_suggestion(host, tmp_path):
 
 def test_a_renamed_repository_is_followed(host, tmp_path):
     host.publish("org/name", {"m.onnx": b"model"})
-    assert fetch(benchmark(tmp_path, 'onnx = "hf://org/old/m.onnx"')).options["onnx"].path.read_bytes() == b"model"
+    assert fetch(benchmark(tmp_path, 'onnx = "hf://org/old/m.onnx"')).program.file.path.read_bytes() == b"model"
 
 
 def test_a_url_keeps_its_files_name(host, tmp_path):
     host.files["/a%20b.mlir?v=1"] = b"x"
-    one = benchmark(tmp_path, f'mlir = {{ url = "{host.url}/a%20b.mlir?v=1", sha256 = "{sha256(b"x").upper()}" }}')
-    assert fetch(one).options["mlir"].path.name == "a b.mlir"
+    found = benchmark(tmp_path, f'mlir = {{ url = "{host.url}/a%20b.mlir?v=1", sha256 = "{sha256(b"x").upper()}" }}')
+    assert fetch(found).program.modules[0].file.path.name == "a b.mlir"
 
 
 def test_an_onnx_file_on_the_hub_brings_its_external_data(host, tmp_path):
     host.publish("org/name", {"onnx/m.onnx": external("m.onnx_data"), "onnx/m.onnx_data": b"weights"})
-    path = fetch(benchmark(tmp_path, 'onnx = "hf://org/name/onnx/m.onnx"')).options["onnx"].path
+    path = fetch(benchmark(tmp_path, 'onnx = "hf://org/name/onnx/m.onnx"')).program.file.path
     assert path.with_name("m.onnx_data").read_bytes() == b"weights"
 
 
@@ -103,12 +106,12 @@ def test_external_data_cannot_be_written_outside_its_folder(host, tmp_path):
 
 
 def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path):
-    one = benchmark(tmp_path, 'onnx = "../../m.onnx"')
+    found = benchmark(tmp_path, 'onnx = "../../m.onnx"')
     (tmp_path / "m.onnx").write_bytes(external("data"))
     digests = set()
     for content in (b"one", b"two"):
         (tmp_path / "data").write_bytes(content)
-        digests.add(fetch(one).options["onnx"].digest)
+        digests.add(fetch(found).program.file.digest)
     assert len(digests) == 2
 
 
@@ -126,7 +129,7 @@ def test_a_wrong_file_in_head_is_refused_before_any_work(tmp_path, toml, message
 
 
 def test_mlir_with_a_byte_order_mark_is_refused_for_that(tmp_path):
-    one = benchmark(tmp_path, 'mlir = "saved.mlir"')
-    (one.folder / "saved.mlir").write_text("module {}", "utf-8-sig")
+    found = benchmark(tmp_path, 'mlir = "saved.mlir"')
+    (found.folder / "saved.mlir").write_text("module {}", "utf-8-sig")
     with pytest.raises(InputError, match=r"mlir: saved\.mlir has a byte-order mark"):
-        fetch(one)
+        fetch(found)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from abreast.engines.iree.targets import foreign_cpu
 from abreast.schema.errors import InputError
-from abreast.suite.iree_flags import foreign_cpu
 from tests.suite.scenes import benchmark
 
 LOCAL = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
@@ -31,7 +31,7 @@ def on(root, target, flags=()):
     ],
 )
 def test_a_default_flag_gives_way_to_one_that_sets_or_contradicts_it(tmp_path, target, given, defaults):
-    assert on(tmp_path, target, given).options.compile_flags == [*defaults, *given]
+    assert on(tmp_path, target, given).settings.compile_flags == [*defaults, *given]
 
 
 def test_rocm_with_no_chip_is_refused(tmp_path):

@@ -22,7 +22,6 @@ from tests.support import write
 def test_a_folders_name_says_what_it_replaces(tmp_path, folder, replaces):
     (kernel,) = kernels_in(write(tmp_path, {f"{folder}/{folder}_implementation_v1.py": ""}), "here")
     assert (kernel.name, kernel.replaces) == (folder, replaces)
-    assert kernel.for_worker["function"] == f"{folder}_kernel_impl"
 
 
 def test_of_several_files_the_models_get_the_first_and_other_files_are_passed_over(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from abreast.engines.iree.reproduce import store
 from abreast.schema.errors import InputError
 from abreast.suite import values
 from abreast.worker.tensors import DTYPES, Tensor, seeded
@@ -68,7 +69,7 @@ def test_a_raw_file_from_a_url_has_its_shape_beside_it(read, host):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_stored_tensor_reads_back(read, tmp_path, dtype):
     tensor = seeded(dtype, [2, 3], [0])
-    assert read([values.store(tensor, tmp_path, "x").replace("@", "@../../")]) == [tensor]
+    assert read([store(tensor, tmp_path, "x").replace("@", "@../../")]) == [tensor]
 
 
 @pytest.mark.parametrize(

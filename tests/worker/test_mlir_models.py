@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from abreast.pipeline.export import export
+from abreast.engines.iree.export import export
 from tests.suite.scenes import DOUBLE, RIGHT, SCALED, WRONG, archive, assert_matches, model, project, run, saved
 
 pytestmark = pytest.mark.engines

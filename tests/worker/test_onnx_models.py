@@ -116,7 +116,7 @@ def test_run_flags_set_onnx_runtimes_options(on_ort):
 
 
 def test_the_model_that_probes_a_device_runs():
-    from abreast.worker.engines import onnxruntime
-    from abreast.worker.job import Job
+    from abreast.engines.onnxruntime.worker.tasks import Probe
+    from abreast.worker import Context
 
-    assert onnxruntime.probe(Job("", "onnxruntime", "cpu", {"run-flags": []}, {})) == ""
+    assert Probe("cpu", ()).run(Context(None, None)) == "CPUExecutionProvider"

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from abreast.pipeline.export import export
+from abreast.engines.iree.export import export
 from abreast.schema.errors import InputError
 from tests.suite.scenes import CONFIG, assert_matches, model, project, run
 from tests.support import abreast, write

@@ -8,7 +8,6 @@ from pathlib import Path
 from abreast import __version__, cache, terminal
 from abreast.cache import digests, places
 from abreast.git import Repository
-from abreast.run import machine
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, Config, read_config
@@ -16,6 +15,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
 from abreast.schema.records import Mode
 from abreast.schema.results import Results, SideFacts, read_results
+from abreast.sides import machine
 from abreast.sides.checkout import Checkout
 
 

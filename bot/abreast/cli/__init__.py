@@ -1,33 +1,45 @@
-"""The command line. Each public module here is one command, named after it and imported only when it is used."""
+"""The command line. Each public module here is one command, named after it and imported only when it is used.
+
+An engine adds its own commands under the entry point `abreast.commands`.
+"""
 
 import importlib
 import pkgutil
 import signal
 import sys
+from importlib import metadata
 
 import click
 
 from abreast import __version__, terminal
 from abreast.schema.errors import AbreastError, MachineError, suggestion
 
+_GROUP = "abreast.commands"
+
+
+def _modules() -> dict[str, str]:
+    """By the names of their commands."""
+    return {found.name.rstrip("_"): found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"}
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(found.name.rstrip("_") for found in pkgutil.iter_modules(__path__) if found.name[0] != "_")
+        return sorted({*_modules(), *metadata.entry_points(group=_GROUP).names})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for found in pkgutil.iter_modules(__path__):
-            if found.name.rstrip("_") == cmd_name and found.name[0] != "_":
-                command: click.Command = importlib.import_module(f"{__name__}.{found.name}").command
-                return command
-        return None
+        command: click.Command | None = None
+        if module := _modules().get(cmd_name):
+            command = importlib.import_module(f"{__name__}.{module}").command
+        elif entries := metadata.entry_points(group=_GROUP, name=cmd_name):
+            command = entries[cmd_name].load()
+        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        names = self.list_commands(ctx)
-        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
-            public = [name for name in names if (one := self.get_command(ctx, name)) and not one.hidden]
+        if not self.get_command(ctx, args[0]) and not args[0].startswith("-") and not ctx.resilient_parsing:
+            commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+            public = [name for name, command in commands.items() if command and not command.hidden]
             ctx.fail(f'There is no command "{args[0]}". {suggestion(args[0], public)}')
         return super().resolve_command(ctx, args)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from abreast.schema.names import ANY_MODEL as ANY_MODEL
+from abreast.schema.names import ANY_MODEL
 
 
 def renamed(benchmark: str, aliases: Mapping[str, str]) -> str:

@@ -37,8 +37,6 @@ def loosened_options(base: Asked, head: Asked) -> list[str]:
     if base.check == "expected" and new.expected is None:
         found.append("its expected outputs are dropped")
     found += _checks(base.check, head.check)
-    if old.kernels and not new.kernels:
-        found.append("it no longer runs with the kernels")
     if old.results and not new.results:
         found.append("its driver's results are no longer read")
     found += _tolerances(old.tolerance, new.tolerance, _limits_add_up(dict(new)))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from abreast.api import registry
+from abreast.api.benchmark import AnyBenchmark
 from abreast.doctor.finding import Finding
 from abreast.doctor.machine import has_own_environment
 from abreast.doctor.patterns import hidden_models, idle_patterns
@@ -11,10 +13,9 @@ from abreast.plan.asks import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, EXTRAS, Config
+from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION
-from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand, wrong_names
 from abreast.suite.find import find_models
 from abreast.suite.listing import idle_globs
@@ -45,8 +46,8 @@ def labels_for(config: Config) -> dict[str, str]:
     }
     for name in config.benchmark_names:
         members = "every target" if name == ALL else ", ".join(config.targets_in(name))
-        labels[LABEL_PREFIX + name] = "Compare compile statistics" if name == COMP_STATS else f"Benchmark {members}"
-    if not any(target.engine == "iree" for target in config.targets.values()):
+        labels[LABEL_PREFIX + name] = "Compare compile statistics" if name == COMP_STATS else f"AnyBenchmark {members}"
+    if not any(target.compiles for target in config.targets.values()):
         del labels[LABEL_PREFIX + COMP_STATS]
     return {name: text for name, text in labels.items() if len(name) <= MAX_NAME}
 
@@ -71,18 +72,23 @@ def _models(config: Config, root: Path) -> Iterator[Finding]:
         yield from _extras(config, name, benchmarks)
 
 
-def _extras(config: Config, name: str, benchmarks: Sequence[Benchmark]) -> Iterator[Finding]:
+def _extras(config: Config, name: str, benchmarks: Sequence[AnyBenchmark]) -> Iterator[Finding]:
     """A model that runs on a laptop fails in the workflow if the target does not install its packages."""
     target = config.target(name)
     if target.extras is None:
         return
-    installed = {*target.extras, *["torch"] * ("models" in target.extras)}
-    needs = {EXTRAS[key]: each.model for each in benchmarks for key in (each.engine, each.source) if key in EXTRAS}
+    installed: set[str] = set(target.extras)
+    if "models" in installed:
+        installed.add("torch")
+    under_test = {needed.extra for needed in registry.engine(target.engine).requires if needed.extra}
+    needs: dict[str, str] = {}
+    for benchmark in benchmarks:
+        needs |= dict.fromkeys(filter(None, [*under_test, benchmark.source.extra]), benchmark.model)
     for extra in sorted(needs.keys() - installed):
         fix = f'Add "{extra}" to the target\'s extras.'
         if not has_own_environment(config, target):
             yield Finding("error", f"{name}: the workflow cannot run {needs[extra]}. {fix}")
-        elif extra != EXTRAS.get(target.engine):
+        elif extra not in under_test:
             yield Finding("warning", f"{name}: {needs[extra]} needs packages that a side may not install. {fix}")
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
+from abreast.api import registry
 from abreast.doctor.finding import Finding
-from abreast.run import machine
-from abreast.schema.config import EXTRAS, Config, Target
-from abreast.schema.records import Device, Engine
+from abreast.schema.config import Config, Target
+from abreast.schema.records import Device
+from abreast.sides import machine
 
-_PACKAGES: dict[Engine, str] = {"iree": "iree-base-compiler", "onnxruntime": "onnxruntime", "torch": "torch"}
 _BUSY_LOAD_PER_CORE = 0.25
 
 
@@ -52,13 +52,10 @@ def _check_clock(cpus: Path) -> Iterator[Finding]:
 
 
 def _equipment(config: Config, name: str, root: Path) -> str:
-    target, parts = config.target(name), []
-    if target.engine in _PACKAGES and not has_own_environment(config, target):
-        package, extra = _PACKAGES[target.engine], EXTRAS[target.engine]
-        try:
-            parts.append(f"{package} {metadata.version(package)}")
-        except metadata.PackageNotFoundError:
-            raise _AbsentError(f"{package} is not installed. Install abreast[{extra}].") from None
+    target = config.target(name)
+    parts: list[str] = []
+    if not has_own_environment(config, target):
+        parts += _engine_packages(target)
     threads = max(target.threads) if isinstance(target.threads, list) and target.threads else target.threads
     if isinstance(threads, int) and threads > len(machine.cores()):
         raise _AbsentError(f"it has threads = {threads}, and this process may use {len(machine.cores())} cores.")
@@ -68,6 +65,17 @@ def _equipment(config: Config, name: str, root: Path) -> str:
             raise _AbsentError(f"it has chip = {target.chip}, and the GPU is {', '.join(chips)}.")
         parts += chips
     return f", with {', '.join(parts)}" if parts else ""
+
+
+def _engine_packages(target: Target) -> Iterator[str]:
+    engine = registry.engine(target.engine)
+    extra = next((needed.extra for needed in engine.requires if needed.extra), None)
+    for package in engine.shown_packages:
+        try:
+            yield f"{package} {metadata.version(package)}"
+        except metadata.PackageNotFoundError:
+            fix = f"abreast[{extra}]" if extra else "it"
+            raise _AbsentError(f"{package} is not installed. Install {fix}.") from None
 
 
 def _cuda(_root: Path) -> list[str]:

@@ -7,6 +7,7 @@ from abreast.git import Repository
 from abreast.history.commits import shallow_hint
 from abreast.history.past_runs import RUNS_FOR_NOISE, AncestorSearch, PastRun, PastRuns
 from abreast.history.store import Store
+from abreast.schema import plugins
 from abreast.schema.config import Config
 from abreast.schema.errors import AbreastError
 from abreast.schema.history import Figure, StoredBenchmark
@@ -114,7 +115,7 @@ def _removed(
     base_is_listed = results.base is not None
     drivers: set[str] = set()
     target = config.targets.get(results.target)
-    if target and target.engine == "command":
+    if target and plugins.engine(target.engine).measures_itself:
         drivers.update(elsewhere)
         if results.manifest:
             drivers.update(results.manifest.own)

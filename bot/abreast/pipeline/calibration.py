@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from abreast import cache
 from abreast.compare import paired
-from abreast.run import schedule
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.errors import MachineError
 from abreast.schema.results import BenchmarkResult
 from abreast.sides.checkout import Checkout
+from abreast.timing import schedule
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def calibrate(checkout: Checkout, target: str, models: Sequence[str], settings: 
             target, checkout, home / "out.json", checkout, models=models, settings=settings, time_identical=True
         )
         results = run_target(request)
-    risk = paired.REPORT_RISK * schedule.RISK_SHARES["latency"] / rows
+    risk = paired.REPORT_RISK * schedule.ALPHA_SHARES["latency"] / rows
     noises = [noise for one in results.benchmarks if (noise := noise_of(one, risk))]
     untimed = sorted({one.id for one in results.benchmarks} - {noise.benchmark for noise in noises})
     if not noises:

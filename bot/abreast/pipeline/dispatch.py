@@ -97,7 +97,7 @@ def container_of(container: Container | None) -> dict[str, object] | None:
     """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
     if container is None:
         return None
-    from abreast.run.locks import FOLDER
+    from abreast.timing.locks import FOLDER
 
     return container.model_dump(exclude_defaults=True) | {"volumes": [f"{FOLDER}:{FOLDER}"]}
 

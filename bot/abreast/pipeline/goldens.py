@@ -11,15 +11,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.outcomes import usable_metrics
 from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.files import read_text, rewrite
+from abreast.schema.model import MODEL_NAME
 from abreast.schema.records import Stage
 from abreast.schema.results import Outcome, Results
 from abreast.suite import layers, toml_edit
-from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand
-from abreast.suite.find import MODEL_NAME, find_models
+from abreast.suite.find import find_models
 from abreast.suite.folders import folders_in
 
 METRICS = ("dispatch-count", "binary-size", "transient-memory", "latency")
@@ -73,7 +74,7 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
     return editor.update
 
 
-def _goldens(one: Benchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
+def _goldens(one: AnyBenchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
     """A ceiling must hold for every variant."""
     for name in (name for name in METRICS if name in (metrics or (*USUAL_METRICS, *one.options.golden.written()))):
         found = [usable_metrics(outcome).get(name) for outcome in outcomes]
@@ -82,7 +83,7 @@ def _goldens(one: Benchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]
             yield ("golden", name), float(f"{max(figures):.4g}") if name == "latency" else round(max(figures))
 
 
-def _xfail(one: Benchmark, outcomes: Sequence[Outcome], update: Update) -> Iterator[tuple[Key, Any]]:
+def _xfail(one: AnyBenchmark, outcomes: Sequence[Outcome], update: Update) -> Iterator[tuple[Key, Any]]:
     expected, name = one.options.xfail, f"{one.model}/{one.case}/{one.target}"
     failures = [outcome for outcome in outcomes if outcome.status == "failed"]
     passed = max((_STAGES.index(one.stage or "measure") for one in outcomes if one.status == "passed"), default=-1)
@@ -103,7 +104,7 @@ def _xfail(one: Benchmark, outcomes: Sequence[Outcome], update: Update) -> Itera
 
 
 class _Editor:
-    def __init__(self, root: Path, config: Config, slots: dict[Slot, Benchmark]) -> None:
+    def __init__(self, root: Path, config: Config, slots: dict[Slot, AnyBenchmark]) -> None:
         self.update = Update()
         self._root, self._slots = root, slots
         suites = [root / suite for suite in config.suites if isinstance(suite, str) and (root / suite).is_dir()]
@@ -114,7 +115,7 @@ class _Editor:
         """A value changes where it stands if all that it governs agree. Else each gets one of its own."""
         governed: dict[Place | None, list[Slot]] = defaultdict(list)
         for slot, one in self._slots.items():
-            if one.engine == "iree" or key[-1] in ("xfail", "latency"):
+            if one.engine.compiles or key[-1] in ("xfail", "latency"):
                 governed[next(reversed(self._setting(slot, key)), None)].append(slot)
         for place, slots in governed.items():
             present = place and self._value(place, key)
@@ -144,7 +145,7 @@ class _Editor:
     def _setting(self, slot: Slot, key: Key) -> list[Place]:
         """The places that set the key for this benchmark, weakest first."""
         one = self._slots[slot]
-        conditions = layers.conditions(one.engine, one.device, one.target)
+        conditions = layers.conditions(one.engine.name, one.device, one.target)
         tables = [table for condition in conditions for table in (condition, (*condition, "cases", one.case))]
         patches = self._value(Place(self._root / CONFIG_NAME, ()), ("models",)) or {}
         globs = [glob for glob in patches if fnmatchcase(one.model, glob)]

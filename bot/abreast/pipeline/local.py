@@ -157,7 +157,7 @@ def _run(request: RunRequest, plan: Plan, config: Config, repository: Repository
     failed = read_results(request.out)
     modes = [leg.mode for leg in plan.legs if leg.target == request.target]
     # Its last job alone compiles, so that no benchmark gets two results.
-    if config.target(request.target).engine != "iree" or "compile" in modes or request.mode != modes[-1]:
+    if not config.target(request.target).compiles or "compile" in modes or request.mode != modes[-1]:
         return [failed]
     warnings.append(f"{request.target} is only compiled, since this machine lacks its device.")
     assert failed.manifest is not None

@@ -8,6 +8,7 @@ from abreast.plan.directives import Reading, canonical, resolve
 from abreast.plan.globs import within
 from abreast.plan.paths import first_match
 from abreast.plan.request import Event, Request
+from abreast.schema import plugins
 from abreast.schema.config import ALL, COMP_STATS, DEFAULT, Config, Rule, When
 from abreast.schema.errors import InputError
 from abreast.schema.names import any_fits
@@ -61,7 +62,7 @@ def for_jobs(names: Iterable[str], origin: str, config: Config, automatic: bool 
 
 
 def for_benchmarks(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Ask]:
-    compilable = [name for name, target in config.targets.items() if target.engine == "iree"]
+    compilable = [name for name, target in config.targets.items() if target.compiles]
     for name in names:
         reason, members = f"{origin} asks for {name}", config.targets_in(name)
         force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.targets else Force.BENCHMARK_GROUP
@@ -134,11 +135,11 @@ def _for_torchbench(model: str, origin: str, config: Config) -> list[Ask]:
     asks = [
         Ask(name, f"{origin} asks for {model}", Force.BENCHMARK_GROUP, "measure", models)
         for name, target in config.targets.items()
-        if target.engine in ("torch", "command") and (not models or _may_have(target.models, model))
+        if plugins.engine(target.engine).runs_torchbench and (not models or _may_have(target.models, model))
     ]
     if not asks:
         raise InputError(
-            f'{origin}: no target with engine = "torch" or "command" has the model "{model}". '
+            f'{origin}: no target that runs PyTorch or a command has the model "{model}". '
             "Check its spelling, or add it to such a target's models."
         )
     return asks

@@ -8,7 +8,7 @@ from abreast.plan.asks import Ask, Force
 from abreast.plan.directives import Reading
 from abreast.plan.paths import significant
 from abreast.plan.request import Request
-from abreast.schema.config import DEFAULT, Config, Job
+from abreast.schema.config import DEFAULT, Config, Work
 from abreast.schema.errors import InputError
 
 _CONFLICTS = [
@@ -129,7 +129,7 @@ def _apply_skips(wanted: Iterable[Ask], skips: Sequence[Ask], config: Config) ->
     return kept, skipped
 
 
-def _not_due(job: Job, request: Request) -> str:
+def _not_due(job: Work, request: Request) -> str:
     if job.when == "request" or request.event == "workflow_dispatch":
         reason = "nothing asks for it"
     else:

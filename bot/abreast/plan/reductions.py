@@ -98,7 +98,7 @@ def _can_be_planned(label: str, config: Config) -> bool:
     word = asks.labelled_name(label)
     if word is None:
         return True
-    can_compile = any(target.engine == "iree" for target in config.targets.values())
+    can_compile = any(target.compiles for target in config.targets.values())
     named = [name for name in config.benchmark_names if name.lower() == word.lower()]
     return any(member != COMP_STATS or can_compile for name in named for member in config.targets_in(name))
 

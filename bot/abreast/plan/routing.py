@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from abreast.schema.config import HOSTED, Config, Extra, Target
+from abreast.schema import plugins
+from abreast.schema.config import HOSTED, Config, Target
 from abreast.schema.plan import Leg
-from abreast.schema.records import Engine, Mode
+from abreast.schema.records import Mode
 
-_EXTRAS: dict[Engine, list[Extra]] = {
-    "iree": ["iree", "onnx", "models"],
-    "onnxruntime": ["onnx", "models"],
-    "torch": ["models"],
-    "command": [],
-}
 # A leg's id names its job. One named like these would be taken for them, even as the required check.
 _WORKFLOW_JOBS = ("plan", "progress", "gate")
 
@@ -44,12 +39,12 @@ class Router:
                 required=self.policy.targets.get(name, target).required,
                 container=container,
                 timeout_minutes=route.timeout_minutes,
-                extras=_EXTRAS[target.engine] if target.extras is None else target.extras,
+                extras=list(plugins.engine(target.engine).extras) if target.extras is None else target.extras,
                 history=target.base == "history",
             )
             for shard in range(1, route.shards + 1)
         ]
 
     def _compile_runner(self) -> list[str]:
-        cpus = (each.runs_on for each in self.routes.targets.values() if (each.engine, each.device) == ("iree", "cpu"))
+        cpus = (each.runs_on for each in self.routes.targets.values() if each.compiles and each.device == "cpu")
         return self.routes.comp_stats_runs_on or next(cpus, HOSTED)

@@ -7,17 +7,18 @@ from typing import Any
 
 import pytest
 
+from abreast.api import Skipped
+from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_as_expected
 from abreast.compare.judge import judge
-from abreast.pytest_plugin.bench import STAGES, Bench, stages_of
-from abreast.run.attempt import Attempt
+from abreast.pytest_plugin.bench import Bench, stages_of
 from abreast.run.request import RunRequest
+from abreast.run.trial import Trial
 from abreast.schema.config import read_config
 from abreast.schema.errors import AbreastError
 from abreast.schema.records import Stage
 from abreast.schema.results import Results
 from abreast.sides.checkout import Checkout
-from abreast.suite.benchmark import Benchmark
 
 _OF_PYTEST = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout")
 
@@ -41,9 +42,10 @@ class TargetNode(pytest.Collector):
         self._bench = bench
 
     def collect(self) -> Iterator[pytest.Collector]:
-        for one in self._bench.benchmarks:
-            name = "/".join([one.model, one.case, *(f"{key}={one.labels[key]}" for key in sorted(one.labels))])
-            yield BenchmarkNode.from_parent(self, name=name, bench=self._bench, benchmark=one)
+        for benchmark in self._bench.benchmarks:
+            axes = [f"{key}={value}" for key, value in sorted(benchmark.labels.items())]
+            name = "/".join([benchmark.model, benchmark.case, *axes])
+            yield BenchmarkNode.from_parent(self, name=name, bench=self._bench, benchmark=benchmark)
 
     def teardown(self) -> None:
         self._bench.close()
@@ -52,12 +54,11 @@ class TargetNode(pytest.Collector):
 class BenchmarkNode(pytest.Collector):
     """It holds what the stages have made so far, for as long as its tests run."""
 
-    def __init__(self, *, bench: Bench, benchmark: Benchmark, **rest: Any) -> None:
+    def __init__(self, *, bench: Bench, benchmark: AnyBenchmark, **rest: Any) -> None:
         super().__init__(**rest)
         self.bench, self.benchmark = bench, benchmark
-        self._attempt: Attempt | None = None
-        self._taken: set[Stage] = set()
-        for name in (benchmark.device, benchmark.engine, benchmark.target, *benchmark.options.tags):
+        self._trial: Trial | None = None
+        for name in (benchmark.device, benchmark.engine.name, benchmark.target, *benchmark.options.tags):
             _mark(self, name)
 
     def collect(self) -> Iterator[pytest.Item]:
@@ -65,21 +66,15 @@ class BenchmarkNode(pytest.Collector):
             yield StageTest.from_parent(self, name=stage, benchmark=self, stage=stage)
 
     @property
-    def has_failed(self) -> bool:
-        return bool(self._attempt and (self._attempt.failure or self._attempt.unable))
+    def has_ended(self) -> bool:
+        return self._trial is not None and not self._trial.ok
 
-    def through(self, last: Stage) -> Attempt:
-        """A stage that was selected without those before it takes them first."""
-        self._attempt = self._attempt or self.bench.begin(self.benchmark)
-        for stage in STAGES[: STAGES.index(last) + 1]:
-            if self._attempt.ok and stage not in self._taken:
-                self._taken.add(stage)
-                self.bench.take(self._attempt, stage)
-        return self._attempt
+    def through(self, last: Stage) -> Trial:
+        self._trial = self.bench.advance(self._trial or self.bench.begin(self.benchmark), last)
+        return self._trial
 
     def teardown(self) -> None:
-        self._attempt = None
-        self._taken.clear()
+        self._trial = None
 
 
 class StageTest(pytest.Item):
@@ -88,26 +83,27 @@ class StageTest(pytest.Item):
         self._node, self._stage = benchmark, stage
         self.results: Results | None = None
         _mark(self, stage)
-        is_command = benchmark.benchmark.engine == "command"
-        if reason := benchmark.benchmark.options.skip or (is_command and "A command has no stages. Use `abreast run`."):
+        if reason := benchmark.benchmark.options.skip:
             self.add_marker(pytest.mark.skip(reason=reason))
+        elif benchmark.benchmark.engine.measures_itself:
+            self.add_marker(pytest.mark.skip(reason="A command has no stages. Use `abreast run`."))
 
     def runtest(self) -> None:
-        earlier_failure = self._node.has_failed
-        attempt = self._node.through(self._stage)
-        self.results = self._node.bench.results(attempt)
-        xfail, failure = attempt.benchmark.options.xfail, attempt.failure
-        if reason := attempt.benchmark.options.skip:
-            pytest.skip(reason)
-        if earlier_failure:
-            pytest.skip(attempt.unable or f"{attempt.stage} failed")
-        if attempt.unable:
-            pytest.fail(attempt.unable, pytrace=False)
-        if xfail and fails_as_expected(attempt.outcome()):
+        had_ended = self._node.has_ended
+        trial = self._node.through(self._stage)
+        self.results = self._node.bench.results(trial)
+        xfail, failure = trial.benchmark.options.xfail, trial.failure
+        if isinstance(trial.end, Skipped):
+            if trial.end.by_runner and not had_ended:
+                pytest.fail(str(trial.end), pytrace=False)
+            pytest.skip(str(trial.end))
+        if had_ended:
+            pytest.skip(f"{trial.stage} failed")
+        if xfail and fails_as_expected(trial.outcome()):
             pytest.xfail(xfail.reason)
         if failure:
             lead = f"It was expected to fail at {xfail.stage}, but failed at" if xfail else "It failed at"
-            lines = [f"{lead} {attempt.stage}: {failure}", failure.log, *failure.commands]
+            lines = [f"{lead} {trial.stage}: {failure}", failure.log, *failure.commands]
             pytest.fail("\n".join(filter(None, lines)), pytrace=False)
         if xfail and xfail.stage == self._stage:
             pytest.fail(

@@ -8,9 +8,9 @@ import pytest
 
 from abreast import terminal
 from abreast.compare.judge import judge
-from abreast.pytest_plugin.bench import STAGES
 from abreast.pytest_plugin.nodes import StageTest
 from abreast.report.render import render
+from abreast.run.driver import STAGES
 from abreast.schema.files import write_record
 from abreast.schema.results import Results
 

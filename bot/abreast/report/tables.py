@@ -12,7 +12,7 @@ from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 
 _CHANGE = "Change (99% interval)"
-_MAIN_PACKAGES = ("python", "iree-base-compiler", "iree-base-runtime", "onnxruntime", "torch", "transformers")
+_MAIN_PACKAGES = ("torch", "transformers")  # They build models for any engine.
 _STATES = {
     "pending": "Still queued or running",
     "missing": "Sent no results",
@@ -86,7 +86,8 @@ def environments(report: Report, layout: Layout) -> list[Table]:
         new = shard.head.packages if shard.head else {}
         changed = [name for name in sorted({*old, *new}) if old and new and old.get(name) != new.get(name)]
         versions = [f"{name} {new.get(name, 'none')} (vs. {old.get(name, 'none')})" for name in changed]
-        versions += [f"{name} {new[name]}" for name in _MAIN_PACKAGES if name in new and name not in changed]
+        main = dict.fromkeys(["python", *(shard.head.engine_packages if shard.head else []), *_MAIN_PACKAGES])
+        versions += [f"{name} {new[name]}" for name in main if name in new and name not in changed]
         hardware = shard.machine.hardware if shard.machine else ""
         return [shard.name, hardware or NOTHING, ", ".join([shard.tool or "", *versions])]
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from abreast.run.workers import MachineFaultError, WorkerError
+from abreast.api import StageFailed
 from abreast.schema.results import Outcome
 
 _LEAST_FREE_BYTES = 16 << 20
@@ -33,37 +33,37 @@ _CERTAIN = re.compile("|".join(_OF_THE_RUNNER))
 _SUSPECTED = re.compile("|".join(_OF_EITHER))
 
 
-class SuspectedFaultError(MachineFaultError):
+class SuspectedFault(StageFailed):
     """A missing package or command, or a lack of memory. It is a side's own doing if the other side got by."""
 
 
-def diagnose(error: WorkerError, folders: Iterable[Path] = ()) -> WorkerError:
+def diagnose(error: StageFailed, folders: Iterable[Path] = ()) -> StageFailed:
     """The error, as a machine fault if there is a sign of one. `folders` are where the work had to write."""
-    if isinstance(error, MachineFaultError):
+    if error.machine_fault:
         return error
     if _CERTAIN.search(f"{error}\n{error.log}"):
-        return MachineFaultError(str(error), error.log, error.commands)
+        return StageFailed(str(error), error.log, error.commands, machine_fault=True)
     for folder in folders:
         if _is_full(folder):
             message = f"{error} The disk of {folder} is full. Make room there, and run this again."
-            return MachineFaultError(message, error.log, error.commands)
+            return StageFailed(message, error.log, error.commands, machine_fault=True)
     # Libraries warn of the optional packages that they miss, and carry on.
     lines = [str(error), *(line for line in error.log.splitlines() if "warning" not in line.lower())]
     if any(map(_SUSPECTED.search, lines)):
-        return SuspectedFaultError(str(error), error.log, error.commands)
+        return SuspectedFault(str(error), error.log, error.commands, machine_fault=True)
     return error
 
 
-def is_certain(error: WorkerError | None) -> bool:
-    return isinstance(error, MachineFaultError) and not isinstance(error, SuspectedFaultError)
+def is_certain(error: StageFailed | None) -> bool:
+    return error is not None and error.machine_fault and not isinstance(error, SuspectedFault)
 
 
 def diagnose_reported(outcome: Outcome, other_side_passed: bool) -> Outcome:
     """The same for a failure that a driver reports in its results."""
     if outcome.status != "failed":
         return outcome
-    error = diagnose(WorkerError(outcome.message or "", outcome.log or ""))
-    if is_certain(error) or (isinstance(error, SuspectedFaultError) and not other_side_passed):
+    error = diagnose(StageFailed(outcome.message or "", outcome.log or ""))
+    if is_certain(error) or (isinstance(error, SuspectedFault) and not other_side_passed):
         return outcome.model_copy(update={"machine_fault": True})
     return outcome
 

@@ -1,32 +1,35 @@
 """One matrix job, from two checkouts to a results file."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
 
 from abreast import cache, terminal
+from abreast.api import StageFailed
+from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_unexpectedly
 from abreast.compare.paired import REPORT_RISK
-from abreast.run import compile_time, kernels, locks, machine, schedule
-from abreast.run.attempt import Attempt
-from abreast.run.base_on_demand import BaseOnDemand
-from abreast.run.build import build
+from abreast.run import comparison as compare
+from abreast.run import driver, measuring, rows
 from abreast.run.comparison import Comparison
-from abreast.run.failures import keep_failures
 from abreast.run.journal import Journal
-from abreast.run.measure import Measurement
+from abreast.run.measuring import Timing
 from abreast.run.preparation import Preparation
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection, choose
-from abreast.run.side import Side
-from abreast.run.validate import validate
-from abreast.run.workers import WorkerError
-from abreast.schema.results import Results
-from abreast.suite.benchmark import Benchmark
+from abreast.run.trial import Trial
+from abreast.schema.errors import AbreastError
+from abreast.schema.results import KernelFinding, Results
+from abreast.sides import machine
+from abreast.sides.side import Side
 from abreast.suite.select import parse_shard
+from abreast.timing import locks, schedule
+
+_MOST_BUILDS_AT_ONCE = 8
 
 
 def run_target(
@@ -37,151 +40,188 @@ def run_target(
     With `add_base`, which gives head's finished results a base from elsewhere, base's checkout is only listed.
     """
     selection = selection or choose(request)
-    journal = Journal(request, selection)
-    with ExitStack() as stack:
-        home: Path = stack.enter_context(cache.scratch())
-        sides = Preparation(request, selection, journal, home, stack)
-        if head := sides.head():
-            _run(request, selection, journal, head, _no_base if add_base else sides.base)
-    if add_base:
-        return journal.seal(add_base(journal.results))
-    return journal.seal(journal.results)
+    with Journal(request, selection) as journal:
+        with ExitStack() as stack:
+            sides = Preparation(request, selection, journal, stack.enter_context(cache.scratch()), stack)
+            if head := sides.head():
+                _TargetRun(request, selection, journal, head, None if add_base else sides.base).run()
+        return journal.seal(add_base(journal.results) if add_base else journal.results)
 
 
-def _no_base() -> None:
-    return None
+class _TargetRun:
+    """The order of a job's work. It holds the newest value of each comparison."""
+
+    def __init__(
+        self,
+        request: RunRequest,
+        selection: Selection,
+        journal: Journal,
+        head: Side,
+        set_up_base: Callable[[], Side | None] | None,
+    ) -> None:
+        self.request, self.target = request, selection.config.target(request.target)
+        self._selection, self._journal, self._set_up_base = selection, journal, set_up_base
+        self._comparisons = {benchmark.id: Comparison(driver.begin(benchmark, head)) for benchmark in selection.head}
+        self._waiting: set[str] = set()  # The ids of those that are still to be timed.
+        self._alpha = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
+        self._name = request.target if request.shard == "1/1" else f"{request.target} {request.shard}"
+
+    def run(self) -> None:
+        mode, inspector = self.request.mode, self._selection.head[0].engine.inspector()
+        if mode != "validate":
+            self._comparisons = {name: self._with_base(found) for name, found in self._comparisons.items()}
+        placeholders = inspector.placeholders(self._selection.head) if inspector else []
+        self._journal.expect(placeholders)
+        with terminal.group(f"{self._name}: {'compiling' if mode == 'compile' else 'validating'}"):
+            self._validate_all()
+        further = inspector.examine(self) if inspector else []
+        self._journal.expect([comparison.id for comparison in further], in_place_of=placeholders)
+        if mode != "validate":
+            self._sample_compiles()
+        for comparison in further:
+            self._comparisons[comparison.id] = comparison
+            self._waiting.add(comparison.id)
+        if self._waiting:
+            with terminal.group(f"{self._name}: timing"):
+                self._time_all()
+        if mode == "validate":
+            self._look_at_base()
+
+    @property
+    def comparisons(self) -> Sequence[Comparison]:
+        return list(self._comparisons.values())
+
+    def update(self, comparison: Comparison) -> None:
+        """It goes into the results, unless it has yet to be timed."""
+        self._comparisons[comparison.id] = comparison
+        if comparison.id in self._waiting and comparison.head.ok:
+            return
+        self._waiting.discard(comparison.id)
+        comparison = compare.with_the_runner_cleared(comparison)
+        try:
+            comparison = rows.with_failures_kept(comparison, self.request.out)
+        except (OSError, ValueError, AbreastError, StageFailed) as error:
+            terminal.log(f"{comparison.id}: the files that repeat its failure could not be kept: {error}")
+        if comparison.head.outputs and comparison.head.outputs.figures:
+            self.note(*comparison.head.outputs.figures.notes)
+        self._journal.record(list(rows.results_of(comparison)))
+
+    def add_kernel(self, finding: KernelFinding) -> None:
+        self._journal.add_kernel(finding)
+
+    def note(self, *notes: str) -> None:
+        self._journal.note(*notes)
+
+    @cached_property
+    def _base(self) -> Side | None:
+        """It is set up when a benchmark first needs it. Validating needs it only once head has failed."""
+        return self._set_up_base() if self._set_up_base else None
+
+    def _with_base(self, comparison: Comparison) -> Comparison:
+        benchmark = self._selection.on_base(comparison.head.benchmark)
+        if comparison.base or benchmark is None or self._base is None:
+            return comparison
+        return replace(comparison, base=driver.begin(benchmark, self._base))
+
+    def validate_base(self, comparison: Comparison) -> Comparison:
+        comparison = self._with_base(self._comparisons[comparison.id])
+        if comparison.base and comparison.base.stage is None:
+            with terminal.activity(f"Running {comparison.id} on base"):
+                comparison = replace(comparison, base=driver.advance(comparison.base, "check"))
+            self._comparisons[comparison.id] = comparison
+        return comparison
+
+    def _validate_all(self) -> None:
+        total = len(self._comparisons)
+        with terminal.activity(f"Building {total} benchmarks", total) as show:
+            for done, built in enumerate(_built(self.comparisons, self.request.mode != "compile"), 1):
+                comparison = compare.with_one_compile_noted(built)
+                benchmark = comparison.head.benchmark
+                if self.request.mode != "compile":
+                    with locks.reserve(0, locks.devices_of(benchmark)):
+                        comparison = compare.validated(comparison)
+                if comparison.id in self._selection.timed and comparison.head.ok:
+                    may_skip = not self.request.time_identical and not _expects_of_its_timing(benchmark)
+                    if may_skip and compare.is_identical(comparison):
+                        comparison = compare.as_identical(comparison)
+                    else:
+                        self._waiting.add(comparison.id)
+                self.update(comparison)
+                show(done)
+
+    def _sample_compiles(self) -> None:
+        alpha = self._alpha * schedule.ALPHA_SHARES["compile-time"] / len(self._comparisons)
+        for comparison in filter(measuring.compile_looks_changed, self.comparisons):
+            with terminal.activity(f"Timing the compile of {comparison.id}"):
+                self.update(measuring.with_compiles_sampled(comparison, alpha))
+
+    def _time_all(self) -> None:
+        """Each benchmark gets its own budget. The time that early verdicts save then goes to those still undecided."""
+        # A side has room for few kinds of fork server, so the benchmarks of a kind go one after another.
+        kinds: dict[object, list[Comparison]] = defaultdict(list)
+        for comparison in self.comparisons:
+            if comparison.id not in self._waiting:
+                continue
+            if self.request.mode == "validate":  # A kernel's failure may have brought base in. Only head is timed.
+                comparison = Comparison(comparison.head)
+            outputs = comparison.head.outputs
+            kinds[outputs and outputs.loadable.sandbox.server].append(comparison)
+        in_order = list(chain.from_iterable(kinds.values()))
+        sides = {trial.side for comparison in in_order for trial in (comparison.head, comparison.base) if trial}
+        self._waiting.clear()
+
+        undecided, saved = [], 0.0
+        with terminal.activity(f"Timing {len(in_order)} benchmarks", len(in_order)) as show:
+            for done, comparison in enumerate(in_order, 1):
+                timing = Timing(comparison, self._alpha / len(in_order), sides)
+                self.update(timing.take())
+                if measurement := timing.measurement:
+                    saved += measurement.budget - measurement.seconds
+                    if measurement.is_undecided and not comparison.incomparable:
+                        undecided.append((comparison.id, timing, measurement))
+                show(done)
+        for position, (name, timing, measurement) in enumerate(undecided):
+            if saved > 0:
+                spent = measurement.seconds
+                with terminal.activity(f"Timing {name} further"):
+                    self.update(timing.take(saved / (len(undecided) - position)))
+                saved -= measurement.seconds - spent
+
+    def _look_at_base(self) -> None:
+        """Validate base where head has failed, and time it too if that is where. Head does not run again."""
+        for comparison in self.comparisons:
+            head = comparison.head
+            if not fails_unexpectedly(head.outcome()) and not rows.reports_a_failure(head):
+                continue
+            with locks.reserve(0, locks.devices_of(head.benchmark)):
+                looked = self.validate_base(comparison)
+            if head.stage == "measure" and (base := looked.working_base):
+                looked = replace(looked, base=Timing(Comparison(base), REPORT_RISK, [head.side, base.side]).take().head)
+            if looked.base:
+                self.update(looked)
 
 
-def _run(
-    request: RunRequest, selection: Selection, journal: Journal, head: Side, set_up_base: Callable[[], Side | None]
-) -> None:
-    comparisons = [Comparison(Attempt(benchmark, head), None) for benchmark in selection.head]
-    base = BaseOnDemand(selection, set_up_base)
-    if request.mode != "validate":
-        for comparison in comparisons:
-            base.attach(comparison)
-    risk = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
-    name = request.target + ("" if request.shard == "1/1" else f" {request.shard}")
-    if selection.head[0].engine == "command":
-        from abreast.run import command_models  # Its readers of other tools' results are slow to import.
-
-        command_models.run(comparisons, request, selection, journal, base, risk)
-        return
-    # Which kernels get rows is known only once they are examined. Until then one name stands for them.
-    all_kernels = []
-    if any(benchmark.options.kernels for benchmark in selection.head):
-        all_kernels.append(f"kernel:*/default/{request.target}")
-    journal.expect(all_kernels)
-    with terminal.group(f"{name}: {'compiling' if request.mode == 'compile' else 'validating'}"):
-        to_time = _validate_all(comparisons, request, selection, journal)
-    of_kernels = kernels.examine(comparisons, request, selection, journal, base)
-    journal.expect([comparison.head.benchmark.id for comparison in of_kernels], in_place_of=all_kernels)
-    to_time += of_kernels
-    if request.mode == "validate":
-        # A kernel's failure may have brought base in, but only head is to be timed.
-        to_time = [Comparison(comparison.head, None) for comparison in to_time]
-    else:
-        _time_compiles(comparisons, to_time, risk, journal)
-    if to_time:
-        with terminal.group(f"{name}: timing"):
-            _time_all(to_time, risk, journal)
-    if request.mode == "validate":
-        _look_at_base(comparisons, base, journal)
-
-
-def _validate_all(
-    comparisons: Sequence[Comparison], request: RunRequest, selection: Selection, journal: Journal
-) -> list[Comparison]:
-    """Records those that need no timing, and gives the rest."""
-    wanted = set()
-    with terminal.activity(f"Building {len(comparisons)} benchmarks", len(comparisons)) as show:
-        for done, one in enumerate(_built(comparisons, request.mode != "compile"), 1):
-            one.note_one_compile()
-            benchmark = one.head.benchmark
-            if request.mode != "compile":
-                with locks.reserve(0, locks.devices_of(benchmark)):
-                    one.incomparable = validate(one.head, one.base)
-            if benchmark.id in selection.timed and one.head.ok:
-                if one.identical and not request.time_identical and not _expects_of_its_timing(benchmark):
-                    one.skip_timing()
-                else:
-                    wanted.add(benchmark.id)
-            if benchmark.id not in wanted:
-                _record(one, journal)
-            show(done)
-    return [one for one in comparisons if one.head.benchmark.id in wanted]
-
-
-def _expects_of_its_timing(benchmark: Benchmark) -> bool:
+def _expects_of_its_timing(benchmark: AnyBenchmark) -> bool:
     golden, xfail = benchmark.options.golden, benchmark.options.xfail
     return golden.latency is not None or bool(xfail and xfail.stage == "measure")
 
 
-def _look_at_base(comparisons: Sequence[Comparison], base: BaseOnDemand, journal: Journal) -> None:
-    for comparison in comparisons:
-        if fails_unexpectedly(comparison.head.outcome()):
-            base.run(comparison)
-            if comparison.base:
-                _record(comparison, journal)
-
-
 def _built(comparisons: Sequence[Comparison], to_run: bool) -> Iterator[Comparison]:
-    """Each comparison, as soon as both its sides are built."""
-    work = [(at, attempt) for at, one in enumerate(comparisons) for attempt in one.attempts]
+    """Each comparison, as soon as both its sides have been compiled."""
     # Heads first: a base that is the same then comes from the cache, and does not wait for it on a core.
-    work.sort(key=lambda item: item[1].side.name == "base")
-    left = Counter(at for at, _ in work)
+    work = [(position, comparison.head) for position, comparison in enumerate(comparisons)]
+    work += [(position, comparison.base) for position, comparison in enumerate(comparisons) if comparison.base]
 
-    def build_one(item: tuple[int, Attempt]) -> int:
-        build(item[1], to_run)
-        return item[0]
+    def build(item: tuple[int, Trial]) -> tuple[int, Trial]:
+        return item[0], driver.advance(item[1], "compile", to_run=to_run)
 
-    # A large model takes most of a machine's memory to export.
-    large = any("large" in attempt.benchmark.options.tags for _, attempt in work)
-    with ThreadPool(1 if large else min(len(machine.cores()), 8)) as pool:
-        for at in pool.imap_unordered(build_one, work):
-            left[at] -= 1
-            if not left[at]:
-                yield comparisons[at]
-
-
-def _time_compiles(every: Sequence[Comparison], to_time: list[Comparison], risk: float, journal: Journal) -> None:
-    for one in every:
-        base = one.working_base
-        if base and one.head.ok and compile_time.looks_changed(one.head, base):
-            with terminal.activity(f"Timing the compile of {one.head.benchmark.id}"):
-                compile_time.sample_again(one.head, base, risk * schedule.RISK_SHARES["compile-time"] / len(every))
-            if not any(one is other for other in to_time):
-                _record(one, journal)
-
-
-def _time_all(comparisons: Sequence[Comparison], risk: float, journal: Journal) -> None:
-    """Each benchmark gets its own budget first. What the clear ones leave then goes to the doubtful."""
-    sides = {attempt.side for one in comparisons for attempt in one.attempts}
-    # A side has room for few kinds of parent, so those of a kind go one after another.
-    kinds: dict[str, list[Comparison]] = defaultdict(list)
-    for one in comparisons:
-        kinds[one.head.kind_of_parent].append(one)
-    in_order = chain.from_iterable(kinds.values())
-    work = [(one, Measurement(one.head, one.working_base, risk / len(comparisons), sides)) for one in in_order]
-    with terminal.activity(f"Timing {len(work)} benchmarks", len(work)) as show:
-        for done, (one, measurement) in enumerate(work, 1):
-            measurement.take(measurement.budget)
-            _record(one, journal)
-            show(done)
-    doubtful = [(one, measurement) for one, measurement in work if measurement.doubtful and not one.incomparable]
-    for at, (one, measurement) in enumerate(doubtful):
-        left = sum(other.budget - other.seconds for _, other in work)
-        if left > 0:
-            with terminal.activity(f"Timing {one.head.benchmark.id} further"):
-                measurement.take(left / (len(doubtful) - at))
-            _record(one, journal)
-
-
-def _record(one: Comparison, journal: Journal) -> None:
-    one.clear_the_runner()
-    try:
-        keep_failures(one.head, one.base, journal.out)
-    except (OSError, ValueError, WorkerError) as error:
-        terminal.log(f"{one.head.benchmark.id}: the files that repeat its failure could not be kept: {error}")
-    journal.record(one.head.benchmark, one.head.outcome(), one.base.outcome() if one.base else None, one.incomparable)
+    threads = min(len(machine.cores()), _MOST_BUILDS_AT_ONCE)
+    if any("large" in trial.benchmark.options.tags for _, trial in work):  # Its export takes most of the memory.
+        threads = 1
+    done: dict[int, dict[str, Trial]] = defaultdict(dict)
+    with ThreadPool(threads) as pool:
+        for position, trial in pool.imap_unordered(build, work):
+            sides = done[position]
+            sides[trial.side.name] = trial
+            if "head" in sides and ("base" in sides or comparisons[position].base is None):
+                yield Comparison(sides["head"], sides.get("base"))

@@ -1,32 +1,34 @@
-"""The results file, which is rewritten whole after each benchmark, so that a run cut short keeps what it finished.
+"""The results file. It has the manifest from the start, and a tally only once the job has nothing more to say.
 
-It has the manifest from the start, and a tally only once the job has nothing more to say.
+It is rewritten whole as the job goes on, so that one that is killed keeps most of what it had finished.
 """
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from types import TracebackType
+from typing import Self
 
 from abreast import __version__, terminal
 from abreast.compare.failures import fails_as_expected, fails_unexpectedly
-from abreast.run import machine
 from abreast.run.manifest import manifest_of
 from abreast.run.request import RunRequest
+from abreast.run.rows import result_of
 from abreast.run.selection import Selection
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
-from abreast.schema.results import BenchmarkResult, Outcome, Results, SideFacts, read_results, sealed
-from abreast.suite.benchmark import Benchmark
+from abreast.schema.results import BenchmarkResult, KernelFinding, Outcome, Results, SideFacts, read_results, sealed
+from abreast.sides import machine
+
+_FREELY_WRITTEN_BYTES = 16 << 20
+_UNSAVED_SHARE = 1 / 8
+"""After that many bytes, the file is written only once this share of it is new. Those writes add up to nine files."""
 
 
 class Journal:
     def __init__(self, request: RunRequest, selection: Selection) -> None:
         self.out = request.out
-        # The first shard tells of what head has removed.
-        gone = selection.base.gone if selection.base and request.shard.startswith("1/") else []
-        self._order = [benchmark.id for benchmark in (*selection.head, *gone)]
-        self._done: dict[str, BenchmarkResult] = {}
-        self.results = Results(
+        self._header = Results(
             format=2,
             tool=f"abreast {__version__}",
             target=request.target,
@@ -40,47 +42,79 @@ class Journal:
             base=SideFacts(commit=request.base.commit, error=selection.base_error) if request.base else None,
             benchmarks=[],
         )
-        for benchmark in gone:
-            before = Outcome(status="skipped", message="Head no longer has it.", options=benchmark.options.written())
-            self._done[benchmark.id] = _result(benchmark, None, before, None)
-        self.note(*selection.notes, request.head.note)
+        self._rows: dict[str, BenchmarkResult | None] = {benchmark.id: None for benchmark in selection.head}
+        if selection.base and request.shard.startswith("1/"):  # The first shard tells of what head has removed.
+            for gone in selection.base.gone:
+                before = Outcome(status="skipped", message="Head no longer has it.", options=gone.options.written())
+                self._rows[gone.id] = result_of(gone, None, before)
+        self._notes = dict.fromkeys(filter(None, [*selection.notes, request.head.note]))
+        self._kernels: list[KernelFinding] = []
+        self._saved_bytes = self._unsaved_bytes = self._written_bytes = 0
+        self._write(self.results)
 
-    def note(self, *notes: str | None) -> None:
-        self.update(notes=list(dict.fromkeys([*self.results.notes, *filter(None, notes)])))
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if error and self._unsaved_bytes:
+            try:
+                self._write(self.results)
+            except OSError as failure:
+                terminal.log(f"The last results could not be written: {failure}")
+
+    @property
+    def results(self) -> Results:
+        found = {
+            "benchmarks": [row for row in self._rows.values() if row],
+            "pending": [name for name, row in self._rows.items() if row is None],
+            "notes": list(self._notes),
+            "kernels": list(self._kernels),
+        }
+        return self._header.model_copy(update=found)
 
     def seal(self, results: Results) -> Results:
         """The last write. `results` are the journal's, with whatever was added to them."""
-        self.results = sealed(results)
-        write_record(self.out, self.results)
-        return self.results
+        results = sealed(results)
+        self._write(results)
+        return results
 
     def update(self, **fields: object) -> None:
-        fields["benchmarks"] = [self._done[name] for name in self._order if name in self._done]
-        fields["pending"] = [name for name in self._order if name not in self._done]
-        self.results = self.results.model_copy(update=fields)
-        write_record(self.out, self.results)
+        """For the facts of the machine and the sides."""
+        self._header = self._header.model_copy(update=fields)
+        self._write(self.results)
+
+    def note(self, *notes: str | None) -> None:
+        new = [note for note in notes if note and note not in self._notes]
+        self._notes |= dict.fromkeys(new)
+        self._changed(sum(map(len, new)))
+
+    def add_kernel(self, finding: KernelFinding) -> None:
+        self._kernels.append(finding)
+        self._changed(len(finding.model_dump_json()))
 
     def expect(self, ids: Sequence[str], in_place_of: Sequence[str] = ()) -> None:
         """Benchmarks that only running has shown, such as kernels, are pending too."""
-        self._order = [name for name in (*self._order, *ids) if name not in in_place_of]
-        self.update()
+        for name in in_place_of:
+            del self._rows[name]
+        self._rows |= dict.fromkeys(ids)
+        self._changed(sum(map(len, [*ids, *in_place_of])))
 
-    def record(
-        self, benchmark: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None
-    ) -> None:
-        if benchmark.id not in self._order:
-            self._order.append(benchmark.id)
-        earlier = self._done.get(benchmark.id)
-        self._done[benchmark.id] = _result(benchmark, head, base, incomparable)
-        self.update()
-        now, before = _in_brief(head), _in_brief(base)
-        terminal.log(f"{benchmark.id}: {now}" + (f" (base: {before})" if base and before != "identical" else ""))
-        # Where both say the same, head's is enough.
-        failures = {outcome.message: outcome for outcome in (base, head) if outcome and fails_unexpectedly(outcome)}
-        if earlier and earlier.head:
-            failures.pop(earlier.head.message, None)
-        for outcome in failures.values():
-            terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
+    def record(self, results: Sequence[BenchmarkResult]) -> None:
+        for result in results:
+            _log(result, self._rows.get(result.id))
+            self._rows[result.id] = result
+        self._changed(sum(len(result.model_dump_json()) for result in results))
+
+    def _changed(self, size: int) -> None:
+        self._unsaved_bytes += size
+        is_due = self._unsaved_bytes >= self._saved_bytes * _UNSAVED_SHARE
+        if size and (is_due or self._written_bytes < _FREELY_WRITTEN_BYTES):
+            self._write(self.results)
+
+    def _write(self, results: Results) -> None:
+        write_record(self.out, results)
+        self._saved_bytes, self._unsaved_bytes = self.out.stat().st_size, 0
+        self._written_bytes += self._saved_bytes
 
 
 def unseal(out: Path) -> None:
@@ -100,24 +134,28 @@ def unseal(out: Path) -> None:
         raise
 
 
-def _result(one: Benchmark, head: Outcome | None, base: Outcome | None, incomparable: str | None) -> BenchmarkResult:
-    return BenchmarkResult(
-        id=one.id,
-        model=one.model,
-        case=one.case,
-        target=one.target,
-        variant=one.labels,
-        base=base,
-        head=head,
-        incomparable=incomparable,
-    )
+def _log(result: BenchmarkResult, earlier: BenchmarkResult | None) -> None:
+    line, of_base = f"{result.id}: {_in_brief(result.head)}", _in_brief(result.base)
+    if result.base and of_base != "identical":
+        line += f" (base: {of_base})"
+    if earlier and (earlier.base, _in_brief(earlier.head)) == (result.base, _in_brief(result.head)):
+        return
+    terminal.log(line)
+    # Where both say the same, head's is enough.
+    failures = {side.message: side for side in (result.base, result.head) if side and fails_unexpectedly(side)}
+    if earlier and earlier.head:
+        failures.pop(earlier.head.message, None)
+    for outcome in failures.values():
+        terminal.log("\n".join(filter(None, [outcome.message, outcome.log, *outcome.commands])))
 
 
 def _in_brief(outcome: Outcome | None) -> str:
     if outcome is None:
         return "missing"
+    if fails_as_expected(outcome):
+        return f"failed at {outcome.stage}, as expected"
     if outcome.status == "failed":
-        return f"failed at {outcome.stage}" + ", as expected" * fails_as_expected(outcome)
+        return f"failed at {outcome.stage}"
     if outcome.machine_fault:
         return f"not run. {outcome.message}"
     latency = outcome.metrics.get("latency")

@@ -1,11 +1,11 @@
 """What a job owes, as both sides' files say it. Nothing has run yet."""
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.loosening import Asked, loosened_options
+from abreast.run.checks import check_for
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection
-from abreast.run.validate import check_for
 from abreast.schema.results import Manifest
-from abreast.suite.benchmark import Benchmark
 
 
 def manifest_of(request: RunRequest, selection: Selection) -> Manifest:
@@ -34,12 +34,15 @@ def _loosened(selection: Selection) -> dict[str, list[str]]:
     found = {}
     for head in selection.head:
         base = selection.on_base(head)
-        if base and (changes := loosened_options(_asked(base), _asked(head))):
+        if base is None:
+            continue
+        changes = loosened_options(_asked(base), _asked(head))
+        if not head.options.skip and base.engine is head.engine:
+            changes += head.settings.loosened(base.settings)
+        if changes:
             found[head.id] = changes
     return found
 
 
-def _asked(benchmark: Benchmark) -> Asked:
-    if benchmark.engine == "command":  # A command checks its own outputs.
-        return Asked(benchmark.options, "runs")
+def _asked(benchmark: AnyBenchmark) -> Asked:
     return Asked(benchmark.options, check_for(benchmark, has_base=True))

@@ -1,24 +1,27 @@
 """Making both sides ready, and making sure of the device before any long work."""
 
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from abreast import terminal
+from abreast import cache, terminal
+from abreast.api import Engine, Needs, StageFailed
+from abreast.api.benchmark import AnyBenchmark
+from abreast.build.builder import StepBuilder
 from abreast.compare.failures import first_line
-from abreast.run import machine, tasks
 from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
+from abreast.run.rows import failures_folder
 from abreast.run.selection import Selection
-from abreast.run.side import Side
-from abreast.run.workers import WorkerError
 from abreast.schema.config import Config
 from abreast.schema.errors import MachineError
 from abreast.schema.results import SideFacts
+from abreast.sides import machine
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import SetupError, SideName
-from abreast.suite.benchmark import Benchmark
-from abreast.suite.iree_flags import foreign_cpu
+from abreast.sides.side import Side
 
 
 class MissingDeviceError(MachineError):
@@ -38,23 +41,24 @@ class Preparation:
     journal: Journal
     home: Path
     stack: ExitStack  # It closes the sides.
+    shared_memory: dict[object, Any] = field(default_factory=dict)
 
     def head(self) -> Side | None:
         request, journal, benchmarks = self.request, self.journal, self.selection.head
         if not benchmarks:
             return None
         try:
-            head = self._side("head", request.head, self.selection.config, request.target)
+            head = self._side("head", request.head, self.selection.config, request.target, [])
         except SetupError as error:
             journal.update(head=journal.results.head.model_copy(update={"error": str(error)}))
             return None
-        if request.mode != "compile" and benchmarks[0].engine != "command":
+        if request.mode != "compile":
             try:
-                journal.update(machine=machine.describe(_probe(head, benchmarks[0])))
-            except (WorkerError, MissingEngineError) as error:
+                journal.update(machine=machine.describe(probe(benchmarks[0], head)))
+            except MachineError as error:
                 message = f"{request.target} cannot run here: {error}"
                 journal.update(head=journal.results.head.model_copy(update={"error": message}))
-                raise (MissingDeviceError if isinstance(error, WorkerError) else MissingEngineError)(message) from None
+                raise type(error)(message) from None
         return head
 
     def base(self) -> Side | None:
@@ -62,8 +66,11 @@ class Preparation:
         if request.base is None or listing is None or not any(map(self.selection.on_base, self.selection.head)):
             return None
         journal.note(*listing.notes, request.base.note)
+        forbidden = []
+        if request.base.path != request.head.path:
+            forbidden = [path for path in (request.head.path, request.head.copy_of) if path]
         try:
-            base = self._side("base", request.base, listing.config, listing.target)
+            return self._side("base", request.base, listing.config, listing.target, forbidden)
         except SetupError as error:
             if request.mode == "validate":  # Nothing was asked of base, so nothing of it is missing.
                 why = first_line(str(error))
@@ -71,46 +78,67 @@ class Preparation:
             else:
                 journal.update(base=SideFacts(commit=request.base.commit, error=str(error)))
             return None
-        if request.base.path != request.head.path:
-            base.forbidden = [path for path in (request.head.path, request.head.copy_of) if path]
-        return base
 
-    def _side(self, name: SideName, checkout: Checkout, config: Config, target_name: str) -> Side:
-        target, home = config.target(target_name), self.home / name
+    def _side(
+        self, name: SideName, checkout: Checkout, config: Config, target_name: str, forbidden: list[Path]
+    ) -> Side:
+        target, home, out = config.target(target_name), self.home / name, self.request.out.resolve()
+        benchmark = self.selection.head[0]
+        engines = [benchmark.engine, *(found.engine for found in filter(None, [self.selection.on_base(benchmark)]))]
         home.mkdir()
         try:
-            setup, python_path = target.setup or config.setup, target.python_path or config.python_path
-            side = self.stack.enter_context(closing(Side(name, checkout, setup, python_path, home)))
-            if self.request.mode != "compile":
-                _start_engine(side, self.selection.head[0])
-            facts = SideFacts(
-                commit=checkout.commit, environment=side.python.environment.origin, packages=side.packages
+            side = Side(
+                name,
+                checkout,
+                target.setup or config.setup,
+                target.python_path or config.python_path,
+                home,
+                workers=[package for engine in engines for package in engine.workers],
+                forbidden=forbidden,
+                outputs=[out, failures_folder(out)],
+                shared_memory=self.shared_memory,
             )
-        except (SetupError, WorkerError) as error:
-            message = f"{error}\n{error.log}" if isinstance(error, WorkerError) else str(error)
+            self.stack.callback(side.close)
+            facts = SideFacts(
+                commit=checkout.commit,
+                environment=side.python.environment.origin,
+                packages=side.packages,
+                engine_packages=benchmark.engine.shown_packages,
+            )
+        except (SetupError, StageFailed) as error:
+            message = f"{error}\n{error.log}" if isinstance(error, StageFailed) else str(error)
             terminal.log(f"The environment of {name} could not be made: {message}")
             raise SetupError(message) from None
         self.journal.update(**{name: facts})
         return side
 
 
-def _start_engine(side: Side, benchmark: Benchmark) -> None:
-    """It then imports while the cache is being read. PyTorch's servers differ from model to model."""
-    if benchmark.engine in ("iree", "onnxruntime"):
-        side.server(side.environment, benchmark.options.env, tasks.probing(benchmark).preload)
-
-
-def _probe(side: Side, benchmark: Benchmark) -> str:
-    if problem := foreign_cpu(benchmark):
-        raise WorkerError(problem)
-    task = tasks.probing(benchmark)
+def probe(benchmark: AnyBenchmark, side: Side) -> str:
+    """The name of the benchmark's device, if it has one."""
+    engine = benchmark.engine
     try:
-        python = side.python_with(task.modules, may_borrow=False)
-    except WorkerError as error:
-        raise MissingEngineError(str(error)) from None
-    if benchmark.device == "cpu":
+        step = engine.probe(benchmark)
+    except StageFailed as failure:
+        raise MissingDeviceError(str(failure)) from None
+    try:
+        side.insist_on(engine.requires)
+    except StageFailed as failure:
+        raise MissingEngineError(str(failure)) from None
+    if step is None:
         return ""
-    options = {"chip": benchmark.options.chip, "run-flags": benchmark.options.run_flags}
-    job = {"source": "", "engine": benchmark.engine, "device": benchmark.device, "options": options, "paths": {}}
-    with side.server(python.environment, benchmark.options.env, task.preload).fork(benchmark.options.timeout) as worker:
-        return str(worker.ask("probe", job=job)["device"])
+    try:
+        return StepBuilder(benchmark, side, Needs(engine.requires)).perform_afresh(step).value
+    except StageFailed as failure:
+        raise MissingDeviceError(str(failure)) from None
+
+
+@contextmanager
+def lone_side(root: Path, config: Config, engine: Engine[Any, Any]) -> Iterator[Side]:
+    """The checkout as head, for a command that takes a model through some of the stages."""
+    with cache.scratch() as home:
+        try:
+            side = Side("head", Checkout.at(root), config.setup, config.python_path, home, engine.workers)
+        except SetupError as error:
+            raise MachineError(f"The environment could not be made: {error}") from None
+        with closing(side):
+            yield side

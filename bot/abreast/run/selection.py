@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from abreast.compare.aliases import ANY_MODEL, renamed
-from abreast.run.removed_kernels import removed_kernels
+from abreast.api.benchmark import AnyBenchmark
+from abreast.compare.aliases import renamed
 from abreast.run.request import RunRequest
 from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.errors import AbreastError, InputError
+from abreast.schema.names import ANY_MODEL
 from abreast.suite import select
-from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
 from abreast.suite.values import check_files
@@ -21,15 +21,15 @@ class BaseListing:
 
     config: Config
     target: str  # Its name on base.
-    kept: dict[str, Benchmark] = field(default_factory=dict)  # What head has too, by head's id.
-    gone: list[Benchmark] = field(default_factory=list)  # What head lacks, of what was asked for.
+    kept: dict[str, AnyBenchmark] = field(default_factory=dict)  # What head has too, by head's id.
+    gone: list[AnyBenchmark] = field(default_factory=list)  # What head lacks, of what was asked for.
     notes: list[str] = field(default_factory=list)  # They matter only if base runs.
 
 
 @dataclass(frozen=True)
 class Selection:
     config: Config
-    head: list[Benchmark]  # This shard's.
+    head: list[AnyBenchmark]  # This shard's.
     asked: list[str]  # The ids of all shards.
     elsewhere: list[str]  # The ids of head's other benchmarks, asked for or not.
     timed: frozenset[str]  # The ids of those of this shard that must be timed.
@@ -38,7 +38,7 @@ class Selection:
     base: BaseListing | None = None  # None if there is no base, or if `base_error` says why it has no list.
     base_error: str | None = None
 
-    def on_base(self, benchmark: Benchmark) -> Benchmark | None:
+    def on_base(self, benchmark: AnyBenchmark) -> AnyBenchmark | None:
         if self.base is None:
             return None
         return self.base.kept.get(benchmark.id)
@@ -65,10 +65,10 @@ def choose(request: RunRequest) -> Selection:
         unmatched=select.unmatched_globs(target, everything),
         notes=[],
     )
-    if not asked:
-        chosen.notes.append(
-            f"{request.target} has no model{' that matches ' * bool(request.models)}{', '.join(request.models)}."
-        )
+    if not asked and request.models:
+        chosen.notes.append(f"{request.target} has no model that matches {', '.join(request.models)}.")
+    elif not asked:
+        chosen.notes.append(f"{request.target} has no model.")
     if request.base is None:
         return chosen
     try:
@@ -77,7 +77,7 @@ def choose(request: RunRequest) -> Selection:
         return replace(chosen, base_error=str(error).replace(f"{request.base.path}/", ""))
 
 
-def _is_timed(benchmark: Benchmark, request: RunRequest, config: Config) -> bool:
+def _is_timed(benchmark: AnyBenchmark, request: RunRequest, config: Config) -> bool:
     options = benchmark.options
     if request.mode == "compile" or options.skip:
         return False
@@ -93,7 +93,7 @@ def _globs(request: RunRequest) -> Sequence[str]:
     return request.models
 
 
-def _list_base(request: RunRequest, config: Config, on_head: Sequence[Benchmark]) -> BaseListing:
+def _list_base(request: RunRequest, config: Config, on_head: Sequence[AnyBenchmark]) -> BaseListing:
     assert request.base is not None
     root, notes = request.base.path, []
     if not root.is_dir():
@@ -114,7 +114,8 @@ def _list_base(request: RunRequest, config: Config, on_head: Sequence[Benchmark]
     kept, lost = _join(on_base, on_head, config.aliases)
     gone = select.narrowed([replace(benchmark, target=request.target) for benchmark in lost], _globs(request))
     pairs = [(kept[head.id], head) for head in select.narrowed(on_head, _globs(request)) if head.id in kept]
-    gone += removed_kernels(pairs, on_head, config.aliases)
+    if pairs and (inspector := pairs[0][0].engine.inspector()):
+        gone += inspector.removed(pairs, on_head, config.aliases)
     return BaseListing(before, target, kept, gone, notes)
 
 
@@ -128,8 +129,8 @@ def _name_on_base(target: str, head: Config, base: Config) -> str:
 
 
 def _join(
-    on_base: Sequence[Benchmark], on_head: Sequence[Benchmark], aliases: Mapping[str, str]
-) -> tuple[dict[str, Benchmark], list[Benchmark]]:
+    on_base: Sequence[AnyBenchmark], on_head: Sequence[AnyBenchmark], aliases: Mapping[str, str]
+) -> tuple[dict[str, AnyBenchmark], list[AnyBenchmark]]:
     """Base's benchmarks by head's ids, and those left over. An alias joins only two that have no namesake."""
     known = {benchmark.id for benchmark in on_head}
     kept = {benchmark.id: benchmark for benchmark in on_base if benchmark.id in known}

@@ -8,12 +8,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from abreast.schema import plugins
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_toml
 from abreast.schema.gate import GatePolicy
 from abreast.schema.history_settings import HistorySettings
 from abreast.schema.model import Model, Name, Tuning
-from abreast.schema.records import Device, Engine, Settings, parse
+from abreast.schema.plugins import EngineName, Extra
+from abreast.schema.records import Device, Settings, parse
 
 CONFIG_NAME = "abreast.toml"
 ALL = "all"
@@ -32,15 +34,6 @@ def _fit_for_a_directive(name: str) -> str:
 
 
 When = Literal["always", "postsubmit", "schedule", "request"]
-Extra = Literal["iree", "onnx", "torch", "models"]
-# An engine, or the key that gives a model → the extra that it needs.
-EXTRAS: dict[str, Extra] = {
-    "iree": "iree",
-    "onnxruntime": "onnx",
-    "onnx": "onnx",
-    "torch": "torch",
-    "huggingface": "models",
-}
 Word = Annotated[str, AfterValidator(_fit_for_a_directive)]
 Labels = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
 
@@ -61,15 +54,17 @@ class Container(Settings):
     options: str = ""  # For `docker create`, such as the devices to pass through.
 
 
-class Job(Settings):
+class Work(Settings):
+    """One of the repository's own jobs, or what a target has in common with one."""
+
     needs: list[str] = []
     paths: list[str] = []
     when: When = "always"
 
 
-class Target(Job, Tuning):
+class Target(Work, Tuning):
     when: When = "request"
-    engine: Engine
+    engine: EngineName
     device: Device = "cpu"
     runs_on: Labels = HOSTED
     container: Container | None = None
@@ -84,6 +79,11 @@ class Target(Job, Tuning):
     wheels: Wheels | None = None
     python_path: list[str] | None = None
     base: Literal["checkout", "history"] = "checkout"
+
+    @property
+    def compiles(self) -> bool:
+        """Whether its engine compiles ahead of time, and so has statistics that need no device."""
+        return plugins.engine(self.engine).compiles
 
 
 class Rule(Settings):
@@ -113,7 +113,7 @@ class Config(Settings):
     python_path: list[str] = ["."]
     skip_paths: list[str] = []
     comp_stats_runs_on: Labels | None = None
-    jobs: dict[Word, Job] = {}
+    jobs: dict[Word, Work] = {}
     targets: dict[Word, Target] = {}
     presets: dict[Word, list[str]] = {}
     rules: dict[Word, Rule] = {}
@@ -129,7 +129,7 @@ class Config(Settings):
         return self.targets[name]
 
     @property
-    def work(self) -> dict[str, Job]:
+    def work(self) -> dict[str, Work]:
         """The jobs and the targets."""
         return {**self.jobs, **self.targets}
 

@@ -1,15 +1,28 @@
 """`model.toml`, and the options that layer over one another to make a benchmark."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from abreast.schema.errors import InputError
 from abreast.schema.expectations import Check, Fraction, Golden, Tolerance, Xfail
 from abreast.schema.files import read_toml
-from abreast.schema.records import MAX_DEPTH, Device, Engine, Settings, no_deeper_than, parse
-from abreast.schema.torch_options import TorchModelKeys, TorchTuning
+from abreast.schema.plugins import EngineName, WithEngineKeys
+from abreast.schema.records import MAX_DEPTH, Device, Settings, no_deeper_than, parse
 from abreast.schema.variants import Axes
+
+MODEL_NAME = "model.toml"
+
+
+def _inside_the_checkout(glob: str) -> str:
+    if not glob.strip("./") or glob.startswith("/") or ".." in PurePosixPath(glob).parts:
+        raise ValueError('a glob starts at the repository\'s root and stays inside it, as in "lib/**". Correct it.')
+    if any("**" in part and part != "**" for part in glob.split("/")):
+        raise ValueError('** stands for whole folders, as in "lib/**/*.py". Correct it.')
+    return glob
 
 
 def _one_part_of_an_id(name: str) -> str:
@@ -19,6 +32,7 @@ def _one_part_of_an_id(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_one_part_of_an_id)]
+Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
 
@@ -44,13 +58,18 @@ class Rate(Settings):
     per_sample: Annotated[float, Field(gt=0)]
 
 
-class Tuning(Axes, TorchTuning):
-    """The options that a target, a model or a case may set."""
+class Ops(Settings):
+    """The aten operators that a model runs, such as "aten.mm.default"."""
+
+    forward: list[str] = []
+    backward: list[str] = []
+
+
+class Tuning(Axes, WithEngineKeys):
+    """The options that a target, a model or a case may set. Each engine adds its own."""
 
     chip: str | None = None
-    compile_flags: list[str] = []
     run_flags: list[str] = []
-    tuning_spec: File | None = None
     env: dict[str, str] = {}
     timeout: Seconds = 1800  # For each request to a worker.
     budget: Seconds = 20  # For timing one benchmark.
@@ -58,9 +77,11 @@ class Tuning(Axes, TorchTuning):
     check: Check | None = None
     tolerance: Tolerance = Tolerance()
     measure: bool = True
+    # All of the checkout that the model's Python reads, besides its own folder. If unset, the whole checkout.
+    depends: list[Annotated[str, AfterValidator(_inside_the_checkout)]] | None = None
 
 
-class Options(Tuning, TorchModelKeys):
+class Options(Tuning):
     """Everything that describes one case of a model."""
 
     torch: str | None = None
@@ -68,6 +89,12 @@ class Options(Tuning, TorchModelKeys):
     onnx: File | None = None
     mlir: File | None = None
     modules: Annotated[list[Module], Field(min_length=1)] | None = None
+    operator: Text | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    results: Text | None = None  # The glob of what a command writes.
+    arguments: str | None = None  # "([T([2, 3], f32)], {'dim': 0})"
+    batched: list[Annotated[int, Field(ge=0)]] | None = None  # The inputs whose first dimension is the batch.
+    ops: Ops | None = None
     # Keywords for the function that `torch` names, or for a Hugging Face config.
     args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
     function: str | None = None
@@ -91,7 +118,7 @@ class EngineLayer(Layer):
 
 
 class Conditions(Settings):
-    engine: dict[Engine, EngineLayer] = {}
+    engine: dict[EngineName, EngineLayer] = {}
     device: dict[Device, Layer] = {}
     target: dict[str, Layer] = {}
 
@@ -105,3 +132,14 @@ class Model(Layer):
 
 def read_model(path: Path) -> Model:
     return parse(Model, read_toml(path), path)
+
+
+@contextmanager
+def blamed_on(key: str, folder: Path, root: Path) -> Iterator[None]:
+    """An error in the block gets the file of the model in this folder, and this key, as its place."""
+    try:
+        yield
+    except InputError as error:
+        origin = folder / MODEL_NAME
+        shown = origin.relative_to(root) if origin.is_relative_to(root) else origin
+        raise InputError(f"{shown}: {key}: {error}") from None

@@ -5,9 +5,10 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from abreast.schema.config import Container, Extra
+from abreast.schema.config import Container
 from abreast.schema.files import read_json
 from abreast.schema.gate import GatePolicy
+from abreast.schema.plugins import Extra
 from abreast.schema.records import Mode, Record, parse
 
 TRUSTED_EVENTS = ("push", "schedule")

@@ -24,7 +24,6 @@ MAX_DEPTH = 32
 
 Stage = Literal["fetch", "import", "compile", "run", "check", "measure"]
 Mode = Literal["compile", "validate", "measure"]
-Engine = Literal["iree", "onnxruntime", "torch", "command"]
 Device = Literal["cpu", "rocm", "cuda", "vulkan"]
 
 
@@ -44,10 +43,17 @@ class Record(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any, info: ValidationInfo) -> Any:
-        if info.context and isinstance(data, dict) and not data.keys() <= (known := _keys(cls)):
-            key = next(str(key) for key in data if key not in known)
-            raise PydanticCustomError("unknown_key", "{key}", {"key": key[:100], "fix": suggestion(key, known)})
+        if info.context and isinstance(data, dict) and not data.keys() <= _keys(cls):
+            known = _keys(cls) | cls.further_keys()
+            for key in map(str, data):
+                if key not in known:
+                    raise PydanticCustomError("unknown_key", "{key}", {"key": key[:100], "fix": suggestion(key, known)})
         return data
+
+    @classmethod
+    def further_keys(cls) -> frozenset[str]:
+        """The keys that it takes besides its fields."""
+        return frozenset()
 
     def written(self) -> dict[str, Any]:
         """Only the keys that were set, as they stand in a file."""

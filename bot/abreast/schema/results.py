@@ -29,6 +29,7 @@ class SideFacts(Record):
     origin: Literal["checkout", "history", "file"] = "checkout"
     environment: str = ""
     packages: dict[str, str] = {}
+    engine_packages: list[str] = []  # Those of `packages` that the engine consists of.
     error: str | None = None  # Why nothing could run on this side.
 
 

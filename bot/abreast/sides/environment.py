@@ -3,17 +3,24 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from abreast import terminal
 from abreast.sides.checkout import Checkout
-from abreast.sides.commands import run_logged, tail
+from abreast.sides.logs import Log
+from abreast.sides.processes import ServerSpec
+from abreast.sides.servers import Servers
 from abreast.sides.variables import without_secrets
+from abreast.worker import Context
+from abreast.worker.installation import RunProgram
+from abreast.worker.requests import Fork, Perform
 
 SideName = Literal["base", "head"]
+
+_LOG_BYTES = 4 << 20
 
 
 class SetupError(Exception):
@@ -36,8 +43,19 @@ def current(checkout: Checkout, python_path: Sequence[str]) -> Environment:
     return _using(Path(sys.executable), variables, "current Python")
 
 
-def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Sequence[str], home: Path) -> Environment:
-    """What `setup` reads is unknown, so its product is never cached. Wheels are the way to build a base only once."""
+def make(
+    name: SideName,
+    checkout: Checkout,
+    setup: str | None,
+    python_path: Sequence[str],
+    home: Path,
+    servers: Servers,
+    stack: ExitStack,
+) -> Environment:
+    """What `setup` reads is unknown, so its product is never cached. Wheels are the way to build a base only once.
+
+    Whatever `setup` leaves running ends when `stack` closes.
+    """
     own = current(checkout, python_path)
     if setup is None and checkout.wheels is None:
         return own
@@ -55,17 +73,17 @@ def make(name: SideName, checkout: Checkout, setup: str | None, python_path: Seq
     variables = {**made.variables, "ABREAST_SIDE": name, "ABREAST_COMMIT": checkout.commit or ""}
     # pip must not take the checkout for an installed package, and should compile what it installs.
     del variables["PYTHONPATH"], variables["PYTHONDONTWRITEBYTECODE"]
-    log = home / "setup.log"
+    server = servers.get(ServerSpec(own.python, tuple(variables.items()), home))
     without_loans = checkout.loans.withdrawn() if checkout.loans else nullcontext()
     with without_loans, terminal.group(f"Setting up {name}"), terminal.activity(f"Setting up {name}"):
         for step, command in steps.items():
-            log.write_bytes(b"")
-            status = run_logged(command, checkout.path, variables, log, timeout=None)
-            whole = log.read_text(errors="replace").strip()
-            if terminal.under_actions() or (status and whole != tail(log)):  # The error repeats a short one.
+            worker = stack.enter_context(server.fork(Fork(checkout.path), None, Log(_LOG_BYTES)))
+            status = worker.ask(Perform(RunProgram(tuple(command), variables), Context(home, home))).value
+            whole, tail = worker.log.text(), worker.log.tail()
+            if terminal.under_actions() or (status and whole != tail):  # The error repeats a short one.
                 terminal.log(whole)
             if status:
-                raise SetupError(f"{step} ended with status {status}:\n{tail(log)}")
+                raise SetupError(f"{step} ended with status {status}:\n{tail}")
     return made
 
 

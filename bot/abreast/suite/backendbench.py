@@ -7,7 +7,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.files import read_json
 from abreast.schema.model import Model
 from abreast.schema.records import parse
-from abreast.suite.argument_strings import parse_arguments
+from abreast.sources.torch.argument_strings import parse_arguments
 
 
 def file_of(folder: Path) -> Path | None:

@@ -7,17 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
+from abreast.api import Engine, registry
+from abreast.api.benchmark import AnyBenchmark, Benchmark
+from abreast.schema import plugins
 from abreast.schema.config import CONFIG_NAME, Config
 from abreast.schema.errors import InputError, suggestion
-from abreast.schema.model import Options
+from abreast.schema.model import MODEL_NAME, Options
 from abreast.schema.names import matches
 from abreast.schema.records import parse
 from abreast.schema.variants import Variant
+from abreast.sources import SOURCES
 from abreast.suite import layers
-from abreast.suite.benchmark import SOURCES, Benchmark
-from abreast.suite.find import MODEL_NAME, FoundModel
-from abreast.suite.iree_flags import compile_flags
+from abreast.suite.find import FoundModel
 
 MAX_VARIANTS = 1024
 MAX_BENCHMARKS = 50_000
@@ -32,15 +35,14 @@ _METRICS = (
     "dispatch-count",
     "transient-memory",
 )
-_TORCH_ONLY = ("mode", "precision", "channels-last", "compiler", "kernels")
 
 
 def expand(
     config: Config, name: str, models: Sequence[FoundModel], root: Path, settings: Sequence[str] = ()
-) -> list[Benchmark]:
+) -> list[AnyBenchmark]:
     """Every benchmark of the named target."""
     target, overrides = config.target(name), layers.of_settings(settings)
-    every = (one for found in models for one in _of_model(config, name, found, root, overrides))
+    every = itertools.chain.from_iterable(_of_model(config, name, found, root, overrides) for found in models)
     benchmarks = list(itertools.islice(every, MAX_BENCHMARKS + 1))
     if len(benchmarks) > MAX_BENCHMARKS:
         raise InputError(
@@ -48,8 +50,12 @@ def expand(
             "Give it fewer variants, or the models fewer cases."
         )
     if target.models is None:
-        return [one for one in benchmarks if "large" not in one.options.tags]
-    return [one for one in benchmarks if matches(target.models, one.id, one.model, one.options.tags)]
+        return [benchmark for benchmark in benchmarks if "large" not in benchmark.options.tags]
+    return [
+        benchmark
+        for benchmark in benchmarks
+        if matches(target.models, benchmark.id, benchmark.model, benchmark.options.tags)
+    ]
 
 
 def check_names(config: Config, models: Sequence[FoundModel]) -> None:
@@ -61,52 +67,59 @@ def check_names(config: Config, models: Sequence[FoundModel]) -> None:
 def wrong_names(config: Config, models: Sequence[FoundModel]) -> Iterator[str]:
     names = [found.name for found in models]
     for glob, patch in config.models.items():
-        for target in (target for target in patch.on.target if target not in config.targets):
+        for target in sorted(patch.on.target.keys() - config.targets.keys()):
             fix = suggestion(target, config.targets)
             yield f"{CONFIG_NAME}: [models.{glob}.on.target.{target}] names no target. {fix}"
         if not any(fnmatchcase(name, glob) for name in names):
             yield f"{CONFIG_NAME}: [models.{glob}] names no model. {suggestion(glob, names)}"
 
 
-def _of_model(config: Config, name: str, found: FoundModel, root: Path, overrides: layers.Table) -> Iterator[Benchmark]:
+def _of_model(
+    config: Config, name: str, found: FoundModel, root: Path, overrides: layers.Table
+) -> Iterator[AnyBenchmark]:
     target, origin = config.targets[name], found.folder / MODEL_NAME
+    engine = registry.engine(target.engine)
     own = layers.applying(found.model, name, target)
     patches = [patch for glob, patch in config.models.items() if fnmatchcase(found.name, glob)]
     added = [layer for patch in patches for layer in layers.applying(patch, name, target)]
     cases = dict.fromkeys([case for model in (found.model, *patches) for case in model.cases] or ["default"])
-    for case in (case for layer in (*own, *added) for case in layer.cases if case not in cases):
-        raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
+    for case in itertools.chain.from_iterable(layer.cases for layer in (*own, *added)):
+        if case not in cases:
+            raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
     named_variants: list[str | None] = [*target.variants] or [None]
     for case, named in itertools.product(cases, named_variants):
         of_target = layers.of_target(target, named)
         patched = map(layers.from_config, layers.of_case(added, case))
         table = layers.merge([of_target, *layers.of_case(own, case), *patched, overrides])
-        source = _source(table, origin)
-        if target.engine not in SOURCES[source]:
+        source = SOURCES[_source(table, origin)]
+        if set(engine.accepts).isdisjoint(source.formats):
             continue
-        for key in (key for key in _TORCH_ONLY if key in table and target.engine != "torch"):
-            place = f"{CONFIG_NAME}: [targets.{name}]" if key in of_target else f"{origin}:"
-            raise InputError(f'{place} "{key}" is an option of PyTorch alone. Move it under [on.engine.torch].')
-        options = parse(Options, {key: value for key, value in table.items() if key not in _AXES}, origin)
-        for metric in table.get("min-effect", {}) if target.engine != "command" else []:
-            if metric not in _METRICS:
-                raise InputError(f'{origin}: min-effect names no metric "{metric}". {suggestion(metric, _METRICS)}')
-        for point in _points(table, options, len(named_variants), origin):
+        common, of_engine = _split(table, engine, of_target, f"{CONFIG_NAME}: [targets.{name}]", origin)
+        options = parse(Options, {key: value for key, value in common.items() if key not in _AXES}, origin)
+        if not engine.measures_itself:  # A driver names its own metrics.
+            _check_metrics(table.get("min-effect", {}), origin)
+        for point in _points(table, options, engine, len(named_variants), origin):
             labels = {key: _label(point[key]) for key in point if key in of_target or isinstance(table[key], list)}
-            labels |= {} if named is None else {"variant": named}
-            variant = parse(Variant, point, origin)
-            yield _with_flags(
-                Benchmark(
-                    found.name, case, name, labels, target.engine, target.device, source, found.folder, root, variant,
-                    options,
-                )
-            )  # fmt: skip
-
-
-def _with_flags(benchmark: Benchmark) -> Benchmark:
-    if benchmark.engine != "iree":
-        return benchmark
-    return replace(benchmark, options=benchmark.options.model_copy(update={"compile_flags": compile_flags(benchmark)}))
+            if named is not None:
+                labels["variant"] = named
+            benchmark = Benchmark(
+                model=found.name,
+                case=case,
+                target=name,
+                labels=labels,
+                engine=engine,
+                device=target.device,
+                source=source,
+                folder=found.folder,
+                suite=found.suite,
+                root=root,
+                variant=parse(Variant, {key: value for key, value in point.items() if key in _AXES}, origin),
+                options=options,
+                settings=parse(
+                    engine.Options, {key: point.get(key, value) for key, value in of_engine.items()}, origin
+                ),
+            )
+            yield replace(benchmark, settings=engine.configure(benchmark))
 
 
 def _source(table: layers.Table, origin: Path) -> str:
@@ -117,19 +130,60 @@ def _source(table: layers.Table, origin: Path) -> str:
     return given[0]
 
 
-def _points(table: layers.Table, options: Options, named_variants: int, origin: Path) -> list[layers.Table]:
-    axes = {key: table[key] if isinstance(table[key], list) else [table[key]] for key in _AXES if key in table}
-    for key in (key for key, values in axes.items() if not values):
-        raise InputError(f'{origin}: "{key}" is an empty list, so nothing would run. Give it a value.')
-    for key in (key for rule in options.exclude for key in rule if key not in _AXES):
-        raise InputError(f'{origin}: exclude names "{key}", which is no axis. {suggestion(key, _AXES)}')
+def _split(
+    table: layers.Table, engine: Engine[Any, Any], of_target: layers.Table, target_place: str, origin: Path
+) -> tuple[layers.Table, layers.Table]:
+    """The options that hold for every engine, and this engine's own. No benchmark carries another engine's."""
+    common, own = {}, {}
+    for key, value in table.items():
+        owners = plugins.owners().get(key)
+        if owners is None:
+            common[key] = value
+        elif engine.name in owners:
+            own[key] = value
+        elif key not in plugins.engine(owners[0]).Options.shared:
+            place = target_place if key in of_target else f"{origin}:"
+            raise InputError(
+                f'{place} "{key}" is an option of the engine {owners[0]} alone. Move it under [on.engine.{owners[0]}].'
+            )
+    return common, own
+
+
+def _check_metrics(min_effects: layers.Table, origin: Path) -> None:
+    for metric in min_effects:
+        if metric not in _METRICS:
+            raise InputError(f'{origin}: min-effect names no metric "{metric}". {suggestion(metric, _METRICS)}')
+
+
+def _points(
+    table: layers.Table, options: Options, engine: Engine[Any, Any], named_variants: int, origin: Path
+) -> list[layers.Table]:
+    """Each combination of the axes' values that no rule excludes."""
+    axes = {}
+    for key in (*_AXES, *engine.Options.axes):
+        if key in table:
+            axes[key] = table[key] if isinstance(table[key], list) else [table[key]]
+            if not axes[key]:
+                raise InputError(f'{origin}: "{key}" is an empty list, so nothing would run. Give it a value.')
     if (count := named_variants * math.prod(map(len, axes.values()))) > MAX_VARIANTS:
         raise InputError(f"{origin}: its axes make {count} variants, over the limit of {MAX_VARIANTS}. Shorten them.")
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*map(dict.fromkeys, axes.values()))]
+    for rule in options.exclude:
+        defaults = _defaults(engine)
+        for key in rule:
+            if key not in defaults:
+                raise InputError(f'{origin}: exclude names "{key}", which is no axis. {suggestion(key, defaults)}')
+        points = [point for point in points if not rule.items() <= (defaults | point).items()]
+    return points
+
+
+def _defaults(engine: Engine[Any, Any]) -> layers.Table:
+    """Of every axis. A model's rule may name an axis of another engine, on which it has the default here."""
     defaults = Variant().model_dump()
-    return [
-        point for point in points if not any(rule.items() <= (defaults | point).items() for rule in options.exclude)
-    ]
+    for name in (*plugins.names(), engine.name):
+        kind = plugins.engine(name).Options
+        defaults |= {key: value for key, value in kind().model_dump().items() if key in kind.axes}
+    return defaults
 
 
 def _label(value: object) -> str:

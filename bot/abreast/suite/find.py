@@ -6,10 +6,9 @@ from pathlib import Path
 from abreast import shipped
 from abreast.schema.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.errors import InputError, suggestion
-from abreast.schema.model import Model, read_model
+from abreast.schema.model import MODEL_NAME, Model, read_model
 from abreast.schema.names import is_text
 from abreast.suite import backendbench, operators, remote
-from abreast.suite.folders import MODEL_NAME as MODEL_NAME
 from abreast.suite.folders import folders_in
 
 
@@ -18,6 +17,7 @@ class FoundModel:
     name: str
     folder: Path
     model: Model
+    suite: Path
 
 
 def find_models(config: Config, root: Path) -> list[FoundModel]:
@@ -35,8 +35,10 @@ def _models_in(suite: Path) -> list[FoundModel]:
     found = []
     for name, folder in folders_in(suite):
         if (folder / MODEL_NAME).exists():
-            found.append(FoundModel(name, folder, read_model(folder / MODEL_NAME)))
-        found += [FoundModel(*model) for model in (*backendbench.models_in(folder), *operators.models_in(folder))]
+            found.append(FoundModel(name, folder, read_model(folder / MODEL_NAME), suite))
+        found += [
+            FoundModel(*model, suite) for model in (*backendbench.models_in(folder), *operators.models_in(folder))
+        ]
     return found
 
 

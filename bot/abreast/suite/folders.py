@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abreast.schema.errors import InputError
+from abreast.schema.model import MODEL_NAME
 from abreast.suite import backendbench
 from abreast.suite.operators import TABLE_NAME
-
-MODEL_NAME = "model.toml"
 
 
 def folders_in(suite: Path) -> Iterator[tuple[str, Path]]:

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from abreast.api.benchmark import ROOT, AnyBenchmark
 from abreast.schema.errors import InputError
-from abreast.suite.benchmark import Benchmark
-from abreast.suite.layers import ROOT, path_of
 from abreast.suite.operators import full_name
 
 KERNEL_FILES = "*_implementation*.py"
@@ -23,21 +22,12 @@ class KernelFile:
     file: Path
     in_models: bool  # Of several files for one operator, the models get the first.
 
-    @property
-    def is_operator(self) -> bool:
-        return self.replaces.startswith("aten.")
 
-    @property
-    def for_worker(self) -> dict[str, object]:
-        function = f"{self.file.parent.name}_kernel_impl"
-        return {"name": self.name, "replaces": self.replaces, "file": str(self.file), "function": function}
-
-
-def kernels_of(benchmark: Benchmark) -> list[KernelFile]:
-    given = benchmark.options.kernels
-    if given is None:
+def kernels_of(benchmark: AnyBenchmark, written: str | None) -> list[KernelFile]:
+    """`written` is the folder, as the benchmark's options give it."""
+    if written is None:
         return []
-    return kernels_in(path_of(given, benchmark).resolve(), f'kernels = "{given.removeprefix(ROOT)}"')
+    return kernels_in(benchmark.path(written).resolve(), f'kernels = "{written.removeprefix(ROOT)}"')
 
 
 def kernels_in(folder: Path, place: str) -> list[KernelFile]:
@@ -53,7 +43,7 @@ def kernels_in(folder: Path, place: str) -> list[KernelFile]:
         version = re.sub(r"\W", "_", file.stem.removeprefix(f"{own}_implementation").lstrip("_"))
         kernels.append(KernelFile(own if is_first or not version else f"{own}.{version}", replaces, file, is_first))
     for file in sorted(folder.glob("[!._]*/*.py")):
-        if not (file.with_name("__init__.py").exists() or any(one.file.parent == file.parent for one in kernels)):
+        if not (file.with_name("__init__.py").exists() or any(kernel.file.parent == file.parent for kernel in kernels)):
             raise InputError(
                 f"{place}: {file.relative_to(folder)} is not named as a kernel, so nothing would test it. {_LAYOUT} "
                 "Give a folder of shared code an __init__.py."

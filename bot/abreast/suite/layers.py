@@ -2,48 +2,42 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from pathlib import Path
+from functools import cache, reduce
 from typing import Any
 
+from abreast.api.benchmark import ROOT
+from abreast.schema import plugins
 from abreast.schema.config import Target
 from abreast.schema.errors import InputError
 from abreast.schema.model import Layer, Model, Options, Tuning
 from abreast.schema.names import is_text
 from abreast.schema.records import Record, parse
-from abreast.suite.benchmark import Benchmark
-
-ROOT = "//"
-"""A path that starts so is relative to the checkout's root, not to the model's folder."""
 
 Table = dict[str, Any]
 
-_FLAGS = ("compile-flags", "run-flags")
-_PATHS_OF_THE_CONFIG = ("tuning-spec", "kernels")
 
-
-def path_of(written: str, benchmark: Benchmark) -> Path:
-    if written.startswith(ROOT):
-        return benchmark.root / written.removeprefix(ROOT)
-    return benchmark.folder / written
-
-
-def merge(layers: Iterable[Mapping[str, Any]], flags: Sequence[str] = _FLAGS) -> Table:
+def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
     merged: Table = {}
     for layer in layers:
         for key, value in layer.items():
-            if key in flags:
+            if _holds_flags(key) and isinstance(value, list) and not nested:
                 merged[key] = [*merged.get(key, []), *value]
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
-                merged[key] = merge([merged[key], value], flags=())
+                merged[key] = merge([merged[key], value], nested=True)
             else:
                 merged[key] = value
     return merged
 
 
+def _holds_flags(key: str) -> bool:
+    return key.endswith("-flags")
+
+
 def only(kind: type[Record], record: Record) -> Table:
-    """What the record sets, of the keys that `kind` has."""
-    table = record.model_dump(mode="json", exclude_unset=True, include=set(kind.model_fields))
+    """What the record sets, of the keys that `kind` and the engines have."""
+    table = record.model_dump(
+        mode="json", exclude_unset=True, include={*kind.model_fields, *(record.model_extra or {})}
+    )
     if isinstance(table.get("min-effect"), float | int):
         table["min-effect"] = {"latency": table["min-effect"]}
     return table
@@ -51,8 +45,17 @@ def only(kind: type[Record], record: Record) -> Table:
 
 def from_config(table: Table) -> Table:
     """Paths in abreast.toml start at the checkout's root."""
-    paths = {key: table[key] for key in _PATHS_OF_THE_CONFIG if isinstance(table.get(key), str)}
-    return table | {key: ROOT + path for key, path in paths.items() if "//" not in path and not path.startswith("/")}
+    rooted = dict(table)
+    for key in table.keys() & _engine_paths():
+        path = table[key]
+        if isinstance(path, str) and "//" not in path and not path.startswith("/"):
+            rooted[key] = ROOT + path
+    return rooted
+
+
+@cache
+def _engine_paths() -> set[str]:
+    return {key for name in plugins.names() for key in plugins.engine(name).Options.paths}
 
 
 def of_target(target: Target, named_variant: str | None) -> Table:
@@ -98,7 +101,7 @@ def _setting(text: str) -> Table:
     *tables, last = key.strip().split(".")
     if tables == ["env"]:
         parsed = parsed if isinstance(parsed, str) else value
-    table = {last: [parsed] if last in _FLAGS and not tables and isinstance(parsed, str) else parsed}
+    table = {last: [parsed] if _holds_flags(last) and not tables and isinstance(parsed, str) else parsed}
     for name in reversed(tables):
         table = {name: table}
     return table

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config, read_config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
-from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand, wrong_names
 from abreast.suite.find import FoundModel, find_models
 from abreast.suite.select import narrowed, unmatched, unmatched_globs
@@ -17,7 +17,7 @@ from abreast.suite.select import narrowed, unmatched, unmatched_globs
 
 @dataclass(frozen=True)
 class Listing:
-    benchmarks: list[Benchmark]
+    benchmarks: list[AnyBenchmark]
     warnings: list[str]  # One for each glob of a target that selects nothing.
     errors: list[str]  # One for each other name or glob that matches nothing.
 
@@ -26,7 +26,7 @@ def survey(root: Path, targets: Sequence[str], globs: Sequence[str], settings: S
     config = read_config(root / CONFIG_NAME)
     models = find_models(config, root)
     names = dict.fromkeys(name for asked in targets or [ALL] for name in config.targets_in(asked) if name != COMP_STATS)
-    found: list[Benchmark] = []
+    found: list[AnyBenchmark] = []
     warnings: list[str] = []
     for name in names:
         own = expand(config, name, models, root, settings)
@@ -41,14 +41,14 @@ def survey(root: Path, targets: Sequence[str], globs: Sequence[str], settings: S
     return Listing(narrowed(found, globs), warnings, errors)
 
 
-def benchmarks(root: Path, targets: Sequence[str], globs: Sequence[str], settings: Sequence[str]) -> list[Benchmark]:
+def benchmarks(root: Path, targets: Sequence[str], globs: Sequence[str], settings: Sequence[str]) -> list[AnyBenchmark]:
     listing = survey(root, targets, globs, settings)
     if listing.errors:
         raise InputError("\n".join(listing.errors))
     return listing.benchmarks
 
 
-def idle_globs(config: Config, name: str, own: Sequence[Benchmark], models: Sequence[FoundModel]) -> Iterator[str]:
+def idle_globs(config: Config, name: str, own: Sequence[AnyBenchmark], models: Sequence[FoundModel]) -> Iterator[str]:
     """A message for each glob of the target's `models` that matches none of its benchmarks."""
     target = config.target(name)
     for glob in unmatched_globs(target, own):
@@ -62,31 +62,45 @@ def _names_a_model(glob: str, models: Sequence[FoundModel]) -> bool:
     return any(matches([glob], "", found.name, found.model.tags) for found in models)
 
 
-def as_text(found: Sequence[Benchmark]) -> str:
-    return "\n".join(line for one in found for line in (one.id, *(f"  {key}: {text}" for key, text in _details(one))))
+def as_text(found: Sequence[AnyBenchmark]) -> str:
+    lines = []
+    for benchmark in found:
+        lines.append(benchmark.id)
+        lines += [f"  {key}: {text}" for key, text in _details(benchmark).items() if text]
+    return "\n".join(lines)
 
 
-def as_json(found: Sequence[Benchmark]) -> str:
+def as_json(found: Sequence[AnyBenchmark]) -> str:
     listed = [
-        {"id": one.id, "model": one.model, "case": one.case, "target": one.target, "variant": one.labels}
-        | {"engine": one.engine, "device": one.device, "options": one.options.written() | one.variant.written()}
-        for one in found
+        {
+            "id": benchmark.id,
+            "model": benchmark.model,
+            "case": benchmark.case,
+            "target": benchmark.target,
+            "variant": benchmark.labels,
+            "engine": benchmark.engine.name,
+            "device": benchmark.device,
+            "options": benchmark.written(),
+        }
+        for benchmark in found
     ]
     return json.dumps({"format": 1, "benchmarks": listed}, indent=2)
 
 
-def _details(one: Benchmark) -> Iterator[tuple[str, str]]:
-    options, compiles = one.options, one.engine == "iree"
-    spec = options.tuning_spec if compiles else None
-    details = {
-        "tags": ", ".join(options.tags),
-        "compile-flags": shlex.join(options.compile_flags) * compiles,
-        **{f"compile-flags of {part.name}": shlex.join(part.compile_flags) for part in options.modules or []},
-        "tuning-spec": spec if spec is None or isinstance(spec, str) else spec.url,
-        "run-flags": shlex.join(options.run_flags),
-        "env": shlex.join(f"{name}={value}" for name, value in options.env.items()),
-        "golden": ", ".join(f"{name} {value}" for name, value in options.golden.written().items()),
-        "xfail": options.xfail and f"at {options.xfail.stage}: {options.xfail.reason}",
-        "skip": options.skip,
-    }
-    yield from ((key, text) for key, text in details.items() if text)
+def _details(benchmark: AnyBenchmark) -> dict[str, object]:
+    options = benchmark.options
+    details: dict[str, object] = {"tags": ", ".join(options.tags)}
+    for key, value in benchmark.settings.written().items():
+        if isinstance(value, list):
+            details[key] = shlex.join(map(str, value))
+        elif key not in benchmark.labels:  # The id shows those.
+            details[key] = value.get("url", value) if isinstance(value, dict) else value
+    for module in options.modules or []:
+        details[f"compile-flags of {module.name}"] = shlex.join(module.compile_flags)
+    details["run-flags"] = shlex.join(options.run_flags)
+    details["env"] = shlex.join(f"{name}={value}" for name, value in options.env.items())
+    details["golden"] = ", ".join(f"{name} {value}" for name, value in options.golden.written().items())
+    if options.xfail:
+        details["xfail"] = f"at {options.xfail.stage}: {options.xfail.reason}"
+    details["skip"] = options.skip
+    return details

@@ -6,14 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.config import Config
 from abreast.schema.errors import InputError
-from abreast.suite.benchmark import Benchmark
 from abreast.suite.expand import expand
-from abreast.suite.fetch import external_data, named_files
+from abreast.suite.fetch import named_files
 from abreast.suite.find import find_models
 from abreast.suite.folders import folders_in, is_model
-from abreast.suite.layers import path_of
 from abreast.suite.operators import TABLE_NAME
 from abreast.suite.values import stored_files
 
@@ -64,20 +63,21 @@ def _add_suite(suite: Path, root: Path, named: Named) -> None:
                 named.model_folders.add(folder)
 
 
-def _add_benchmark(benchmark: Benchmark, named: Named) -> None:
+def _add_benchmark(benchmark: AnyBenchmark, named: Named) -> None:
     options = benchmark.options
-    if options.kernels:
-        named.kernels.add(path_of(options.kernels, benchmark))
+    settings = benchmark.settings.written()
+    if kernels := settings.pop("kernels", None):
+        named.kernels.add(benchmark.path(kernels))
     of_modules = [module.compile_flags for module in options.modules or []]
-    texts = [options.command, options.compile_flags, of_modules, options.run_flags, options.env, options.args]
+    texts = [options.command, settings, of_modules, options.run_flags, options.env, options.args, options.depends]
     named.words.update(benchmark.root / word for word in _words(texts))
     with suppress(InputError):
         for file, key in (*named_files(benchmark), *stored_files(benchmark)):
             if not isinstance(file, str) or "://" in file:
                 continue
-            path = path_of(file, benchmark)
-            if key == "onnx" and path not in named.files and path.is_file():
-                named.external_data.update(path.resolve().parent / name for name in external_data(path))
+            path = benchmark.path(file)
+            if key == benchmark.source.key and path not in named.files and path.is_file():
+                named.external_data.update(path.resolve().parent / name for name in benchmark.source.beside(path))
             named.files.add(path)
 
 

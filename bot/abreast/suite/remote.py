@@ -18,7 +18,7 @@ def checkout(suite: GitSuite, root: Path) -> Path:
     url = str((root / suite.git).resolve()) if suite.git.startswith(".") else suite.git
     commit = _commit(url, suite.rev)
     with scratch() as drafts:
-        files = store.obtain(["suite", commit], lambda out: _write(url, commit, out, drafts), drafts).folder.path
+        files = store.obtain(f"suite-{commit}", lambda out: _write(url, commit, out, drafts), drafts).folder
     folder = (files / suite.path).resolve()
     if not folder.is_dir() or not folder.is_relative_to(files):
         raise InputError(f'{CONFIG_NAME}: suites: {suite.git} has no folder "{suite.path}". Correct `path`.')
@@ -52,4 +52,4 @@ def _write(url: str, commit: str, out: Path, drafts: Path) -> store.Made:
     if repository.find(commit) is None:
         raise InputError(f'{CONFIG_NAME}: suites: {url} has no commit "{commit}". Correct `rev`.')
     repository.run(f"--work-tree={out}", "checkout", "--quiet", commit, "--", ".")
-    return store.Made({}, [])
+    return store.Made(None)

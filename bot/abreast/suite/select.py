@@ -4,26 +4,30 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.config import Target
 from abreast.schema.errors import InputError
 from abreast.schema.names import matches
-from abreast.suite.benchmark import Benchmark
 
 _WEIGHT_OF_LARGE = 20
 
 
-def narrowed(benchmarks: Sequence[Benchmark], globs: Sequence[str]) -> list[Benchmark]:
-    return [one for one in benchmarks if not globs or matches(globs, one.id, one.model, one.options.tags)]
+def narrowed(benchmarks: Sequence[AnyBenchmark], globs: Sequence[str]) -> list[AnyBenchmark]:
+    return [
+        benchmark
+        for benchmark in benchmarks
+        if not globs or matches(globs, benchmark.id, benchmark.model, benchmark.options.tags)
+    ]
 
 
-def unmatched_globs(target: Target, benchmarks: Sequence[Benchmark]) -> list[str]:
+def unmatched_globs(target: Target, benchmarks: Sequence[AnyBenchmark]) -> list[str]:
     """The globs of the target's `models` that match none of its benchmarks."""
     # Which kernels get rows is known only once they are examined.
     globs = [glob for glob in target.models or [] if not glob.startswith("kernel:")]
     return unmatched(globs, benchmarks)
 
 
-def unmatched(globs: Sequence[str], benchmarks: Sequence[Benchmark]) -> list[str]:
+def unmatched(globs: Sequence[str], benchmarks: Sequence[AnyBenchmark]) -> list[str]:
     """Each glob that selects nothing, once, in the order given."""
     return [glob for glob in dict.fromkeys(globs) if not narrowed(benchmarks, [glob])]
 
@@ -35,13 +39,13 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def shard(benchmarks: Sequence[Benchmark], index: int, count: int) -> list[Benchmark]:
+def shard(benchmarks: Sequence[AnyBenchmark], index: int, count: int) -> list[AnyBenchmark]:
     """Each case goes whole to the lightest shard so far, heaviest first, since its variants share a compile."""
     weights: Counter[tuple[str, str]] = Counter()
-    for one in benchmarks:
-        weights[one.model, one.case] += _WEIGHT_OF_LARGE if "large" in one.options.tags else 1
+    for benchmark in benchmarks:
+        weights[benchmark.model, benchmark.case] += _WEIGHT_OF_LARGE if "large" in benchmark.options.tags else 1
     loads, places = [0] * count, {}
     for case in sorted(weights, key=lambda case: (-weights[case], case)):
         places[case] = loads.index(min(loads))
         loads[places[case]] += weights[case]
-    return [one for one in benchmarks if places[one.model, one.case] == index - 1]
+    return [benchmark for benchmark in benchmarks if places[benchmark.model, benchmark.case] == index - 1]

@@ -9,12 +9,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.errors import InputError
-from abreast.schema.model import Download, File
-from abreast.suite.benchmark import Benchmark
-from abreast.suite.fetch import blamed_on, locate, named_files, resolve
-from abreast.suite.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
-from abreast.worker.protocol import TaskError
+from abreast.schema.model import Download, File, blamed_on
+from abreast.schema.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
+from abreast.suite.fetch import locate, named_files, resolve
+from abreast.worker import TaskError
 from abreast.worker.tensors import DTYPES, Tensor, bounds, item_size, seeded
 
 _SHAPE = re.compile(rf"((?:[0-9]{{1,100}}x)*+)({'|'.join(DTYPES)})(?:\s*+=\s*+(.+))?", re.DOTALL)
@@ -32,31 +32,27 @@ class Item:
     constants: tuple[float, ...] = ()
 
 
-def tensors(key: str, benchmark: Benchmark) -> list[Tensor]:
+def tensors(key: str, benchmark: AnyBenchmark) -> list[Tensor]:
     """The values that the key "inputs" or "expected" stands for."""
     made = []
     for at, item in enumerate(_items(key, benchmark)):
         path = item.file and locate(item.file, key, benchmark).path
-        with blamed_on(key, benchmark):
+        with blamed_on(key, benchmark.folder, benchmark.root):
             made += list(_read(path, item)) if path else [_filled(item, [benchmark.options.seed, at])]
     return made
 
 
-def store(tensor: Tensor, folder: Path, stem: str) -> str:
-    """Write a raw file, and give the entry that names it. IREE's tools read the same entry."""
-    (folder / f"{stem}.bin").write_bytes(tensor.data)
-    return f"{tensor.signature}=@{stem}.bin"
-
-
-def check_files(benchmarks: Iterable[Benchmark]) -> None:
+def check_files(benchmarks: Iterable[AnyBenchmark]) -> None:
     """Refuse a missing file or a wrong shape before any long work. Nothing is downloaded."""
-    for one in (one for one in benchmarks if not one.options.skip):
-        for file, key in (*named_files(one), *stored_files(one)):
-            with blamed_on(key, one):
-                resolve(file, key, one)
+    for benchmark in benchmarks:
+        if benchmark.options.skip:
+            continue
+        for file, key in (*named_files(benchmark), *stored_files(benchmark)):
+            with blamed_on(key, benchmark.folder, benchmark.root):
+                resolve(file, key, benchmark)
 
 
-def stored_files(benchmark: Benchmark) -> list[tuple[File, str]]:
+def stored_files(benchmark: AnyBenchmark) -> list[tuple[File, str]]:
     """The files of inputs and expected outputs, each with its key."""
     return [(item.file, key) for key in ("inputs", "expected") for item in _items(key, benchmark) if item.file]
 
@@ -86,10 +82,12 @@ def parse(given: File) -> Item:
         raise InputError(f'"{given[:200]}" has a wrong value: {error}.') from None
 
 
-def _items(key: str, benchmark: Benchmark) -> list[Item]:
+def _items(key: str, benchmark: AnyBenchmark) -> list[Item]:
     given = getattr(benchmark.options, key)
-    with blamed_on(key, benchmark):
-        return [parse(item) for item in (given if isinstance(given, list) else [given] * (given is not None))]
+    with blamed_on(key, benchmark.folder, benchmark.root):
+        if isinstance(given, list):
+            return [parse(item) for item in given]
+        return [] if given is None else [parse(given)]
 
 
 def _with_value(dtype: str, shape: tuple[int, ...], value: str) -> Item:

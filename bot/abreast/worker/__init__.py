@@ -1,5 +1,10 @@
-"""What runs inside a side's own Python.
+"""What runs inside a side's own Python, and all that an engine's worker code imports from abreast.
 
-This package is copied there alone under another name, so it imports itself relatively and needs only the standard
-library, numpy and the engine at hand.
+This package is copied to each side without the rest of abreast. It needs only the standard library, and numpy for
+the values of tensors.
 """
+
+from abreast.worker.interface import Artifact, Context, Evidence, Loader, Session, Task, TaskError
+from abreast.worker.tensors import Tensor
+
+__all__ = ["Artifact", "Context", "Evidence", "Loader", "Session", "Task", "TaskError", "Tensor"]

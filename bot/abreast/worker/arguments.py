@@ -7,7 +7,7 @@ The tables are `{"tensor": {dtype, shape, strides, span}}`, `{"torch": "float32"
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .tensors import Tensor, seeded
+from abreast.worker.tensors import Tensor, seeded
 
 Template = list[Any]
 Spec = dict[str, Any]

@@ -1,16 +1,27 @@
-"""Proof, from inside a process, of the options that act on the whole of it."""
+"""What a process can tell of itself: its libraries, cores, modules and variables."""
 
 import ctypes
-import importlib.util
 import os
-import pkgutil
 import sys
+import sysconfig
 from pathlib import Path
 
-from .job import Job
-from .protocol import Message
-
 _SYMBOLS = {"allocator": "malloc", "openmp": "GOMP_parallel"}
+_STANDARD = str(Path(sysconfig.get_path("stdlib")))
+# Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
+_DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+_defaulted: set[str] = set()
+
+
+def set_defaults() -> None:
+    """Before a fork server imports its libraries."""
+    _defaulted.update(_DEFAULTS.keys() - os.environ.keys())
+    os.environ.update(_DEFAULTS | os.environ)
+
+
+def given_variables() -> dict[str, str]:
+    """The environment, less what was set only for the sake of forking."""
+    return {name: value for name, value in os.environ.items() if name not in _defaulted}
 
 
 def libraries() -> dict[str, str]:
@@ -40,12 +51,21 @@ def cores() -> list[int]:
     return sorted(found)
 
 
-def report(job: Job) -> Message:
-    """Also where an import would really find each module that lies in one of the option's "folders"."""
-    job.facts |= libraries()
-    entries = [entry for entry in sys.path if any(map(Path(entry).is_relative_to, job.options["folders"]))]
-    names = {module.name for module in pkgutil.iter_modules(entries)}
-    # setuptools' editable installs add a finder, not a path.
-    for finder in (module for name, module in sys.modules.copy().items() if name.startswith("__editable__")):
-        names |= {name for name in getattr(finder, "MAPPING", {}) if "." not in name}
-    return {"origins": [spec.origin for spec in map(importlib.util.find_spec, names) if spec and spec.origin]}
+def imported_modules() -> list[str]:
+    """The files of all imported modules, less the standard library."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return sorted({file for file in files if isinstance(file, str) and not is_standard(file)})
+
+
+def is_standard(path: str) -> bool:
+    archive = f"python{sys.version_info.major}{sys.version_info.minor}.zip"
+    return path.endswith(archive) or (path.startswith(_STANDARD) and "-packages" not in path)
+
+
+def editable_modules() -> dict[str, str]:
+    """The top-level modules that setuptools' editable installs add through a finder, each with its place."""
+    found: dict[str, str] = {}
+    for name, finder in sys.modules.copy().items():
+        if name.startswith("__editable__"):
+            found |= getattr(finder, "MAPPING", {})
+    return found

@@ -1,15 +1,18 @@
-"""Tensors as bytes with a dtype, so that they cross between any two versions of numpy."""
+"""Tensors as bytes with a dtype, so that they cross between any two versions of numpy.
+
+Only what needs the values imports numpy. Planning does without it, and a side that runs commands may lack it.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+from abreast.worker.interface import TaskError
 
-from .protocol import TaskError
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 FILE = "values.tensors"
 
@@ -43,11 +46,14 @@ def dtype_named(name: str) -> str:
 
 def bounds(dtype: str) -> tuple[int, int]:
     """The least and the most that an integer type holds."""
-    return (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+    bits = int(dtype.lstrip("ui"))
+    if dtype == "i1" or dtype.startswith("u"):
+        return 0, 2**bits - 1
+    return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
 
 def item_size(dtype: str) -> int:
-    return 2 if dtype == "bf16" else np.dtype(DTYPES[dtype]).itemsize
+    return max(1, int(dtype.lstrip("bcfiu")) // 8)
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,8 @@ class Tensor:
     @classmethod
     def of(cls, values: Any, dtype: str | None = None, name: str = "") -> "Tensor":
         """The values, converted to `dtype` if one is given."""
+        import numpy as np
+
         array = np.asarray(values)
         dtype = dtype or dtype_named(array.dtype.name)
         if dtype != "bf16":
@@ -69,8 +77,10 @@ class Tensor:
         nearest_even = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
         return cls(dtype, array.shape, np.where(np.isnan(wide), 0x7FC0, nearest_even).astype(np.uint16).tobytes(), name)
 
-    def array(self) -> NDArray[Any]:
+    def array(self) -> "NDArray[Any]":
         """The values, read-only. numpy has no bf16, so that comes as float32."""
+        import numpy as np
+
         if self.dtype == "bf16":
             return (np.frombuffer(self.data, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(self.shape)
         return np.frombuffer(self.data, DTYPES[self.dtype]).reshape(self.shape)
@@ -102,6 +112,8 @@ def signatures(path: Path) -> list[str]:
 
 def seeded(dtype: str, shape: Sequence[int], seed: Sequence[int], span: tuple[float, float] | None = None) -> Tensor:
     """Values from `span`, less its upper end. With none, floats are standard normal and integers are 0 or 1."""
+    import numpy as np
+
     # Unlike Generator, RandomState promises the same stream in every version of numpy.
     random = np.random.RandomState(list(seed))
     if dtype.startswith(("i", "ui")):

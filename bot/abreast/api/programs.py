@@ -1,0 +1,58 @@
+"""A model in each of the formats that pass from a source to an engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from abreast.api.steps import Needs
+from abreast.worker import Artifact
+from abreast.worker.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    needs: Needs = field(default_factory=Needs)
+    """What any step that reads it needs. abreast adds these to each step that an engine returns."""
+    compiled: Artifact | None = None
+    """The folder that the engine's compile step wrote, once there is one."""
+
+
+@dataclass(frozen=True)
+class TorchProgram(Program):
+    """A PyTorch module. Only a worker can build it."""
+
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class OperatorProgram(TorchProgram):
+    """One aten operator. An engine gets these only if `accepts` names this class."""
+
+
+@dataclass(frozen=True)
+class OnnxProgram(Program):
+    """The file's digest covers the external data beside it."""
+
+    file: Artifact
+
+
+@dataclass(frozen=True)
+class MlirModule:
+    name: str
+    file: Artifact
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class MlirProgram(Program):
+    """Modules in the order in which they are linked, and their parameter archives by scope."""
+
+    modules: tuple[MlirModule, ...]
+    weights: Mapping[str, Artifact]
+
+
+@dataclass(frozen=True)
+class CommandProgram(Program):
+    """A team's own driver, and the glob of the results that it writes."""
+
+    command: tuple[str, ...]
+    results: str | None

@@ -1,0 +1,47 @@
+"""A way to give a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+from abreast.api.benchmark import AnyBenchmark
+from abreast.api.programs import Program
+from abreast.api.steps import Builder, Step
+from abreast.schema.model import File
+from abreast.worker import Artifact, Task
+
+
+class Source(ABC):
+    key: ClassVar[str]
+    """The key of model.toml that gives such a model."""
+    formats: ClassVar[tuple[type[Program], ...]]
+    """Its own format, and then those that it can be exported to."""
+    extra: ClassVar[str | None] = None
+    """The extra of abreast's that installs what it needs."""
+    takes_arguments: ClassVar[bool] = False
+    has_reference: ClassVar[bool] = False
+
+    def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
+        """Each file that `fetch` would look for, with its key. They are checked before any long work."""
+        return ()
+
+    def beside(self, file: Path) -> list[str]:
+        """The files that hold the data of a model's file, as far as abreast's own Python can tell."""
+        return []
+
+    @abstractmethod
+    def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
+        """The model in the source's own format. One that is only to be compiled may leave its weights out."""
+
+    def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]] | None:
+        """For a model that lists no inputs: the step that saves some, in `tensors.FILE`."""
+        return None
+
+    def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
+        """The model in another of `formats`."""
+        raise NotImplementedError
+
+    def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
+        """With `has_reference`: the step that saves the right outputs, in `tensors.FILE`."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Doing a step: what it may see, its key, and its product."""

@@ -1,0 +1,1 @@
+"""IREE: its importers, its compiler and its runtime."""

@@ -1,0 +1,53 @@
+"""Any program → MLIR and parameter archives, through the side's own importers."""
+
+from abreast.api import (
+    Artifact,
+    Builder,
+    MlirModule,
+    MlirProgram,
+    Needs,
+    OnnxProgram,
+    Product,
+    Program,
+    Requirement,
+    Step,
+    TorchProgram,
+)
+from abreast.api.steps import NUMPY
+from abreast.engines.iree.options import IreeBenchmark, IreeProgram
+from abreast.engines.iree.worker import weights
+from abreast.engines.iree.worker.tasks import MLIR_FILE, ImportOnnx, ImportTorch, SeedWeights
+from abreast.sources.onnx.source import ONNX
+from abreast.sources.torch.source import EXPORTING
+
+_ARCHIVES = Needs((NUMPY, Requirement("iree.runtime", "iree-base-runtime", "iree")))
+_IMPORTERS = _ARCHIVES | Needs((Requirement("iree.compiler", "iree-base-compiler", "iree"),))
+
+
+def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
+    tuning_spec = None
+    if benchmark.settings.tuning_spec:
+        tuning_spec = builder.locate(benchmark.settings.tuning_spec, "tuning-spec")
+
+    if isinstance(program, MlirProgram):
+        seeded = {}
+        if inputs is not None:  # It is to run.
+            files = tuple(module.file for module in program.modules)
+            seeding = SeedWeights(files, tuple(program.weights), benchmark.options.seed)
+            seeded = _archives(builder.perform(Step(seeding, _ARCHIVES, cacheable=True)))
+        return IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec, imported=False)
+
+    if isinstance(program, TorchProgram):
+        assert inputs is not None
+        product = builder.perform(Step(ImportTorch(program.recipe, inputs), _IMPORTERS | EXPORTING, cacheable=True))
+    else:
+        assert isinstance(program, OnnxProgram)
+        product = builder.perform(Step(ImportOnnx(program.file), _IMPORTERS | ONNX, cacheable=True))
+    # The MLIR has a digest of its own, so that new weights cost no new compile.
+    return IreeProgram(
+        (MlirModule("module", product.files[MLIR_FILE]),), _archives(product), tuning_spec, imported=True
+    )
+
+
+def _archives(product: Product[None]) -> dict[str, Artifact]:
+    return {scope: product.files[file.name] for scope, file in weights.archives(product.folder.path).items()}

@@ -1,0 +1,23 @@
+"""IREE's keys, and a program as its compiler takes it."""
+
+from dataclasses import dataclass
+
+from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram
+from abreast.schema.model import File
+
+
+class IreeOptions(EngineOptions):
+    paths = ("tuning-spec",)
+    shared = ("compile-flags", "tuning-spec")
+
+    compile_flags: list[str] = []
+    tuning_spec: File | None = None
+
+
+IreeBenchmark = Benchmark[IreeOptions]
+
+
+@dataclass(frozen=True)
+class IreeProgram(MlirProgram):
+    tuning_spec: Artifact | None
+    imported: bool  # Its MLIR lies in the cache, with no file of the user's beside it.

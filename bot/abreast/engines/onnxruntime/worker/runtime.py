@@ -1,0 +1,85 @@
+"""Making a session with the right provider and the user's settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnxruntime as ort
+
+from abreast.engines.onnxruntime.worker.tasks import LoadModel
+from abreast.sources.onnx.worker.session import CPU, BoundSession
+from abreast.worker import Context, Session, TaskError, Tensor, tensors
+
+_PROVIDERS = {
+    "cpu": [CPU],
+    "cuda": ["CUDAExecutionProvider"],
+    "rocm": ["MIGraphXExecutionProvider", "ROCMExecutionProvider"],
+    "vulkan": [],
+}
+_PACKAGES = {"cuda": "onnxruntime-gpu", "rocm": "onnxruntime-migraphx"}
+_NO_FALLBACK = "session.disable_cpu_ep_fallback"
+# y = Neg(x), for one float. Only a session can tell whether a provider's libraries load and find a device.
+_SMALLEST_MODEL = (
+    b"\x08\x08\x42\x02\x10\x11\x3a\x32\x0a\x0b\x0a\x01x\x12\x01y\x22\x03Neg\x12\x01g"
+    b"\x5a\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01"
+    b"\x62\x0f\x0a\x01y\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01"
+)
+
+
+def probe(device: str, flags: Sequence[str], context: Context) -> str:
+    session = _session(_SMALLEST_MODEL, device, 1, flags, context)
+    BoundSession(session, [Tensor.of([1], "f32")], device).call()
+    return str(session.get_providers()[0])
+
+
+def load(model: LoadModel, context: Context) -> Session:
+    session = _session(str(model.file.path), model.device, model.threads, model.flags, context)
+    context.facts["threads"] = str(session.get_session_options().intra_op_num_threads)
+    context.facts["provider"] = session.get_providers()[0]
+    return BoundSession(session, tensors.load(model.inputs.path), model.device)
+
+
+def _session(model: str | bytes, device: str, threads: int, flags: Sequence[str], context: Context) -> Any:
+    provider = next((name for name in _PROVIDERS[device] if name in ort.get_available_providers()), None)
+    if provider is None:
+        fix = f"Install {_PACKAGES[device]} in its place" if device in _PACKAGES else 'Use engine = "iree"'
+        raise TaskError(f"This onnxruntime has no provider for {device}. {fix}.")
+    options, of_provider = ort.SessionOptions(), {}
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    settings = {} if provider == CPU else {_NO_FALLBACK: "1"}
+    for flag in flags:
+        name, equals, value = flag.lstrip("-").partition("=")
+        if not equals:
+            raise TaskError(f'The run flag "{flag}" has no value. For ONNX Runtime, write NAME=VALUE.')
+        settings[name] = value
+    for name, value in settings.items():
+        if "." in name:
+            options.add_session_config_entry(name, value)
+        elif isinstance(getattr(type(options), name, None), property):
+            setattr(options, name, _like(getattr(options, name), name, value))
+            context.facts[name] = str(getattr(options, name))
+        elif provider == CPU:
+            raise TaskError(
+                f'The run flag "{name}" is no attribute of SessionOptions, nor a key with a dot. Correct it.'
+            )
+        else:
+            of_provider[name] = value
+    try:
+        session = ort.InferenceSession(model, options, providers=[(provider, of_provider)], enable_fallback=False)
+    except Exception as error:
+        if "fallback to CPU EP has been explicitly disabled" not in str(error):
+            raise
+        raise TaskError(
+            f"{provider} did not load, or leaves some of the model to the CPU. "
+            f'To accept the latter, add "{_NO_FALLBACK}=0" to `run-flags`.'
+        ) from error
+    if session.get_providers()[0] != provider:
+        raise TaskError(f"{provider} did not load, so the model would run on the CPU. Install the GPU's libraries.")
+    return session
+
+
+def _like(present: Any, name: str, text: str) -> Any:
+    """The text as a value of the same type."""
+    choices = {"true": True, "false": False} if isinstance(present, bool) else getattr(present, "__members__", None)
+    if choices and text not in choices:
+        raise TaskError(f'The run flag {name} cannot be "{text}". Choose from {", ".join(choices)}.')
+    return choices[text] if choices else type(present)(text)

@@ -1,0 +1,1 @@
+"""PyTorch: eager, TorchScript and torch.compile, for inference and training."""

@@ -1,0 +1,1 @@
+"""Finding, testing and blaming replacement kernels."""

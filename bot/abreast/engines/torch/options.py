@@ -1,0 +1,69 @@
+"""PyTorch's keys, which of them go together, and the programs that only this engine takes."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from abreast.api import Benchmark, EngineOptions, Program, TorchProgram
+from abreast.api.programs import OperatorProgram
+from abreast.engines.torch.worker.tasks import EAGER, TRACE, Kernel
+from abreast.worker import Loader
+
+Mode = Literal["inference", "training"]
+Precision = Literal["fp32", "bf16", "fp16", "int8"]
+
+
+class TorchOptions(EngineOptions):
+    axes = ("mode", "precision", "channels-last", "compiler")
+    paths = ("kernels",)
+    shared = ("kernel-shapes", "drift-steps")
+
+    mode: Mode = "inference"
+    precision: Precision = "fp32"
+    channels_last: bool = False
+    compiler: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] = EAGER  # Or "trace", or a backend of torch.compile.
+    kernels: Annotated[str, Field(min_length=1)] | None = None
+    kernel_shapes: Annotated[int, Field(ge=1, le=100)] = 5  # How many traced calls test a kernel, in each pass.
+    drift_steps: Annotated[int, Field(ge=0, le=100_000)] = 0
+
+    def loosened(self, base: Self) -> list[str]:
+        return ["it no longer runs with the kernels"] if base.kernels and not self.kernels else []
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is fp32 eager on aten."""
+        return (self.precision, self.compiler, self.channels_last, self.kernels) == ("fp32", EAGER, False, None)
+
+
+TorchBenchmark = Benchmark[TorchOptions]
+
+
+@dataclass(frozen=True)
+class WithKernels(TorchProgram):
+    """A model, and the replacement kernels that it runs with."""
+
+    kernels: tuple[Kernel, ...]
+
+
+@dataclass(frozen=True)
+class KernelCalls(Program):
+    """A replacement kernel as a benchmark of its own."""
+
+    loader: Loader
+
+
+def unsupported(benchmark: TorchBenchmark, mode: Mode) -> str | None:
+    settings = benchmark.settings
+    trains = mode == "training"
+    is_operator = benchmark.source.formats[0] is OperatorProgram
+    reshaped = settings.precision != "fp32" or settings.channels_last or benchmark.variant.batch_size is not None
+    rules = [
+        (trains and settings.precision in ("int8", "fp16"), f"{settings.precision} is for inference only"),
+        (trains and settings.compiler == TRACE, "a TorchScript trace is for inference only"),
+        (settings.precision == "int8" and benchmark.device != "cpu", "int8 runs on the CPU only"),
+        (bool(settings.kernels) and settings.compiler != EAGER, "compiled code would go round the kernels"),
+        (is_operator and trains, "an operator has no training step"),
+        (is_operator and reshaped, "an operator's cases set its shapes, dtypes and strides"),
+    ]
+    return next((reason for applies, reason in rules if applies), None)

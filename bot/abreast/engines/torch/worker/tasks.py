@@ -1,0 +1,75 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from abreast.worker import Artifact, Context, Loader, Task, tensors
+from abreast.worker.recipe import Recipe
+
+if TYPE_CHECKING:
+    from abreast.engines.torch.worker.sessions import Inference
+
+GRADIENT = "gradient of "
+"""The start of the name of an output that is a gradient."""
+
+EAGER, TRACE = "eager", "trace"
+"""The values of `compiler` that are not backends of torch.compile."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function that stands in for an aten operator, or for the submodules of a class."""
+
+    name: str
+    replaces: str  # "aten.add.Tensor", or the name of a module's class.
+    file: Path
+
+    @property
+    def is_operator(self) -> bool:
+        return self.replaces.startswith("aten.")
+
+    @property
+    def function(self) -> str:
+        return f"{self.file.parent.name}_kernel_impl"
+
+
+@dataclass(frozen=True)
+class LoadModel(Loader):
+    recipe: Recipe
+    inputs: Artifact
+    device: str = "cpu"
+    threads: int = 1
+    mode: str = "inference"
+    precision: str = "fp32"
+    channels_last: bool = False
+    compiler: str = EAGER
+    kernels: tuple[Kernel, ...] = ()
+
+    def load(self, context: Context) -> "Inference":
+        from abreast.engines.torch.worker import sessions
+
+        return sessions.load(self, context)
+
+
+@dataclass(frozen=True)
+class Probe(Task[str]):
+    device: str
+
+    def run(self, context: Context) -> str:
+        from abreast.engines.torch.worker import sessions
+
+        return sessions.probe(self.device)
+
+
+@dataclass(frozen=True)
+class SaveOutputs(Task[None]):
+    """Those of the last of so many calls."""
+
+    model: LoadModel
+    calls: int = 1
+
+    def run(self, context: Context) -> None:
+        session = self.model.load(context)
+        for _ in range(self.calls):
+            session.restore()
+            session.call()
+        tensors.save(session.outputs(), context.out / tensors.FILE)

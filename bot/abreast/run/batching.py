@@ -1,0 +1,44 @@
+"""Inputs at another batch size, for every engine."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from abreast.api import InputError
+from abreast.api.benchmark import AnyBenchmark
+from abreast.schema.model import MODEL_NAME
+from abreast.schema.sizes import MAX_ELEMENTS
+from abreast.worker import Tensor
+
+
+def at_batch_size(
+    benchmark: AnyBenchmark, inputs: Sequence[Tensor], expected: Sequence[Tensor]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The samples of the inputs and of the expected outputs, repeated or cut to the variant's batch size."""
+    size, batched = benchmark.variant.batch_size, benchmark.options.batched
+    assert size is not None
+    if batched is None:
+        first = next((tensor.shape[:1] for tensor in inputs if tensor.shape), None)
+        batched = [position for position, tensor in enumerate(inputs) if tensor.shape[:1] == first]
+    if not batched or not all(position < len(inputs) and any(inputs[position].shape[:1]) for position in batched):
+        raise InputError(
+            f"{benchmark.folder / MODEL_NAME}: batch-size needs inputs that start with a batch dimension. "
+            "List their positions in `batched`, or leave the model out of this target."
+        )
+    new_inputs, new_expected = list(inputs), list(expected)
+    for position in batched:
+        new_inputs[position] = _resized(inputs[position], size, vary=not expected)
+    for position, tensor in enumerate(expected):
+        if tensor.shape[:1] == inputs[batched[0]].shape[:1]:
+            new_expected[position] = _resized(tensor, size, vary=False)
+    return new_inputs, new_expected
+
+
+def _resized(tensor: Tensor, size: int, vary: bool) -> Tensor:
+    """With equal samples, code that mixed them up would pass. So each repeat is rotated, which keeps values valid."""
+    samples = tensor.array()
+    if samples[0].size * size > MAX_ELEMENTS:
+        raise InputError(f"batch-size = {size} makes an input of more than {MAX_ELEMENTS} elements. Lower it.")
+    turns = range(-(-size // len(samples)))
+    repeats = [np.roll(samples, turn, axis=-1) if vary and samples.ndim > 1 else samples for turn in turns]
+    return Tensor.of(np.concatenate(repeats)[:size], tensor.dtype, tensor.name)

@@ -1,0 +1,120 @@
+"""One benchmark on one side, and the value that each stage has given so far. Only the driver makes new ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from abreast.api import Artifact, Figures, Needs, Program, Skipped, StageFailed, Step
+from abreast.api.benchmark import AnyBenchmark
+from abreast.build.builder import Loadable, StepBuilder
+from abreast.schema.expectations import Golden
+from abreast.schema.records import Stage
+from abreast.schema.results import Checked, Metric, Outcome
+from abreast.sides.side import Side
+from abreast.worker import Task
+
+_MESSAGE_LENGTH = 2000
+
+
+@dataclass(frozen=True)
+class Model:
+    """What the stage `fetch` gives."""
+
+    program: Program  # In its source's own format.
+    files: Mapping[str, Artifact]  # Those that its options name.
+    digests: dict[str, str]  # Of those, and of all in its folder.
+    definition: str  # The digest of all that says what it computes.
+    inputs: Artifact | None
+    expected: Artifact | None
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What the stage `import` gives."""
+
+    program: Program  # In the engine's format.
+    inputs: Artifact | None  # A model that is only compiled may have none.
+    expected: Artifact | None
+    shapes: str = ""
+
+
+@dataclass(frozen=True)
+class Executable:
+    """What the stage `compile` gives. For an engine that does not compile, it is the imported program."""
+
+    program: Program
+    step: Step[Task[dict[str, float]]] | None = None
+    key: str | None = None  # Two with the same key are one product.
+    metrics: dict[str, Metric] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the stage `run` gives."""
+
+    loadable: Loadable
+    values: Artifact | None
+    peak_memory: int
+    metrics: dict[str, Metric]  # The time of a compile that loading did.
+    figures: Figures | None = None  # If the engine measures itself.
+
+
+class WrongOutputs(StageFailed):
+    def __init__(self, message: str, checked: Checked, right: Artifact) -> None:
+        super().__init__(message)
+        self.checked, self.right = checked, right
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    benchmark: AnyBenchmark
+    side: Side
+    stage: Stage | None = None  # Where it ended, or the last that it passed.
+    end: StageFailed | Skipped | None = None
+    model: Model | None = None
+    imported: Imported | None = None
+    executable: Executable | None = None
+    outputs: Outputs | None = None
+    checked: Checked | None = None
+    right: Artifact | None = None  # The outputs that it failed to match.
+    metrics: Mapping[tuple[str, str], Metric] = field(default_factory=dict)  # By name and metric. "" is its own name.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    inspection: object = None  # What its engine's inspector knows of it.
+
+    @property
+    def ok(self) -> bool:
+        return self.end is None
+
+    @property
+    def failure(self) -> StageFailed | None:
+        return self.end if isinstance(self.end, StageFailed) else None
+
+    def builder(self, program: Program | None = None) -> StepBuilder:
+        """For steps that read the program."""
+        needs = program.needs if program else Needs()
+        return StepBuilder(self.benchmark, self.side, needs, self.model.files if self.model else None)
+
+    def metrics_of(self, name: str) -> dict[str, Metric]:
+        return {metric: value for (own, metric), value in self.metrics.items() if own == name}
+
+    def outcome(self) -> Outcome:
+        options = self.benchmark.options
+        outcome = Outcome(
+            status="passed",
+            stage=self.stage,
+            checked=self.checked,
+            metrics=self.metrics_of(""),
+            xfail=options.xfail or None,
+            golden=None if options.golden == Golden() else options.golden,
+            tolerance=options.tolerance,
+            options=self.benchmark.written(),
+            files=self.model.digests if self.model else {},
+            facts=dict(self.facts),
+        )
+        if isinstance(self.end, Skipped):
+            skip = {"status": "skipped", "message": str(self.end), "machine_fault": self.end.by_runner}
+            return outcome.model_copy(update=skip)
+        if failure := self.failure:
+            found = {"message": str(failure)[:_MESSAGE_LENGTH], "machine_fault": failure.machine_fault}
+            evidence = {"log": failure.log or None, "commands": list(failure.commands)}
+            return outcome.model_copy(update={"status": "failed", **found, **evidence})
+        return outcome

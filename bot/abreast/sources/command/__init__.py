@@ -1,0 +1,1 @@
+"""`command = ["make", "bench"]`: a program of the repository."""

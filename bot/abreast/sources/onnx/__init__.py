@@ -1,0 +1,1 @@
+"""`onnx = "model.onnx"`: an ONNX file, with any external data."""

@@ -1,0 +1,114 @@
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+from abreast import shipped
+from abreast.api import Artifact, Builder, InputError, Needs, OnnxProgram, Program, Requirement, Source, Step, flags
+from abreast.api.benchmark import AnyBenchmark
+from abreast.api.programs import TorchProgram
+from abreast.api.steps import NUMPY
+from abreast.cache import trees
+from abreast.schema.model import File, blamed_on
+from abreast.sources.torch.argument_strings import parse_arguments
+from abreast.sources.torch.worker.tasks import ONNX_FILE, ExampleInputs, ExportOnnx, Factory, Reference
+from abreast.worker import Task
+from abreast.worker.arguments import Template
+
+TORCH = Needs((NUMPY, Requirement("torch", "torch", "torch")), preload=("torch",))
+TRANSFORMERS = Needs((Requirement("transformers", "transformers", "models"),), ("transformers.modeling_utils",))
+EXPORTING = Needs(preload=("torch._dynamo",))
+"""All steps before an export have it too, so that one fork server does for them all."""
+
+_DIFFUSERS = Needs((Requirement("diffusers", "diffusers", "models"),), ("diffusers.models.modeling_utils",))
+_ONNX_EXPORTER = Needs((Requirement("onnx", "onnx", "onnx"), Requirement("onnxscript", "onnxscript", "onnx")))
+
+
+class ModuleSource(Source):
+    """What all sources of a PyTorch module share."""
+
+    formats: ClassVar[tuple[type[Program], ...]] = (TorchProgram, OnnxProgram)
+    has_reference = True
+
+    def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
+        assert isinstance(program, TorchProgram)
+        return Step(ExampleInputs(program.recipe), EXPORTING, cacheable=True)
+
+    def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
+        assert isinstance(program, TorchProgram)
+        product = builder.perform(Step(ExportOnnx(program.recipe, inputs), EXPORTING | _ONNX_EXPORTER, cacheable=True))
+        return OnnxProgram(Artifact(product.files[ONNX_FILE].path, product.folder.digest))
+
+    def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
+        assert isinstance(program, TorchProgram)
+        return Step(Reference(program.recipe, inputs), EXPORTING, cacheable=True)
+
+
+class TorchSource(ModuleSource):
+    key = "torch"
+    extra = "torch"
+    takes_arguments = True
+
+    def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
+        yield from ((file, "weights") for file in benchmark.options.weights.values())
+        yield _file_and_function(benchmark)[0], self.key
+
+    def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
+        options = benchmark.options
+        weights = {name: builder.locate(file, "weights") for name, file in options.weights.items()}
+        written, function = _file_and_function(benchmark)
+        code = builder.locate(written, self.key)
+        is_shipped = benchmark.suite.is_relative_to(shipped.folder("suites"))
+        in_checkout, surroundings = None, []
+        if code.path.is_relative_to(benchmark.root) and not is_shipped:
+            in_checkout = str(code.path.relative_to(benchmark.root))
+        else:
+            surroundings = [trees.artifact(folder) for folder in _folders_around(code.path, benchmark)]
+        recipe = Factory(
+            file=code,
+            in_checkout=in_checkout,
+            surroundings=tuple(surroundings),
+            function=function,
+            args=options.args,
+            weights=weights,
+            seed=options.seed,
+            arguments=template_of(benchmark),
+        )
+        own = Needs(
+            user_code=not is_shipped, unbounded=flags.names_absolute_path([json.dumps(options.args, default=str)])
+        )
+        return TorchProgram(recipe, needs=TORCH | _libraries(code.path) | own)
+
+
+def template_of(benchmark: AnyBenchmark) -> Template | None:
+    if benchmark.options.arguments is None:
+        return None
+    return parse_arguments(benchmark.options.arguments, f"{benchmark.folder / 'model.toml'}: arguments")
+
+
+def _file_and_function(benchmark: AnyBenchmark) -> tuple[str, str]:
+    file, _, name = (benchmark.options.torch or "").rpartition(":")
+    with blamed_on("torch", benchmark.folder, benchmark.root):
+        if not file or not name.isidentifier():
+            raise InputError('it names no function. Write "model.py:build".')
+        is_module_name = all(map(str.isidentifier, file.split("."))) and not file.endswith(".py")
+        if is_module_name and not (benchmark.folder / file).exists():
+            raise InputError(f'"{file}" is no file. Write "model.py:{name}", and in it `from {file} import {name}`.')
+    return file, name
+
+
+def _folders_around(code: Path, benchmark: AnyBenchmark) -> list[Path]:
+    """What code from outside the checkout may import or read."""
+    if code.is_relative_to(benchmark.suite):
+        return [benchmark.suite]
+    return [benchmark.folder, code.parent]
+
+
+def _libraries(code: Path) -> Needs:
+    """Importing these takes seconds, so the fork server does it once if the model's code mentions them."""
+    needs = Needs()
+    text = code.read_bytes() if code.is_file() else b""
+    for name, library in ((b"transformers", TRANSFORMERS), (b"diffusers", _DIFFUSERS)):
+        if b"import " + name in text or b"from " + name in text:
+            needs |= library
+    return needs

@@ -1,0 +1,1 @@
+"""Timing both sides in alternation, on cores that are theirs alone."""

@@ -1,0 +1,104 @@
+"""Sampling by whole runs of an engine that measures itself."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from abreast.api import Figures, StageFailed
+from abreast.build.builder import Loadable
+from abreast.compare import paired
+from abreast.timing import placement, schedule
+from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
+from abreast.worker.requests import Call, Called
+
+
+@dataclass(frozen=True)
+class Run:
+    figures: Figures
+    calls: list[Called]  # One for each instance.
+    log: str
+
+
+def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) -> Run:
+    """All its instances at once. What they tell of themselves is added to `facts`."""
+    benchmark = loadable.benchmark
+    shares = placement.divide(cores, benchmark.variant, placement.topology())
+    with ExitStack() as stack:
+        workers = [stack.enter_context(loadable.fork(share)) for share in shares]
+        for instance, worker in enumerate(workers):
+            facts |= worker.ask(loadable.request(instance=instance))
+        call = Call(None)
+        for worker in workers:
+            worker.send(call)
+        calls = [worker.receive(call) for worker in workers]
+    if all(shares):
+        facts["ran on cores"] = placement.describe(shares, placement.topology())
+    log = "\n".join(filter(None, (worker.log.tail() for worker in workers)))
+    try:
+        return Run(benchmark.engine.figures(benchmark, calls), calls, log)
+    except StageFailed as failure:
+        raise StageFailed(str(failure), log, failure.commands, failure.machine_fault) from None
+
+
+class RunSampler(Sampler):
+    """The run that was checked has warmed the caches, and says which figures each later run owes."""
+
+    def __init__(self, alpha: float) -> None:
+        self._alpha = alpha
+        self._taken: dict[Contender, list[Figures]] = defaultdict(list)
+        self._facts: dict[Contender, dict[str, str]] = defaultdict(dict)
+
+    def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
+        found = {}
+        for contender in self.in_order(contenders):
+            try:
+                found[contender] = self._run(contender, cores)
+            except StageFailed as failure:
+                raise SideFailed(contender, failure) from None
+        for contender, figures in found.items():
+            self._taken[contender].append(figures)
+        self.pairs += 1
+
+    def _run(self, contender: Contender, cores: Sequence[int]) -> Figures:
+        run = run_once(contender.loadable, cores, self._facts[contender])
+        for name, metric in _first(contender).values:
+            if (name, metric) not in run.figures.values:
+                message = f"Its first run gave the {metric} of {name}, and a later run did not."
+                if reported := run.figures.unmeasured.get(name):
+                    message += f" It says: {reported.message or reported.status}"
+                raise StageFailed(message, run.log)
+        return run.figures
+
+    def is_settled(self, contenders: Sequence[Contender]) -> bool:
+        if len(contenders) == 1:
+            return self.pairs >= schedule.FEWEST_PAIRS
+        if self.pairs not in paired.LOOKS:
+            return False
+        base, head = contenders
+        for key in _first(head).values.keys() & _first(base).values.keys():
+            before, after = self._values(base, key), self._values(head, key)
+            has_ratios = all(0 < value < math.inf for value in before + after)  # Else more pairs narrow nothing.
+            least = paired.min_effect_of(key[1], base.benchmark.min_effect(key[1]))
+            if has_ratios and not schedule.is_settled(before, after, self._share(head), least):
+                return False
+        return True
+
+    def samples(self, contender: Contender) -> Samples:
+        metrics = {}
+        for key, first in _first(contender).values.items():
+            found = {"samples": self._values(contender, key), "min_effect": contender.benchmark.min_effect(key[1])}
+            metrics[key] = first.model_copy(update={**found, "risk": self._share(contender)})
+        return Samples(metrics, self._facts[contender])
+
+    def _values(self, contender: Contender, key: tuple[str, str]) -> list[float]:
+        return [figures.values[key].samples[0] for figures in self._taken[contender]]
+
+    def _share(self, contender: Contender) -> float:
+        return self._alpha / max(1, len(_first(contender).values))
+
+
+def _first(contender: Contender) -> Figures:
+    assert contender.figures is not None
+    return contender.figures

@@ -1,0 +1,61 @@
+"""What timing is given, and the two ways in which it takes a sample of each side."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abreast.api import Figures, StageFailed
+from abreast.api.benchmark import AnyBenchmark
+from abreast.build.builder import Loadable
+from abreast.schema.results import Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """One side of a benchmark that has passed its check."""
+
+    loadable: Loadable
+    peak_memory: int  # Of the process that was checked.
+    figures: Figures | None = None  # What that run reported, if the engine measures itself.
+
+    @property
+    def benchmark(self) -> AnyBenchmark:
+        return self.loadable.benchmark
+
+
+@dataclass(frozen=True)
+class Samples:
+    """All that timing found of one side."""
+
+    metrics: dict[tuple[str, str], Metric]  # By name and metric. The name "" stands for the benchmark itself.
+    facts: dict[str, str]
+
+
+class SideFailed(Exception):
+    def __init__(self, contender: Contender, failure: StageFailed) -> None:
+        self.contender, self.failure = contender, failure
+
+
+class Sampler(ABC):
+    """In each list of contenders, base comes first."""
+
+    pairs = 0
+
+    @abstractmethod
+    def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
+        """One more sample of each, or of none. It raises SideFailed."""
+
+    @abstractmethod
+    def is_settled(self, contenders: Sequence[Contender]) -> bool: ...
+
+    @abstractmethod
+    def samples(self, contender: Contender) -> Samples: ...
+
+    def in_order(self, contenders: Sequence[Contender]) -> list[Contender]:
+        """The side that goes first runs a little slower, so they take turns at that."""
+        return list(reversed(contenders) if self.pairs % 2 else contenders)
+
+
+def budget_of(benchmarks: Sequence[AnyBenchmark]) -> float:
+    """The larger of the sides' budgets, so that a change cannot cut its own measuring short."""
+    return max(benchmark.options.budget for benchmark in benchmarks)

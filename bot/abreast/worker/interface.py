@@ -1,0 +1,104 @@
+"""What worker code implements, and what it is given.
+
+A task or loader is a frozen dataclass. abreast builds it in its own process and sends it to a side's Python, so its
+module imports an ML package only inside methods.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from abreast.worker.tensors import Tensor
+
+Reply_co = TypeVar("Reply_co", covariant=True)
+
+
+class TaskError(Exception):
+    """A failure whose message says it all, so that no traceback is shown. `commands` are shell lines that repeat it."""
+
+    def __init__(self, message: str, commands: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.commands = list(commands)
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A file or folder. A cache key takes its digest, and a worker its path."""
+
+    path: Path
+    digest: str
+
+
+@dataclass
+class Context:
+    """Where a task or loader works, and what it wants recorded."""
+
+    out: Path
+    """A task writes its product into this empty folder. A benchmark's loaders share theirs, as a JIT cache would."""
+    stage: Path
+    """The folder that holds the step's `files`."""
+    cores: tuple[int, ...] = ()
+    """While timing: the cores of this process alone, for an engine that pins its own threads."""
+    instance: int = 0
+    side: str = ""
+    """Whether this is base or head. A cacheable step is not told."""
+    facts: dict[str, str] = field(default_factory=dict)
+    """They go into the results, to prove that the options took effect."""
+    cacheable: bool = True
+    """A task clears this if it had to use something that its key does not cover."""
+
+
+class Task(ABC, Generic[Reply_co]):
+    """Work that a fresh process does once. It returns plain values or dataclasses, which come back as JSON."""
+
+    @abstractmethod
+    def run(self, context: Context) -> Reply_co: ...
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a session can tell once it has been called."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    idle: list[str] = field(default_factory=list)
+    """The options that changed nothing. The benchmark is then skipped, so that no figure stands under their name."""
+    compile_seconds: float | None = None
+    """The CPU time of a compile that loading did."""
+    files: list[str] = field(default_factory=list)
+    """The results that the call wrote, if the engine measures itself."""
+    modules: list[str] = field(default_factory=list)
+    """Python files that another process would import for the call. Base may use none of head's."""
+
+
+class Session(ABC):
+    """A loaded model, with its inputs already on the device."""
+
+    @abstractmethod
+    def call(self) -> None:
+        """Run the model, and return once the device has finished. This, and nothing else, is timed."""
+
+    @abstractmethod
+    def outputs(self) -> list["Tensor"]:
+        """What the last call gave."""
+
+    def restorer(self) -> Callable[[], None] | None:
+        """If a call changes its inputs, a function that puts them back. It runs between calls, untimed."""
+        return None
+
+    def evidence(self) -> Evidence:
+        """Asked once, after the call that is checked."""
+        return Evidence()
+
+    def usage(self) -> dict[str, tuple[float, str]]:
+        """Further figures of this process, by metric, each with its unit."""
+        return {}
+
+
+class Loader(ABC):
+    """How to load a model. Each process that calls the model loads it afresh."""
+
+    @abstractmethod
+    def load(self, context: Context) -> Session: ...

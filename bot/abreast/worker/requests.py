@@ -1,0 +1,151 @@
+"""The protocol between abreast and a worker. Both ends import these classes, and each knows the type of its reply."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_args, get_origin
+
+from abreast.worker import process_facts, stopwatch, tensors
+from abreast.worker.interface import Context, Evidence, Loader, Session, Task
+
+Reply = TypeVar("Reply")
+
+
+class Process:
+    """What a worker keeps from one request to the next."""
+
+    session: Session
+    stopwatch: stopwatch.Stopwatch
+
+
+class Request(ABC, Generic[Reply]):
+    @abstractmethod
+    def answer(self, process: Process) -> Reply: ...
+
+    def reply_type(self) -> Any:
+        return _type_argument(type(self), Request)
+
+
+def _type_argument(kind: type, generic: type) -> Any:
+    """The `T` of the `generic[T]` that `kind` derives from."""
+    for ancestor in kind.__mro__:
+        for base in vars(ancestor).get("__orig_bases__", ()):
+            if get_origin(base) is generic:
+                return get_args(base)[0]
+    raise TypeError(f"{kind.__name__} must say what it returns. Derive it from {generic.__name__}[TYPE].")
+
+
+@dataclass(frozen=True)
+class Performed(Generic[Reply]):
+    value: Reply
+    facts: dict[str, str]
+    cacheable: bool
+    modules: list[str]
+
+
+@dataclass(frozen=True)
+class Perform(Request[Performed[Reply]]):
+    task: Task[Reply]
+    context: Context
+
+    def answer(self, process: Process) -> Performed[Reply]:
+        value = self.task.run(self.context)
+        return Performed(value, self.context.facts, self.context.cacheable, process_facts.imported_modules())
+
+    def reply_type(self) -> Any:
+        return performed_type(self.task)
+
+
+def performed_type(task: Task[Any]) -> Any:
+    generic: Any = Performed
+    return generic[_type_argument(type(task), Task)]
+
+
+@dataclass(frozen=True)
+class Load(Request[dict[str, str]]):
+    """Gives the loader's facts."""
+
+    loader: Loader
+    context: Context
+
+    def answer(self, process: Process) -> dict[str, str]:
+        process.session = self.loader.load(self.context)
+        return self.context.facts
+
+
+@dataclass(frozen=True)
+class Called:
+    seconds: float
+    peak_memory: int
+    evidence: Evidence
+    libraries: dict[str, str]
+    modules: list[str]
+
+
+@dataclass(frozen=True)
+class Call(Request[Called]):
+    """Call the model once, and save what it returns."""
+
+    outputs: Path | None
+
+    def answer(self, process: Process) -> Called:
+        began = time.perf_counter()
+        process.session.call()
+        seconds = time.perf_counter() - began
+        if self.outputs:
+            tensors.save(process.session.outputs(), self.outputs)
+        peak_memory = stopwatch.peak_memory()
+        evidence = process.session.evidence()
+        modules = process_facts.imported_modules() + evidence.modules
+        return Called(seconds, peak_memory, evidence, process_facts.libraries(), modules)
+
+
+@dataclass(frozen=True)
+class WarmUp(Request[float]):
+    """Gives the nanoseconds that a call takes."""
+
+    fewest_calls: int
+
+    def answer(self, process: Process) -> float:
+        process.stopwatch = stopwatch.Stopwatch(process.session.call, process.session.restorer())
+        return process.stopwatch.warm_up(self.fewest_calls)
+
+
+@dataclass(frozen=True)
+class TimeBatch(Request[tuple[int, int]]):
+    """Gives the nanoseconds that the calls took, and the part of that for which other programs held the core."""
+
+    calls: int
+
+    def answer(self, process: Process) -> tuple[int, int]:
+        return process.stopwatch.batch(self.calls)
+
+
+@dataclass(frozen=True)
+class Usage:
+    figures: dict[str, tuple[float, str]]  # By metric, each with its unit.
+    cores: list[int]
+
+
+@dataclass(frozen=True)
+class TellUsage(Request[Usage]):
+    def answer(self, process: Process) -> Usage:
+        figures = {"peak-memory": (stopwatch.peak_memory(), "B"), **process.session.usage()}
+        return Usage(figures, process_facts.cores())
+
+
+@dataclass(frozen=True)
+class Fork:
+    """To a fork server, with the worker's socket and log. It gives the process id."""
+
+    folder: Path
+    import_roots: tuple[Path, ...] = ()
+    cores: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class End:
+    """To a fork server: end a worker and all that it started. It gives the worker's exit status."""
+
+    pid: int
