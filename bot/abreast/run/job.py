@@ -159,13 +159,12 @@ class _TargetRun:
         """Each benchmark gets its own budget. The time that early verdicts save then goes to those still undecided."""
         # A side has room for few kinds of fork server, so the benchmarks of a kind go one after another.
         kinds: dict[object, list[Comparison]] = defaultdict(list)
-        for comparison in self.comparisons:
-            if comparison.id not in self._waiting:
-                continue
-            if self.request.mode == "validate":  # A kernel's failure may have brought base in. Only head is timed.
-                comparison = Comparison(comparison.head)
-            outputs = comparison.head.outputs
-            kinds[outputs and outputs.loadable.sandbox.server].append(comparison)
+        waiting = [comparison for comparison in self.comparisons if comparison.id in self._waiting]
+        if self.request.mode == "validate":  # A kernel's failure may have brought base in. Only head is timed.
+            waiting = [Comparison(comparison.head) for comparison in waiting]
+        for comparison in waiting:
+            assert comparison.head.outputs is not None
+            kinds[comparison.head.outputs.loadable.sandbox.server].append(comparison)
         in_order = list(chain.from_iterable(kinds.values()))
         sides = {trial.side for comparison in in_order for trial in (comparison.head, comparison.base) if trial}
         self._waiting.clear()
