@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from abreast.compare.paired import LOOKS, REPORT_RISK
+from abreast.compare.stats.paired import LOOKS, REPORT_RISK
 from abreast.git import Repository
 from abreast.history.changes import Values, trend_of
 from abreast.history.reader import Reader

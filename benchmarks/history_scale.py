@@ -27,7 +27,7 @@ import sys
 from pathlib import Path
 from abreast.git import Repository
 from abreast.history.baseline import with_base_from_history
-from abreast.schema.config import Config
+from abreast.schema.settings.config import Config
 from abreast.schema.results import read_results
 found = with_base_from_history(read_results(Path(sys.argv[1])), Repository(Path.cwd()), "HEAD", Config())
 assert sum(len(one.base.metrics["latency"].samples) == 30 for one in found.benchmarks if one.base) == int(sys.argv[2])

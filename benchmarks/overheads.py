@@ -14,7 +14,7 @@ from unittest import mock
 from iree._runtime import libs
 
 import abreast
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.sides.checkout import Checkout

@@ -13,8 +13,8 @@ from pathlib import Path
 from abreast.compare.judge import judge
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
-from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.results import Outcome, Results, read_results
+from abreast.schema.settings.config import CONFIG_NAME, read_config
 from abreast.sides.checkout import Checkout
 from abreast.suite import listing
 

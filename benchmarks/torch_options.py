@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from abreast import shipped
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.results import BenchmarkResult

@@ -13,9 +13,9 @@ import pytest
 
 from abreast import cli
 from abreast.git import IDENTITY
-from abreast.schema.config import Config
-from abreast.schema.model import Model
 from abreast.schema.records import parse
+from abreast.schema.settings.config import Config
+from abreast.schema.settings.model import Model
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from abreast.plan.directives import MAX_ITEMS, MAX_LENGTH
-from abreast.schema.config import MAX_NAMES
 from abreast.schema.files import MAX_JSON_BYTES, MAX_TEXT_BYTES
 from abreast.schema.records import MAX_DEPTH, MAX_ROWS
+from abreast.schema.settings.config import MAX_NAMES
 from abreast.schema.sizes import MAX_ELEMENTS
 from abreast.sources.torch import argument_strings
 from abreast.suite.expand import MAX_VARIANTS

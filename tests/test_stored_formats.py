@@ -7,11 +7,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from abreast.schema.config import read_config
-from abreast.schema.model import read_model
 from abreast.schema.plan import read_plan
 from abreast.schema.results import read_results
-from abreast.suite import operators
+from abreast.schema.settings.config import read_config
+from abreast.schema.settings.model import read_model
+from abreast.suite.layouts import operators
 from tests.support import abreast
 
 FROZEN = Path(__file__).with_name("formats-frozen") / "1"

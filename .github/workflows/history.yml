@@ -41,7 +41,7 @@ jobs:
           sparse-checkout: abreast.toml
           persist-credentials: true # To push the data branch.
       - name: Store the results
-        run: uvx --from "abreast @ $SOURCE" abreast ci remember
+        run: uvx --from "abreast @ $SOURCE" abreast ci ingest
         env:
           GITHUB_TOKEN: ${{ github.token }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}

@@ -11,7 +11,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.timing import schedule
 from benchmarks.verdicts import bars
 from benchmarks.verdicts.steps import ENGINES

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from abreast.run.attempt import wire
+from abreast.worker.engines.torch import load_model
+from abreast.worker.job import Job
+from abreast.worker.torch_recorder import copy_of, tensors_in
+from abreast.worker.torch_values import aten_operator
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from abreast.run.attempt import wire
-from abreast.schema.config import Config, Target
+from abreast.schema.settings.config import Config, Target
 from abreast.suite import values
 from abreast.suite.expand import expand
 from abreast.suite.fetch import fetch
 from abreast.suite.find import find_models
-from abreast.worker.engines.torch import load_model
-from abreast.worker.job import Job
 from abreast.worker.tensors import dtype_named
-from abreast.worker.torch_recorder import copy_of, tensors_in
-from abreast.worker.torch_values import aten_operator
 
 CONFIG = Config(
     suites=["abreast:smoke", "abreast:torch"], targets={"t": Target(engine="torch", mode=["inference", "training"])}

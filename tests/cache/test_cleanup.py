@@ -72,7 +72,7 @@ def test_a_damaged_download_in_a_read_only_cache_comes_again(root):
     host = Host()
     host.files["/x"] = b"x"
     remote = f"Remote('{host.url}/x', '{sha256(b'x')}')"
-    script = f"from abreast.suite.downloads import Remote, obtain; obtain({{'x': {remote}}})"
+    script = f"from abreast.suite.network.downloads import Remote, obtain; obtain({{'x': {remote}}})"
     python("-c", script)
     (file,) = root.rglob("x")
     file.write_bytes(b"damaged")

@@ -8,7 +8,7 @@ import pytest
 
 from abreast.cache import places, prune, running, scratch, store
 from abreast.schema.errors import InputError
-from abreast.suite import downloads
+from abreast.suite.network import downloads
 from tests.suite.host import Host, sha256
 from tests.support import abreast, write
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from abreast.engines.torch import listed_ops
-from abreast.schema.model import Ops
+from abreast.schema.settings.model import Ops
 from tests.support import abreast, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels"

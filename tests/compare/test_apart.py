@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from abreast.compare.apart import combine
 from abreast.compare.judge import judge
+from abreast.compare.merge_unpaired import combine
 from abreast.formats.read import read_any
 from abreast.schema.results import Machine
 from tests.compare.builders import benchmark, causes, exact, passed, results, row, timed, timing

@@ -4,13 +4,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from abreast.compare.apart import combine
 from abreast.compare.judge import judge
+from abreast.compare.merge_unpaired import combine
 from abreast.report.render import render
-from abreast.schema.expectations import Golden, Xfail
 from abreast.schema.gate import GatePolicy
 from abreast.schema.plan import Approval
 from abreast.schema.results import Metric, Outcome, SideFacts
+from abreast.schema.settings.expectations import Golden, Xfail
 from tests.compare.builders import (
     BASE,
     HEAD,

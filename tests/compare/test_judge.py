@@ -3,9 +3,9 @@ import random
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.schema.expectations import Golden, Limits, Tolerance, Xfail
 from abreast.schema.gate import GatePolicy
 from abreast.schema.results import Batches, Checked, Metric, Outcome, SideFacts
+from abreast.schema.settings.expectations import Golden, Limits, Tolerance, Xfail
 from tests.compare.builders import benchmark, causes, exact, failed, passed, plan, results, row, timed, timing
 from tests.report.scenes import KERNELS
 

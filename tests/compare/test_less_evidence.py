@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from abreast.compare.judge import judge
-from abreast.schema.expectations import Golden, Xfail
 from abreast.schema.gate import GatePolicy
 from abreast.schema.results import KernelFinding, Metric, Outcome, SideFacts
+from abreast.schema.settings.expectations import Golden, Xfail
 from tests.compare.builders import BASE, HEAD, benchmark, exact, failed, job, leg, passed, plan, timing
 
 OTHER = "abcdef1" + "0" * 33

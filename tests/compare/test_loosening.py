@@ -5,8 +5,8 @@ import tomllib
 import pytest
 
 from abreast.compare.loosening import Asked, loosened_options
-from abreast.schema.model import Options
 from abreast.schema.records import parse
+from abreast.schema.settings.model import Options
 
 ONNX, TORCH = 'onnx = "m.onnx"', 'torch = "m:make"'
 XFAIL = 'xfail = {{ stage = "{}", reason = "why" }}'

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.timing.schedule import is_settled
 
 

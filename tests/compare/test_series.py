@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from abreast.compare.series import predict
+from abreast.compare.stats.series import predict
 
 
 @pytest.mark.parametrize(("length", "step"), [(5, 1), (10, 1), (30, 1), (30, 1.03), (30, 1.3)])

@@ -1,10 +1,10 @@
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.schema.expectations import Xfail
 from abreast.schema.gate import GatePolicy
 from abreast.schema.plan import Plan
 from abreast.schema.results import SideFacts
+from abreast.schema.settings.expectations import Xfail
 from tests.compare.builders import benchmark, causes, exact, failed, leg, passed, plan, results, row, timed
 
 FINE = results(timed("m", 10, 10))

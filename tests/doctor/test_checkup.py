@@ -4,13 +4,13 @@ from unittest import mock
 
 import pytest
 
+from abreast.commands.scaffold import Home, initialise
 from abreast.doctor.checkup import examine
 from abreast.doctor.config import check_config
 from abreast.doctor.machine import check_machine
 from abreast.doctor.workflows import check_workflows
-from abreast.pipeline.scaffold import Home, initialise
-from abreast.schema.config import read_config
 from abreast.schema.errors import InputError, MachineError
+from abreast.schema.settings.config import read_config
 from tests import tools
 from tests.github.conformance import check_traffic
 from tests.github.fake import FakeGitHub

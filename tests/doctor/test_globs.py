@@ -6,7 +6,7 @@ import re
 import pytest
 
 from abreast.doctor.config import check_config
-from abreast.schema.config import read_config
+from abreast.schema.settings.config import read_config
 from tests.support import abreast
 
 CONFIG = """

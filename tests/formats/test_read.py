@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abreast.compare.apart import combine
 from abreast.compare.judge import judge
+from abreast.compare.merge_unpaired import combine
 from abreast.formats.read import read_any
 from abreast.report.render import render
 from abreast.schema.errors import InputError

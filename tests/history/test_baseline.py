@@ -6,9 +6,9 @@ from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.history.baseline import with_base_from_history
 from abreast.report.render import render
-from abreast.schema.config import Config
-from abreast.schema.expectations import Xfail
 from abreast.schema.results import Outcome
+from abreast.schema.settings.config import Config
+from abreast.schema.settings.expectations import Xfail
 from tests.history.making import XEON, counted, extend, results, run, timed
 
 HEAD = "f" * 40

@@ -1,11 +1,11 @@
 import pytest
 
 from abreast.git import Repository
-from abreast.history.dashboard import write_site
 from abreast.history.reader import Reader
 from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
-from abreast.schema.history_settings import dashboard_link
+from abreast.history.views.dashboard import write_site
+from abreast.schema.settings.history import dashboard_link
 from tests import tools
 from tests.history import scene
 from tests.history.making import XEON, extend, run

@@ -28,17 +28,17 @@ def report(world, event, commit):
     world.github.add_artifact(event.run["id"], "abreast-report-1", files)
 
 
-def remember(world, event, folder, status=0):
-    return abreast("ci", "remember", cwd=world.repo.root, env=event.variables(world.github, folder), status=status)
+def ingest(world, event, folder, status=0):
+    return abreast("ci", "ingest", cwd=world.repo.root, env=event.variables(world.github, folder), status=status)
 
 
 def test_a_finished_push_is_stored_once_and_one_with_no_results_is_no_error(world, remote, tmp_path):
     push = world.merge({"a": "1"})
     finished = world.finished(push)
-    assert "no results to store" in remember(world, finished, tmp_path).stdout
+    assert "no results to store" in ingest(world, finished, tmp_path).stdout
     report(world, push, push.commit)
     for _ in range(2):
-        remember(world, finished, tmp_path)
+        ingest(world, finished, tmp_path)
     assert remote.run("log", "--format=%s", "abreast-data") == f"Add the results of {push.commit[:12]}"
 
 
@@ -47,7 +47,7 @@ def test_a_pull_requests_run_never_writes_even_if_it_claims_mains_commit(world, 
     main = world.merge({"a": "1"}).commit
     pull = world.open({"a": "2"}, fork=fork)
     report(world, pull, main)
-    assert "not trusted" in remember(world, world.finished(pull), tmp_path, status=2).stderr
+    assert "not trusted" in ingest(world, world.finished(pull), tmp_path, status=2).stderr
     assert remote.find("abreast-data") is None
 
 

@@ -4,8 +4,8 @@ import tomllib
 
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
-from abreast.schema.config import Config
 from abreast.schema.records import parse
+from abreast.schema.settings.config import Config
 
 TEXT = """
 suites = ["models", "abreast:smoke"]

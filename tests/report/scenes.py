@@ -1,8 +1,8 @@
 """Whole runs, as they come in practice."""
 
 from abreast.compare.judge import judge
-from abreast.schema.expectations import Tolerance
 from abreast.schema.results import KernelFinding
+from abreast.schema.settings.expectations import Tolerance
 from tests.compare.builders import benchmark, exact, failed, leg, passed, plan, results, timing
 
 MODELS = ["minilm", "resnet-50", "vit-base", "wav2vec2", "distilgpt2", "bert-mlm", "sdxl-unet-small", "llama-small"]

@@ -2,9 +2,9 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import Links, render
-from abreast.schema.expectations import Golden, Tolerance, Xfail
 from abreast.schema.plan import Plan
 from abreast.schema.results import Checked, Metric, Outcome, SideFacts
+from abreast.schema.settings.expectations import Golden, Tolerance, Xfail
 from tests.compare.builders import benchmark, exact, failed, leg, passed, plan, results, timed, timing
 from tests.report import scenes
 from tests.report.github import LINKS, Page, comment

@@ -4,7 +4,7 @@ import sysconfig
 
 import pytest
 
-from abreast.compare.paired import LOOKS
+from abreast.compare.stats.paired import LOOKS
 from tests.run.checkouts import CONFIG, run, verdicts
 from tests.suite.scenes import DOUBLE, RIGHT
 

@@ -11,8 +11,8 @@ from abreast.api.agreement import agreement
 from abreast.cache import places
 from abreast.engines.torch.kernels.inspector import KernelInspector
 from abreast.engines.torch.tolerances import compare
-from abreast.schema.expectations import Limits, Tolerance
 from abreast.schema.results import read_results
+from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.sides import machine
 from abreast.sides.variables import without_secrets
 from abreast.worker.tensors import Tensor

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.compare.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_RISK
 from abreast.report.render import render
 from abreast.schema.results import read_results
 from tests.run.checkouts import model, run, verdicts

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from abreast.api.agreement import agreement
-from abreast.schema.expectations import Tolerance
+from abreast.schema.settings.expectations import Tolerance
 from abreast.worker.tensors import Tensor
 
 LOGITS = np.random.RandomState(0).standard_normal((8, 50)).astype(np.float32)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abreast.schema.variants import Variant
+from abreast.schema.settings.variants import Variant
 from abreast.timing.placement import Cpu, claim, describe, divide, own_cores, read_topology
 from tests.support import write
 

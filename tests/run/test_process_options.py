@@ -2,7 +2,7 @@ import pytest
 
 from abreast.build.libraries import locate, proof
 from abreast.schema.errors import MachineError
-from abreast.schema.variants import Variant
+from abreast.schema.settings.variants import Variant
 from tests.support import write
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from abreast.compare.paired import LOOKS
+from abreast.compare.stats.paired import LOOKS
 from abreast.schema.results import Batches
 from abreast.timing.schedule import Rounds, against_noise, is_settled, is_spent, rounds, slot_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from abreast.engines.torch.tolerances import compare
-from abreast.schema.expectations import Limits, Tolerance
+from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker.tensors import Tensor
 
 VALUES = np.random.RandomState(0).standard_normal(200)

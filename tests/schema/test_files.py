@@ -3,9 +3,9 @@ import codecs
 import pytest
 
 from abreast.schema import files
-from abreast.schema.config import read_config
 from abreast.schema.errors import InputError
 from abreast.schema.results import read_results
+from abreast.schema.settings.config import read_config
 
 CONFIG = 'suites = ["modèles à part"]\nsetup = """\na\nb"""\n[targets.cpu]\nengine = "iree"\n'
 

@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from abreast.suite import downloads, hub, remote
+from abreast.suite.network import downloads, hub, remote
 from tests.suite.host import Host
 
 

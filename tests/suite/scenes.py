@@ -10,7 +10,7 @@ from abreast.run import stages
 from abreast.run.job import run_target
 from abreast.run.preparation import lone_side
 from abreast.run.request import RunRequest
-from abreast.schema.config import Config
+from abreast.schema.settings.config import Config
 from abreast.sides.checkout import Checkout
 from abreast.suite import listing
 from tests.support import write

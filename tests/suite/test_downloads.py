@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from abreast.schema.errors import InputError, MachineError
-from abreast.suite import downloads
+from abreast.suite.network import downloads
 from tests.suite.host import sha256
 
 PIECE = 1 << 16

@@ -1,8 +1,8 @@
 import pytest
 
-from abreast.schema.config import read_config
 from abreast.schema.errors import InputError
-from abreast.schema.variants import Axes, Variant
+from abreast.schema.settings.config import read_config
+from abreast.schema.settings.variants import Axes, Variant
 from abreast.suite import select
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models

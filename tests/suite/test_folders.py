@@ -2,8 +2,8 @@
 
 import pytest
 
-from abreast.schema.config import Config
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import Config
 from abreast.suite.find import find_models
 from tests.support import write
 

@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import constants
 
 from abreast.schema.errors import InputError, MachineError
-from abreast.suite import downloads, hub
+from abreast.suite.network import downloads, hub
 from tests.support import write
 
 
@@ -89,7 +89,7 @@ def test_a_pinned_file_that_is_here_does_not_import_the_library(commit):
     read(commit)
     script = f"""
 import sys
-from abreast.suite import downloads, hub
+from abreast.suite.network import downloads, hub
 downloads.obtain({{"m.onnx": hub.file(hub.Address.parse("hf://org/name@{commit}/m.onnx"))}})
 assert "huggingface_hub" not in sys.modules
 """

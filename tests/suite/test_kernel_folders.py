@@ -1,7 +1,7 @@
 import pytest
 
 from abreast.schema.errors import InputError
-from abreast.suite.kernel_folders import kernels_in
+from abreast.suite.layouts.kernel_folders import kernels_in
 from tests.support import write
 
 

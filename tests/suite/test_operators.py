@@ -2,7 +2,7 @@ import pytest
 
 from abreast import shipped
 from abreast.schema.errors import InputError
-from abreast.suite.operators import models_in
+from abreast.suite.layouts.operators import models_in
 from tests.run.torch_scenes import config, heads, passed, run
 from tests.support import write
 

@@ -1,7 +1,7 @@
 import pytest
 
-from abreast.schema.config import Config, GitSuite
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import Config, GitSuite
 from abreast.suite.find import find_models
 from tests.suite.scenes import model
 

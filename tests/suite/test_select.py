@@ -1,4 +1,4 @@
-from abreast.schema.config import read_config
+from abreast.schema.settings.config import read_config
 from abreast.suite.expand import expand
 from abreast.suite.find import find_models
 from abreast.suite.select import unmatched_globs

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from abreast import shipped
-from abreast.schema.config import Config
+from abreast.schema.settings.config import Config
 from abreast.suite import listing
 from abreast.suite.find import find_models
 from abreast.suite.values import check_files

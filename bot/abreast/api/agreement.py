@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abreast.schema.errors import suggestion
-from abreast.schema.expectations import Limits, Tolerance
+from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker.magnitudes import RTOL, scale
 from abreast.worker.tensors import Tensor
 

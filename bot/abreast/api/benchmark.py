@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from abreast.schema.model import Options
 from abreast.schema.names import benchmark_id
 from abreast.schema.plugins import EngineOptions
 from abreast.schema.records import Device
-from abreast.schema.variants import Variant
+from abreast.schema.settings.model import Options
+from abreast.schema.settings.variants import Variant
 
 if TYPE_CHECKING:
     from abreast.api.engine import Engine

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from abreast.api.benchmark import Benchmark
 from abreast.api.programs import Program
 from abreast.api.steps import Builder, Requirement, Step
-from abreast.schema.model import File
 from abreast.schema.plugins import EngineOptions, Extra
 from abreast.schema.records import Stage
+from abreast.schema.settings.model import File
 from abreast.worker import Artifact, Loader, Task, Tensor
 from abreast.worker.requests import Called
 

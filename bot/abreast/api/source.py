@@ -8,7 +8,7 @@ from typing import ClassVar
 from abreast.api.benchmark import AnyBenchmark
 from abreast.api.programs import Program
 from abreast.api.steps import Builder, Step
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 from abreast.worker import Artifact, Task
 
 

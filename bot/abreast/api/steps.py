@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 from abreast.worker import Artifact, Loader, Task
 
 Reply = TypeVar("Reply")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from abreast.bisect.search import Gap, Untestable
 from abreast.compare.judge import judge
-from abreast.compare.paired import min_effect_of
+from abreast.compare.stats.paired import min_effect_of
 from abreast.report import numbers
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.records import Mode, Stage

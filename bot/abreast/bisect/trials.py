@@ -10,11 +10,11 @@ from abreast.cache import digests, places
 from abreast.git import Repository
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
-from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
 from abreast.schema.records import Mode
 from abreast.schema.results import Results, SideFacts, read_results
+from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
 from abreast.sides import machine
 from abreast.sides.checkout import Checkout
 
@@ -79,8 +79,8 @@ class Trials:
         if source is None:
             return Checkout(folder, commit)
 
+        from abreast.actions.wheels import fetch_nearest_wheels
         from abreast.github.client import Client
-        from abreast.pipeline.wheels import fetch_nearest_wheels
 
         # An ancestor's wheels would put the blame on the wrong commit, so a commit without its own is stepped over.
         wheels = folder.with_name(f"{folder.name}-wheels")

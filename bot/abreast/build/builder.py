@@ -11,7 +11,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.build import keys
 from abreast.build.sandbox import Sandbox, sandbox_for, stage
 from abreast.cache import digests, places, store, trees
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 from abreast.sides.processes import Worker, adapter
 from abreast.sides.servers import Slot
 from abreast.sides.side import Side

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.errors import MachineError
-from abreast.schema.variants import Variant
+from abreast.schema.settings.variants import Variant
 from abreast.sides.side import Python
 
 

@@ -11,7 +11,7 @@ from abreast.api import Artifact, InputError, Step, flags
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build import libraries, variables
 from abreast.cache import digests, trees
-from abreast.schema.model import MODEL_NAME
+from abreast.schema.settings.model import MODEL_NAME
 from abreast.sides.processes import ServerSpec
 from abreast.sides.side import Side
 from abreast.worker import Loader

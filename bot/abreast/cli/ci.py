@@ -19,7 +19,7 @@ def command() -> None:
 @_folder
 def fetch(leg: str, folder: Path) -> None:
     """Download what a matrix job needs."""
-    from abreast.pipeline import matrix_job
+    from abreast.actions import matrix_job
 
     matrix_job.fetch(Client.from_environment(), Trigger.from_environment().run, leg, Path.cwd(), folder)
 
@@ -29,7 +29,7 @@ def fetch(leg: str, folder: Path) -> None:
 @_folder
 def run(leg: str, folder: Path) -> None:
     """Run a matrix job."""
-    from abreast.pipeline import matrix_job
+    from abreast.actions import matrix_job
 
     if not matrix_job.run(leg, Path.cwd(), folder):
         raise click.exceptions.Exit(1)
@@ -38,8 +38,8 @@ def run(leg: str, folder: Path) -> None:
 @command.command()
 def progress() -> None:
     """Keep the comment up to date while some matrix jobs are still to come."""
-    from abreast.pipeline.collect import watch
-    from abreast.pipeline.publish import publish
+    from abreast.actions.collect import watch
+    from abreast.actions.publish import publish
 
     show = partial(publish, final=False, summary=False)
     if last := watch(Client.from_environment(), Trigger.from_environment(), show):
@@ -50,7 +50,7 @@ def progress() -> None:
 @_folder
 def collect(folder: Path) -> None:
     """Download the plan and every matrix job's results."""
-    from abreast.pipeline.collect import collect, save
+    from abreast.actions.collect import collect, save
 
     save(collect(Client.from_environment(), Trigger.from_environment()), folder)
 
@@ -58,23 +58,23 @@ def collect(folder: Path) -> None:
 @command.command()
 def follow_up() -> None:
     """Post the comment for a fork's finished run."""
-    from abreast.pipeline.publish import follow_up
+    from abreast.actions.publish import follow_up
 
     follow_up(Client.from_environment(), Trigger.from_environment())
 
 
 @command.command()
-def remember() -> None:
+def ingest() -> None:
     """Store the results of the run that has just finished."""
-    from abreast.pipeline.remember import remember_run
+    from abreast.actions.ingest import ingest_run
 
-    click.echo(remember_run(Path.cwd(), Client.from_environment(), Trigger.from_environment()))
+    click.echo(ingest_run(Path.cwd(), Client.from_environment(), Trigger.from_environment()))
 
 
 @command.command()
 @click.argument("target")
 def route(target: str) -> None:
     """Say which runner bisects a target."""
-    from abreast.pipeline.route import announce_route
+    from abreast.actions.route import announce_route
 
     announce_route(Path.cwd(), target)

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _judging
-from abreast.compare.apart import combine
+from abreast.cli._shared import judging
 from abreast.compare.judge import judge
+from abreast.compare.merge_unpaired import combine
 from abreast.formats.read import read_any
 from abreast.report.render import render
-from abreast.schema.config import Config, read_config
 from abreast.schema.plan import Plan
+from abreast.schema.settings.config import Config, read_config
 from abreast.schema.units import Better
 
 
@@ -33,7 +33,7 @@ from abreast.schema.units import Better
     metavar="GLOB",
     help="Benchmarks that head may lack, or that may have no base to be compared with.",
 )
-@_judging.options
+@judging.options
 def command(
     base: Path,
     head: Path,
@@ -53,4 +53,4 @@ def command(
     settings = read_config(config) if config else Config()
     results = combine(read_any(base, better), read_any(head, better), settings.aliases, min_effect)
     report = judge([results], Plan(gate=settings.gate, accepted_changes=list(accept_change)))
-    _judging.finish(report, render(report, format, against=against), check)
+    judging.finish(report, render(report, format, against=against), check)

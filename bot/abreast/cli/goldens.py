@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from abreast import terminal
-from abreast.cli import _paths
-from abreast.pipeline import goldens
+from abreast.cli._shared import paths
+from abreast.commands import goldens
 from abreast.schema.files import json_files
 from abreast.schema.results import read_results
 
@@ -27,7 +27,7 @@ def command() -> None:
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 def update(results: Sequence[Path], metrics: Sequence[str], dry_run: bool) -> None:
     """Rewrite goldens and xfails from head's side of RESULTS. Comments stay."""
-    found = goldens.plan_update(_paths.root(), [read_results(file) for file in json_files(results)], metrics)
+    found = goldens.plan_update(paths.root(), [read_results(file) for file in json_files(results)], metrics)
     if not dry_run:
         found.write()
     for note in found.notes:

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from abreast.history import listing
-from abreast.history.export import change_rows, figure_rows, write_csv, write_json
 from abreast.history.project import Project
 from abreast.history.reader import HistoryFilter
 from abreast.history.store import FOLDER_VARIABLE
+from abreast.history.views import listing
+from abreast.history.views.export import change_rows, figure_rows, write_csv, write_json
 from abreast.schema.units import Better
 
 _folder = click.option(
@@ -61,11 +61,11 @@ def add(
     better: Better | None,
 ) -> None:
     """Store result files, or folders of them: abreast's or another tool's."""
-    from abreast.pipeline.remember import remember_files
+    from abreast.actions.ingest import ingest_files
 
     if push == bool(folder):
         raise click.UsageError(f"Give either --push for the data branch, or --folder (or {FOLDER_VARIABLE}).")
-    click.echo(remember_files(Project.around(Path.cwd(), folder), results, commit, hardware, better))
+    click.echo(ingest_files(Project.around(Path.cwd(), folder), results, commit, hardware, better))
 
 
 @command.command("list")
@@ -110,7 +110,7 @@ def changes(project: Project, form: str) -> None:
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the site.")
 def dashboard(project: Project, out: Path) -> None:
     """Build the static site. It opens from disk, or from any web server."""
-    from abreast.history.dashboard import write_site
+    from abreast.history.views.dashboard import write_site
 
     write_site(project.reader().history(), out, project.name, project.web_address)
     click.echo(out / "index.html")
@@ -120,7 +120,7 @@ def dashboard(project: Project, out: Path) -> None:
 @_reads_history
 def issues(project: Project) -> None:
     """Keep one GitHub issue for each recent regression."""
-    from abreast.pipeline.findings import keep_issues
+    from abreast.actions.findings import keep_issues
 
     for line in keep_issues(project):
         click.echo(line)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from abreast.pipeline.scaffold import Home, initialise, optional_workflows
+from abreast.commands.scaffold import Home, initialise, optional_workflows
 
 
 @click.command()

@@ -3,24 +3,24 @@ from collections.abc import Sequence
 import click
 
 from abreast import terminal
-from abreast.cli import _paths, _running
+from abreast.cli._shared import paths, running
 from abreast.doctor.patterns import idle_patterns
-from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import CONFIG_NAME, read_config
 from abreast.suite import listing
 
 
 @click.command("list")
 @click.option("--target", "targets", multiple=True, help="Only this target or preset.")
-@_running.models
-@_running.settings
+@running.models
+@running.settings
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def command(targets: Sequence[str], models: Sequence[str], settings: Sequence[str], format: str) -> None:
     """Show each benchmark, with the flags that it gets.
 
     It also names each glob that matches nothing.
     """
-    root = _paths.root()
+    root = paths.root()
     survey = listing.survey(root, targets, models, settings)
     for warning in survey.warnings:
         terminal.log(warning)

@@ -10,10 +10,10 @@ from abreast.git import Repository
 from abreast.github import actions
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Event, Request
-from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_text
 from abreast.schema.plan import Plan
+from abreast.schema.settings.config import CONFIG_NAME, read_config
 
 _FILE = click.Path(path_type=Path)
 
@@ -57,8 +57,8 @@ def _head_of(folder: Path) -> str | None:
 
 
 def _plan_for_the_event() -> None:
+    from abreast.actions import dispatch
     from abreast.github.client import Client
-    from abreast.pipeline import dispatch
 
     plan = dispatch.plan_run(Client.from_environment(), actions.Trigger.from_environment())
     _print(plan)

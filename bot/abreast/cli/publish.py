@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from abreast.pipeline.publish import publish, read_bundle
+from abreast.actions.publish import publish, read_bundle
 
 
 @click.command()

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _judging
+from abreast.cli._shared import judging
 from abreast.compare.judge import judge
 from abreast.formats.read import read_any
 from abreast.report.render import Links, render
@@ -14,7 +14,7 @@ from abreast.schema.plan import read_plan
 @click.command()
 @click.argument("results", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--plan", "plan_file", type=click.Path(path_type=Path), help="The plan, which says what results are due.")
-@_judging.options
+@judging.options
 def command(results: tuple[Path, ...], plan_file: Path | None, format: str, against: str | None, check: bool) -> None:
     """Judge results, and print the report. RESULTS are files, or folders of them."""
     if not results and plan_file is None:
@@ -23,4 +23,4 @@ def command(results: tuple[Path, ...], plan_file: Path | None, format: str, agai
     plan = read_plan(plan_file) if plan_file else None
     report = judge([read_any(path, pooled=True) for path in json_files(results)], plan)
     links = Links(dashboard=plan.dashboard_url if plan else None)
-    _judging.finish(report, render(report, format, links, against=against), check)
+    judging.finish(report, render(report, format, links, against=against), check)

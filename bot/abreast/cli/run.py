@@ -3,8 +3,8 @@ from typing import Any, get_args
 
 import click
 
-from abreast.cli import _running
-from abreast.pipeline.leg import has_failures, run_leg
+from abreast.actions.leg import has_failures, run_leg
+from abreast.cli._shared import running
 from abreast.run.request import RunRequest
 from abreast.schema.plan import read_plan
 from abreast.schema.records import Mode
@@ -21,12 +21,12 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--base-wheels", type=_PATH, metavar="DIR", help="Wheels to install for base.")
 @click.option("--head-wheels", type=_PATH, metavar="DIR", help="Wheels to install for head.")
-@_running.models
+@running.models
 @click.option("--mode", type=click.Choice(get_args(Mode)), default="measure", show_default=True, help="How far to go.")
 @click.option("--shard", metavar="I/N", default="1/1", help="Run the I-th of N balanced parts.")
 @click.option("--plan", type=_PATH, metavar="FILE", help="The plan that this job is part of.")
-@_running.settings
-@_running.time_identical
+@running.settings
+@running.time_identical
 @click.option("--out", type=_PATH, metavar="FILE", required=True, help="Where the results go.")
 def command(
     base: Path | None, head: Path, base_wheels: Path | None, head_wheels: Path | None, plan: Path | None, **rest: Any

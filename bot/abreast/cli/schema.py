@@ -2,11 +2,11 @@ import json
 
 import click
 
-from abreast.schema.config import Config
-from abreast.schema.model import Model
 from abreast.schema.plan import Plan
 from abreast.schema.records import Record
 from abreast.schema.results import Results
+from abreast.schema.settings.config import Config
+from abreast.schema.settings.model import Model
 
 _KINDS: dict[str, type[Record]] = {"config": Config, "model": Model, "plan": Plan, "results": Results}
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from abreast.cli import _judging, _running
-from abreast.pipeline.local import Trial, try_here
+from abreast.cli._shared import judging, running
+from abreast.commands.local import Trial, try_here
 from abreast.plan.request import Request
 from abreast.report.render import render
 from abreast.schema.files import read_text
@@ -17,9 +17,9 @@ from abreast.schema.files import read_text
 @click.option("--body-file", type=click.Path(path_type=Path), metavar="FILE", help="A pull request's description.")
 @click.option("--label", "labels", multiple=True, help="A pull request's label, such as benchmarks:cpu.")
 @click.option("--target", "targets", multiple=True, help="A target or preset to time.")
-@_running.models
-@_running.settings
-@_running.time_identical
+@running.models
+@running.settings
+@running.time_identical
 @click.option(
     "--accept-change",
     multiple=True,
@@ -27,7 +27,7 @@ from abreast.schema.files import read_text
     help="Benchmarks or targets that head may lack, or that may have no base to be compared with.",
 )
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results files here.")
-@_judging.options
+@judging.options
 def command(body_file: Path | None, format: str, against: str | None, check: bool, **rest: Any) -> None:
     """Do here what a pull request would, and print the comment.
 
@@ -37,4 +37,4 @@ def command(body_file: Path | None, format: str, against: str | None, check: boo
     """
     asked = {key: rest.pop(key) for key in ("labels", "targets", "models")}
     report = try_here(Path(), Trial(Request(body=read_text(body_file) if body_file else "", **asked), **rest))
-    _judging.finish(report, render(report, format, against=against), check)
+    judging.finish(report, render(report, format, against=against), check)

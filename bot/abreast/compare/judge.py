@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from abreast.compare import kernels
-from abreast.compare.apart import join_renamed
 from abreast.compare.entries import entries
 from abreast.compare.gate import benchmarks, jobs, ledger
 from abreast.compare.manifests import other_commit
+from abreast.compare.merge_unpaired import join_renamed
 from abreast.compare.metrics import metric_rows
 from abreast.compare.outcomes import outputs_row
-from abreast.compare.shards import roll_call
+from abreast.compare.shards import job_states
 from abreast.schema.plan import Plan
 from abreast.schema.report import Report, Row
 from abreast.schema.results import Results
@@ -18,7 +18,7 @@ from abreast.schema.results import Results
 def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
     """The verdicts on one run."""
     plan = plan or Plan()
-    shards = roll_call(results, plan)
+    shards = job_states(results, plan)
     evidence = [file for file in results if other_commit(file, plan) is None]
     chosen = join_renamed(entries(evidence, shards, plan), plan.aliases)
     found = kernels.kernels(evidence, shards)

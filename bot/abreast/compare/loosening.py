@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import get_args
 
-from abreast.compare.paired import min_effect_of
-from abreast.schema.expectations import Check, Golden, Limits, Tolerance, Xfail
-from abreast.schema.model import Options
+from abreast.compare.stats.paired import min_effect_of
 from abreast.schema.records import Stage
 from abreast.schema.results import Outcome
+from abreast.schema.settings.expectations import Check, Golden, Limits, Tolerance, Xfail
+from abreast.schema.settings.model import Options
 
 _UNTIMED = "it is no longer timed (measure = false)"
 _STRONGEST_FIRST: tuple[Check, ...] = ("expected", "reference", "base", "runs")

@@ -7,11 +7,11 @@ from typing import Any
 from abreast.compare.entries import Entry
 from abreast.compare.outcomes import base_problem, row_of, usable_metrics
 from abreast.compare.rules import Pair, figure, rule_on
-from abreast.compare.spread import spread
-from abreast.schema.expectations import Golden
+from abreast.compare.stats.spread import spread
 from abreast.schema.gate import Cause
 from abreast.schema.report import COMPILE_METRICS, TIMINGS, Row, family
 from abreast.schema.results import Metric
+from abreast.schema.settings.expectations import Golden
 from abreast.schema.units import factor, is_time
 
 NOT_MEASURED = "was not measured"

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from abreast.compare import paired, series, unpaired
-from abreast.compare.paired import INTERVAL_RISK, REPORT_RISK, Estimate
-from abreast.compare.spread import mean
+from abreast.compare.stats import paired, series, unpaired
+from abreast.compare.stats.paired import INTERVAL_RISK, REPORT_RISK, Estimate
+from abreast.compare.stats.spread import mean
 from abreast.schema.report import Rule, Verdict
 from abreast.schema.results import Metric
 

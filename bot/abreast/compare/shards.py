@@ -23,7 +23,7 @@ def job_key(job: Results | Shard | Leg) -> JobKey:
     return job.target, job.mode, job.shard
 
 
-def roll_call(results: Sequence[Results], plan: Plan) -> list[Shard]:
+def job_states(results: Sequence[Results], plan: Plan) -> list[Shard]:
     """One record for each job that was due or that sent results."""
     due = {job_key(leg): leg for leg in plan.legs}
     required = {key: leg.required for key, leg in due.items()} or _siblings(results)

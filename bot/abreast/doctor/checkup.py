@@ -10,8 +10,8 @@ from abreast.doctor.workflows import check_workflows
 from abreast.git import Repository
 from abreast.github import labels
 from abreast.github.client import Client
-from abreast.schema.config import CONFIG_NAME, read_config
 from abreast.schema.errors import InputError, MachineError
+from abreast.schema.settings.config import CONFIG_NAME, read_config
 
 
 def examine(folder: Path, targets: Sequence[str], create_labels: bool, show: Callable[[str], None]) -> None:

@@ -9,13 +9,13 @@ from abreast.doctor.finding import Finding
 from abreast.doctor.machine import has_own_environment
 from abreast.doctor.patterns import hidden_models, idle_patterns
 from abreast.github.labels import MAX_NAME
-from abreast.plan.asks import LABEL_PREFIX
+from abreast.plan.demands import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Request
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION
+from abreast.schema.settings.config import ALL, COMP_STATS, CONFIG_NAME, Config
 from abreast.suite.expand import expand, wrong_names
 from abreast.suite.find import find_models
 from abreast.suite.listing import idle_globs

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from abreast.api import registry
 from abreast.doctor.finding import Finding
-from abreast.schema.config import Config, Target
 from abreast.schema.records import Device
+from abreast.schema.settings.config import Config, Target
 from abreast.sides import machine
 
 _BUSY_LOAD_PER_CORE = 0.25

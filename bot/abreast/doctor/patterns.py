@@ -6,7 +6,7 @@ from pathlib import Path
 from abreast.doctor.finding import Finding
 from abreast.git import Repository
 from abreast.plan.paths import first_match, significant
-from abreast.schema.config import CONFIG_NAME, Config
+from abreast.schema.settings.config import CONFIG_NAME, Config
 from abreast.suite.named import named_by
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
+from abreast.commands.scaffold import HOME_FIX, NO_HOME, workflow_files
 from abreast.doctor.finding import Finding
-from abreast.pipeline.scaffold import HOME_FIX, NO_HOME, workflow_files
-from abreast.schema.config import Config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text
 from abreast.schema.plan import TRUSTED_EVENTS
+from abreast.schema.settings.config import Config
 
 _TYPES = ("opened", "synchronize", "reopened", "edited", "labeled", "unlabeled")
 _PERMISSIONS = {"actions": "read", "contents": "read", "pull-requests": "write"}

@@ -8,11 +8,11 @@ from abreast.history.commits import shallow_hint
 from abreast.history.past_runs import RUNS_FOR_NOISE, AncestorSearch, PastRun, PastRuns
 from abreast.history.store import Store
 from abreast.schema import plugins
-from abreast.schema.config import Config
 from abreast.schema.errors import AbreastError
 from abreast.schema.history import Figure, StoredBenchmark
 from abreast.schema.names import matches
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results, SideFacts
+from abreast.schema.settings.config import Config
 from abreast.schema.units import factor
 
 

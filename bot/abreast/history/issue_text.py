@@ -4,11 +4,11 @@ import glob
 import shlex
 
 from abreast.history.findings import Regression, RegressionGroup
-from abreast.history.listing import size_of
 from abreast.history.series import History
+from abreast.history.views.listing import size_of
 from abreast.report.escape import code_block, markdown, visible
 from abreast.report.numbers import count, quantity
-from abreast.schema.history_settings import dashboard_link
+from abreast.schema.settings.history import dashboard_link
 
 _MAX_ROWS = 20
 _MAX_NAME = 150

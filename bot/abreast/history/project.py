@@ -8,8 +8,8 @@ from abreast.history.commits import web_address
 from abreast.history.reader import HistoryFilter, Reader
 from abreast.history.series import History
 from abreast.history.store import Store
-from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.errors import InputError, suggestion
+from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
 
 
 @dataclass(frozen=True)

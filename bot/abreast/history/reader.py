@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from abreast import terminal
 from abreast.compare.aliases import renamed
-from abreast.compare.paired import min_effect_of
+from abreast.compare.stats.paired import min_effect_of
 from abreast.git import Repository
 from abreast.history.commits import first_parents, shallow_hint
 from abreast.history.pairs import Pairs

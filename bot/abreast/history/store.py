@@ -16,8 +16,8 @@ from abreast.history.storage import MAX_FILE_BYTES, ROOT, BranchStorage, FolderS
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json
 from abreast.schema.history import COMMIT_PATTERN, StoredRun
-from abreast.schema.history_settings import HistorySettings
 from abreast.schema.records import parse
+from abreast.schema.settings.history import HistorySettings
 
 FOLDER_VARIABLE = "ABREAST_HISTORY"
 

@@ -8,8 +8,8 @@ from typing import Literal
 
 from abreast.plan.description import Line, spoken_lines
 from abreast.plan.spelling import advice, nearest
-from abreast.schema.config import ALL, DEFAULT, NAME, Config
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import ALL, DEFAULT, NAME, Config
 
 Takes = Literal["job", "target", "environment", "glob", "reason", "nothing"]
 

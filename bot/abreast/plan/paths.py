@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from abreast.schema.config import CONFIG_NAME, Config
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import CONFIG_NAME, Config
 
 
 def first_match(patterns: Sequence[str], paths: Sequence[str]) -> str | None:

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abreast.plan import asks
+from abreast.plan import demands
 from abreast.plan.acceptance import acceptances
-from abreast.plan.asks import Ask
 from abreast.plan.choice import Choice, choose, completed
+from abreast.plan.demands import Demand
 from abreast.plan.directives import Reading, read_directives
 from abreast.plan.reductions import find_reductions, removed_targets, subtracting
 from abreast.plan.request import Request
 from abreast.plan.routing import Router
-from abreast.schema.config import CONFIG_NAME, HOSTED, MAX_LEGS, Config
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPTANCES, GatePolicy
 from abreast.schema.plan import TRUSTED_EVENTS, Approval, Leg, Matrix, Plan
 from abreast.schema.records import Mode
+from abreast.schema.settings.config import CONFIG_NAME, HOSTED, MAX_LEGS, Config
 
 _PAST_ACCEPTING = (*TRUSTED_EVENTS, "merge_group")
 """They read no description. The pull request was the place to accept, so what was intended must not fail here."""
@@ -91,14 +91,14 @@ def approve(config: Config, seen: Request, base: Config | None, label: str, by: 
     return Approval(label=label, by=by, head=seen.head, globs=globs, reductions=reductions)
 
 
-def _standing(config: Config, request: Request, chosen: Sequence[Ask]) -> list[Ask]:
+def _standing(config: Config, request: Request, chosen: Sequence[Demand]) -> list[Demand]:
     reason = "it has a finding on this commit"
     known = [each for each in request.standing if each.name in config.work]
-    wanted = [Ask(each.name, reason, mode=each.mode, models=each.models) for each in known]
-    return [ask for ask in wanted if not asks.is_met(ask, chosen)]
+    wanted = [Demand(each.name, reason, mode=each.mode, models=each.models) for each in known]
+    return [ask for ask in wanted if not demands.is_met(ask, chosen)]
 
 
-def _overruled(choice: Choice, standing: Sequence[Ask], reading: Reading, config: Config) -> list[str]:
+def _overruled(choice: Choice, standing: Sequence[Demand], reading: Reading, config: Config) -> list[str]:
     """Why things are in the plan that the request leaves out."""
     warnings = []
     if choice.insisted:
@@ -115,11 +115,11 @@ def _overruled(choice: Choice, standing: Sequence[Ask], reading: Reading, config
     return warnings
 
 
-def _names(wanted: Sequence[Ask]) -> str:
+def _names(wanted: Sequence[Demand]) -> str:
     return ", ".join(sorted({ask.name for ask in wanted}))
 
 
-def _legs(chosen: Sequence[Ask], router: Router) -> list[Leg]:
+def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
     legs = []
     for name in router.head.targets:
         globs = {mode: [ask.models for ask in chosen if (ask.name, ask.mode) == (name, mode)] for mode in _VERBS}
@@ -131,7 +131,7 @@ def _legs(chosen: Sequence[Ask], router: Router) -> list[Leg]:
         if len(legs) > MAX_LEGS:
             raise InputError(
                 f"The plan has at least {len(legs)} matrix jobs, and GitHub allows {MAX_LEGS}. "
-                f"Ask for fewer targets, or lower their shards in {CONFIG_NAME}."
+                f"Demand for fewer targets, or lower their shards in {CONFIG_NAME}."
             )
     return legs
 
@@ -154,7 +154,7 @@ def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
     return policy.model_copy(update={"fail_on": [cause for cause in policy.fail_on if cause != "regression"]})
 
 
-def _explain(config: Config, chosen: Sequence[Ask], legs: Sequence[Leg], why_not: dict[str, str]) -> list[str]:
+def _explain(config: Config, chosen: Sequence[Demand], legs: Sequence[Leg], why_not: dict[str, str]) -> list[str]:
     reasons: dict[str, dict[str, str]] = {name: {} for name in config.work}
     planned = {(leg.target, leg.mode) for leg in legs}
     for ask in chosen:

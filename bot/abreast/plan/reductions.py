@@ -6,16 +6,16 @@ A maintainer approves a reduction by its phrase, so a phrase must change wheneve
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from abreast.plan import asks
-from abreast.plan.asks import Ask
+from abreast.plan import demands
 from abreast.plan.choice import choose
+from abreast.plan.demands import Demand
 from abreast.plan.directives import Directive, Reading, canonical
 from abreast.plan.globs import within
 from abreast.plan.request import Request
-from abreast.schema.config import COMP_STATS, CONFIG_NAME, Config, Target
 from abreast.schema.errors import InputError
 from abreast.schema.names import ANY_MODEL
 from abreast.schema.records import Mode
+from abreast.schema.settings.config import COMP_STATS, CONFIG_NAME, Config, Target
 
 _SUBTRACTING = ("skip-ci", "ci-skip", "ci-exactly", "benchmark-models")
 _WORK: dict[Mode, str] = {"measure": "timing on", "validate": "validation on", "compile": "compiling for"}
@@ -30,7 +30,7 @@ class Reductions:
 
 
 def find_reductions(
-    config: Config, request: Request, reading: Reading, base: Config | None, chosen: Sequence[Ask]
+    config: Config, request: Request, reading: Reading, base: Config | None, chosen: Sequence[Demand]
 ) -> Reductions:
     if request.event != "pull_request" or request.targets or request.models:  # These say what is due themselves.
         return Reductions()
@@ -46,12 +46,12 @@ def find_reductions(
     owed = [replace(ask, name=on_head.get(ask.name, ask.name)) for ask in owed]
 
     undirected = _undirected(config, request)
-    unmet = [ask for ask in owed if not asks.is_met(ask, chosen)]
+    unmet = [ask for ask in owed if not demands.is_met(ask, chosen)]
     weakened = list(_weakened_targets(base, config, {ask.name for ask in chosen}))
     by = []
-    if any(asks.is_met(ask, undirected) for ask in unmet):
+    if any(demands.is_met(ask, undirected) for ask in unmet):
         by += [directive.origin for directive in subtracting(reading, config)]
-    if weakened or not all(asks.is_met(ask, undirected) for ask in unmet):
+    if weakened or not all(demands.is_met(ask, undirected) for ask in unmet):
         by.append(_EDIT)
     phrases = [_phrase(ask, base, chosen) for ask in unmet]
     return Reductions(list(dict.fromkeys([*phrases, *weakened])), by, warnings)
@@ -87,7 +87,7 @@ def _newest_name(name: str, config: Config) -> str:
     return name
 
 
-def _undirected(config: Config, request: Request) -> list[Ask]:
+def _undirected(config: Config, request: Request) -> list[Demand]:
     """What would run under this config if the description were empty."""
     labels = [label for label in request.labels if _can_be_planned(label, config)]
     return choose(config, replace(request, labels=labels), Reading()).chosen
@@ -95,7 +95,7 @@ def _undirected(config: Config, request: Request) -> list[Ask]:
 
 def _can_be_planned(label: str, config: Config) -> bool:
     """A label may name a target that only the other side has."""
-    word = asks.labelled_name(label)
+    word = demands.labelled_name(label)
     if word is None:
         return True
     can_compile = any(target.compiles for target in config.targets.values())
@@ -103,10 +103,10 @@ def _can_be_planned(label: str, config: Config) -> bool:
     return any(member != COMP_STATS or can_compile for name in named for member in config.targets_in(name))
 
 
-def _phrase(ask: Ask, base: Config, chosen: Sequence[Ask]) -> str:
+def _phrase(ask: Demand, base: Config, chosen: Sequence[Demand]) -> str:
     if ask.name in base.jobs:
         return f"the job {ask.name}"
-    globs = sorted({glob for other in asks.serving(ask, chosen) for glob in other.models})
+    globs = sorted({glob for other in demands.serving(ask, chosen) for glob in other.models})
     if globs:
         return f"{_WORK[ask.mode]} {ask.name} outside {', '.join(globs)}"
     return f"{_WORK[ask.mode]} {ask.name}"

@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 
-from abreast.plan.asks import Ask, is_met
-from abreast.schema.config import Config
+from abreast.plan.demands import Demand, is_met
 from abreast.schema.plan import JobResult, Launch, Leg, Matrix, Origin, Plan
+from abreast.schema.settings.config import Config
 
 _BAD = ("failure", "cancelled")
 
@@ -30,8 +30,8 @@ def work_of(launch: Launch) -> tuple[str, ...]:
 
 def repeats(plan: Plan, launch: Launch) -> bool:
     """Whether the plan asks for all that the launch did."""
-    planned = [Ask(leg.target, "", mode=leg.mode, models=leg.models) for leg in plan.legs]
-    return is_met(Ask(launch.target, "", mode=launch.mode, models=launch.models), planned)
+    planned = [Demand(leg.target, "", mode=leg.mode, models=leg.models) for leg in plan.legs]
+    return is_met(Demand(launch.target, "", mode=launch.mode, models=launch.models), planned)
 
 
 def still_failed(earlier: Collection[str], results: Mapping[str, JobResult]) -> list[str]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from abreast.schema import plugins
-from abreast.schema.config import HOSTED, Config, Target
 from abreast.schema.plan import Leg
 from abreast.schema.records import Mode
+from abreast.schema.settings.config import HOSTED, Config, Target
 
 # A leg's id names its job. One named like these would be taken for them, even as the required check.
 _WORKFLOW_JOBS = ("plan", "progress", "gate")

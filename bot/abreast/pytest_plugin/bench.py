@@ -7,7 +7,7 @@ from functools import cached_property
 from abreast import cache
 from abreast.api import StageFailed
 from abreast.api.benchmark import AnyBenchmark
-from abreast.compare.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_RISK
 from abreast.run import driver, rows
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
@@ -16,10 +16,10 @@ from abreast.run.preparation import MissingDeviceError, Preparation, probe
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
 from abreast.run.trial import Trial
-from abreast.schema.config import CONFIG_NAME
 from abreast.schema.errors import InputError, MachineError
 from abreast.schema.records import Mode, Stage
 from abreast.schema.results import Results
+from abreast.schema.settings.config import CONFIG_NAME
 from abreast.sides.side import Side
 from abreast.timing import locks
 

@@ -14,10 +14,10 @@ from abreast.compare.judge import judge
 from abreast.pytest_plugin.bench import Bench, stages_of
 from abreast.run.request import RunRequest
 from abreast.run.trial import Trial
-from abreast.schema.config import read_config
 from abreast.schema.errors import AbreastError
 from abreast.schema.records import Stage
 from abreast.schema.results import Results
+from abreast.schema.settings.config import read_config
 from abreast.sides.checkout import Checkout
 
 _OF_PYTEST = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout")

@@ -5,8 +5,8 @@ import shlex
 import statistics
 from collections.abc import Iterator, Sequence
 
-from abreast.compare import series
 from abreast.compare.failures import first_line
+from abreast.compare.stats import series
 from abreast.report.headline import short
 from abreast.report.numbers import count, percent
 from abreast.report.selection import FIGURES, Rows, open_obligations, worst_first

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from abreast.report.links import Links
-from abreast.schema.history_settings import dashboard_link
 from abreast.schema.report import OUTPUTS, Row
+from abreast.schema.settings.history import dashboard_link
 
 COMMENT_ROWS = 3
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from abreast.api import InputError
 from abreast.api.benchmark import AnyBenchmark
-from abreast.schema.model import MODEL_NAME
+from abreast.schema.settings.model import MODEL_NAME
 from abreast.schema.sizes import MAX_ELEMENTS
 from abreast.worker import Tensor
 

@@ -5,8 +5,8 @@ from abreast.api.agreement import first_nan
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import StepBuilder
 from abreast.run.trial import Trial, WrongOutputs
-from abreast.schema.expectations import Check
 from abreast.schema.results import Checked
+from abreast.schema.settings.expectations import Check
 from abreast.worker import tensors
 
 

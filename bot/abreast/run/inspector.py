@@ -8,8 +8,8 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.run.comparison import Comparison
 from abreast.run.request import RunRequest
 from abreast.run.trial import Trial
-from abreast.schema.config import Target
 from abreast.schema.results import KernelFinding
+from abreast.schema.settings.config import Target
 
 
 class Findings(Protocol):

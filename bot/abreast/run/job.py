@@ -12,7 +12,7 @@ from abreast import cache, terminal
 from abreast.api import StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_unexpectedly
-from abreast.compare.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_RISK
 from abreast.run import comparison as compare
 from abreast.run import driver, measuring, rows
 from abreast.run.comparison import Comparison

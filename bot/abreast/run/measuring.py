@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from abreast.build.builder import StepBuilder
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.run import driver, stages
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial

@@ -15,9 +15,9 @@ from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
 from abreast.run.rows import failures_folder
 from abreast.run.selection import Selection
-from abreast.schema.config import Config
 from abreast.schema.errors import MachineError
 from abreast.schema.results import SideFacts
+from abreast.schema.settings.config import Config
 from abreast.sides import machine
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import SetupError, SideName

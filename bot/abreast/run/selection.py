@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.aliases import renamed
 from abreast.run.request import RunRequest
-from abreast.schema.config import CONFIG_NAME, Config, read_config
 from abreast.schema.errors import AbreastError, InputError
 from abreast.schema.names import ANY_MODEL
+from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
 from abreast.suite import select
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models

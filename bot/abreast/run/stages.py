@@ -12,8 +12,8 @@ from abreast.build.builder import Loadable, StepBuilder
 from abreast.cache import digests, trees
 from abreast.run import batching
 from abreast.run.trial import Executable, Imported, Model, Outputs
-from abreast.schema.model import MODEL_NAME
 from abreast.schema.results import Metric
+from abreast.schema.settings.model import MODEL_NAME
 from abreast.sides import machine
 from abreast.suite import values
 from abreast.timing import locks

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from abreast.api import Artifact, Figures, Needs, Program, Skipped, StageFailed, Step
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import Loadable, StepBuilder
-from abreast.schema.expectations import Golden
 from abreast.schema.records import Stage
 from abreast.schema.results import Checked, Metric, Outcome
+from abreast.schema.settings.expectations import Golden
 from abreast.sides.side import Side
 from abreast.worker import Task
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, FiniteFloat
 
-from abreast.schema.expectations import Xfail
 from abreast.schema.records import Record, Stage
 from abreast.schema.results import Machine
+from abreast.schema.settings.expectations import Xfail
 from abreast.schema.units import Better
 
 COMMIT_PATTERN = "[0-9a-f]{40}(?:[0-9a-f]{24})?"

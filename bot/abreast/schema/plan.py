@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from abreast.schema.config import Container
 from abreast.schema.files import read_json
 from abreast.schema.gate import GatePolicy
 from abreast.schema.plugins import Extra
 from abreast.schema.records import Mode, Record, parse
+from abreast.schema.settings.config import Container
 
 TRUSTED_EVENTS = ("push", "schedule")
 """They run merged code alone. Any other may run a pull request's, whichever commit GitHub lists it under."""

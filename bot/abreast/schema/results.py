@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, FailFast, model_validator
 
-from abreast.schema.expectations import Check, Golden, Tolerance, Xfail
 from abreast.schema.files import read_json
 from abreast.schema.records import MAX_DEPTH, MAX_ROWS, Ids, Mode, Record, Rows, Stage, no_deeper_than, parse
+from abreast.schema.settings.expectations import Check, Golden, Tolerance, Xfail
 from abreast.schema.units import Better
 
 

@@ -12,12 +12,12 @@ from typing import Any
 from abreast.api import Engine, registry
 from abreast.api.benchmark import AnyBenchmark, Benchmark
 from abreast.schema import plugins
-from abreast.schema.config import CONFIG_NAME, Config
 from abreast.schema.errors import InputError, suggestion
-from abreast.schema.model import MODEL_NAME, Options
 from abreast.schema.names import matches
 from abreast.schema.records import parse
-from abreast.schema.variants import Variant
+from abreast.schema.settings.config import CONFIG_NAME, Config
+from abreast.schema.settings.model import MODEL_NAME, Options
+from abreast.schema.settings.variants import Variant
 from abreast.sources import SOURCES
 from abreast.suite import layers
 from abreast.suite.find import FoundModel

@@ -10,8 +10,8 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.cache import digests, trees
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import has_byte_order_mark
-from abreast.schema.model import MODEL_NAME, Download, File, blamed_on
-from abreast.suite import downloads, hub
+from abreast.schema.settings.model import MODEL_NAME, Download, File, blamed_on
+from abreast.suite.network import downloads, hub
 
 _LFS_POINTER = b"version https://git-lfs."
 _KEYS_OF_MLIR = ("mlir", "modules", "tuning-spec")

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from abreast import shipped
-from abreast.schema.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.errors import InputError, suggestion
-from abreast.schema.model import MODEL_NAME, Model, read_model
 from abreast.schema.names import is_text
-from abreast.suite import backendbench, operators, remote
+from abreast.schema.settings.config import CONFIG_NAME, Config, GitSuite
+from abreast.schema.settings.model import MODEL_NAME, Model, read_model
 from abreast.suite.folders import folders_in
+from abreast.suite.layouts import backendbench, operators
+from abreast.suite.network import remote
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from abreast.schema.errors import InputError
-from abreast.schema.model import MODEL_NAME
-from abreast.suite import backendbench
-from abreast.suite.operators import TABLE_NAME
+from abreast.schema.settings.model import MODEL_NAME
+from abreast.suite.layouts import backendbench
+from abreast.suite.layouts.operators import TABLE_NAME
 
 
 def folders_in(suite: Path) -> Iterator[tuple[str, Path]]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from abreast.api.benchmark import ROOT
 from abreast.schema import plugins
-from abreast.schema.config import Target
 from abreast.schema.errors import InputError
-from abreast.schema.model import Layer, Model, Options, Tuning
 from abreast.schema.names import is_text
 from abreast.schema.records import Record, parse
+from abreast.schema.settings.config import Target
+from abreast.schema.settings.model import Layer, Model, Options, Tuning
 
 Table = dict[str, Any]
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from abreast.api.benchmark import AnyBenchmark
-from abreast.schema.config import ALL, COMP_STATS, CONFIG_NAME, Config, read_config
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
+from abreast.schema.settings.config import ALL, COMP_STATS, CONFIG_NAME, Config, read_config
 from abreast.suite.expand import expand, wrong_names
 from abreast.suite.find import FoundModel, find_models
 from abreast.suite.select import narrowed, unmatched, unmatched_globs

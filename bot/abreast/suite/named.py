@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from abreast.api.benchmark import AnyBenchmark
-from abreast.schema.config import Config
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import Config
 from abreast.suite.expand import expand
 from abreast.suite.fetch import named_files
 from abreast.suite.find import find_models
 from abreast.suite.folders import folders_in, is_model
-from abreast.suite.operators import TABLE_NAME
+from abreast.suite.layouts.operators import TABLE_NAME
 from abreast.suite.values import stored_files
 
 _WORD = re.compile(r"""[^\s"'`=:;,&|<>()@\0]+""")

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from abreast.api.benchmark import AnyBenchmark
-from abreast.schema.config import Target
 from abreast.schema.errors import InputError
 from abreast.schema.names import matches
+from abreast.schema.settings.config import Target
 
 _WEIGHT_OF_LARGE = 20
 

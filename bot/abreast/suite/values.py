@@ -11,7 +11,7 @@ import numpy as np
 
 from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.errors import InputError
-from abreast.schema.model import Download, File, blamed_on
+from abreast.schema.settings.model import Download, File, blamed_on
 from abreast.schema.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
 from abreast.suite.fetch import locate, named_files, resolve
 from abreast.worker import TaskError

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from random import Random
 
 from abreast import terminal
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.schema.results import Metric
 from abreast.sides import machine
 from abreast.sides.side import Side

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from abreast.schema.variants import Variant
+from abreast.schema.settings.variants import Variant
 from abreast.sides import machine
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from abreast.api import Figures, StageFailed
 from abreast.build.builder import Loadable
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.timing import placement, schedule
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
 from abreast.worker.requests import Call, Called

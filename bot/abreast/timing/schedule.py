@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median
 
-from abreast.compare import paired
+from abreast.compare.stats import paired
 from abreast.schema.results import Batches
 from abreast.sides.servers import MOST_MEGABYTES_OF_SPARES, Slot
 

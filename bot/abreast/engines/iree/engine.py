@@ -18,7 +18,7 @@ from abreast.api import (
 from abreast.engines.iree import compiling, importing, reproduce, targets
 from abreast.engines.iree.options import IreeBenchmark, IreeOptions, IreeProgram
 from abreast.engines.iree.worker.tasks import LoadModules, Probe
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 from abreast.worker import Loader, Task
 
 _RUNTIME = Needs(preload=("abreast.engines.iree.worker.runtime",))

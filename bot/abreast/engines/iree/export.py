@@ -21,10 +21,10 @@ from abreast.engines.iree.reproduce import store
 from abreast.run import checks, driver
 from abreast.run.preparation import lone_side
 from abreast.run.trial import Trial
-from abreast.schema.config import CONFIG_NAME, Config, Target, read_config
 from abreast.schema.errors import AbreastError, InputError, suggestion
 from abreast.schema.files import write_atomic
-from abreast.schema.model import MODEL_NAME, Conditions, EngineLayer
+from abreast.schema.settings.config import CONFIG_NAME, Config, Target, read_config
+from abreast.schema.settings.model import MODEL_NAME, Conditions, EngineLayer
 from abreast.sides.side import Side
 from abreast.suite.expand import expand
 from abreast.suite.find import FoundModel, find_models

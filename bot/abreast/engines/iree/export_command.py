@@ -3,7 +3,6 @@ from pathlib import Path
 
 import click
 
-from abreast.cli import _paths, _running
 from abreast.engines.iree.export import export
 
 
@@ -11,11 +10,11 @@ from abreast.engines.iree.export import export
 @click.argument("model")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", required=True, help="The new model's folder.")
 @click.option("--case", "cases", multiple=True, help="Only this case.")
-@_running.settings
+@running.settings
 def command(model: str, out: Path, cases: Sequence[str], settings: Sequence[str]) -> None:
     """Write a model as a folder that needs only IREE.
 
     The folder has MLIR, weights, inputs and expected outputs. MODEL is the name of a model in this repository's
     suites, or of one that ships with abreast.
     """
-    export(_paths.root(), model, out, cases, settings)
+    export(paths.root(), model, out, cases, settings)

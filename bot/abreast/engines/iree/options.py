@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 
 
 class IreeOptions(EngineOptions):

@@ -3,8 +3,8 @@
 import platform
 
 from abreast.engines.iree.options import IreeBenchmark
-from abreast.schema.config import CONFIG_NAME
 from abreast.schema.errors import InputError
+from abreast.schema.settings.config import CONFIG_NAME
 
 _ARCHITECTURES = {
     "aarch64": ("aarch64", "neoverse-", "cortex-", "ampere", "apple-", "a64fx", "grace", "oryon-"),

@@ -7,9 +7,9 @@ import tomlkit
 
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_json, read_text, rewrite
-from abreast.schema.model import MODEL_NAME, Ops
-from abreast.suite import backendbench
-from abreast.suite.operators import full_name
+from abreast.schema.settings.model import MODEL_NAME, Ops
+from abreast.suite.layouts import backendbench
+from abreast.suite.layouts.operators import full_name
 
 PASSES = ("forward", "backward")
 

@@ -12,9 +12,9 @@ from abreast.engines.torch.options import TorchOptions
 from abreast.run import driver
 from abreast.run.preparation import lone_side
 from abreast.run.trial import Trial
-from abreast.schema.config import CONFIG_NAME, Config, Target, read_config
 from abreast.schema.errors import AbreastError, InputError, suggestion
-from abreast.schema.model import Ops
+from abreast.schema.settings.config import CONFIG_NAME, Config, Target, read_config
+from abreast.schema.settings.model import Ops
 from abreast.sides.side import Side
 from abreast.suite.expand import expand
 from abreast.suite.find import FoundModel, find_models

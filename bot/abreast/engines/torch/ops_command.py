@@ -3,9 +3,8 @@ from pathlib import Path
 import click
 
 from abreast import terminal
-from abreast.cli import _paths
 from abreast.engines.torch import listed_ops, operator_trace
-from abreast.schema.model import Ops
+from abreast.schema.settings.model import Ops
 
 
 @click.command("ops")
@@ -16,7 +15,7 @@ def command(model: str, write: bool, check: bool) -> None:
     """Print the aten operators of a model's two passes. MODEL is its name or its folder."""
     if write and check:
         raise click.UsageError("Give --write or --check, not both.")
-    root = Path.cwd() if Path(model).is_dir() else _paths.root()
+    root = Path.cwd() if Path(model).is_dir() else paths.root()
     config, found = operator_trace.find(root, model)
     traced = operator_trace.trace(root, config, found)
     if check:

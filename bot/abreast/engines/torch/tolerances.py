@@ -8,7 +8,7 @@ import numpy as np
 from abreast.api.agreement import Agreement, agreement, first_nan, of_output
 from abreast.engines.torch.options import Precision
 from abreast.engines.torch.worker.tasks import GRADIENT
-from abreast.schema.expectations import Limits, Tolerance
+from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker import Tensor
 from abreast.worker.magnitudes import unmasked
 

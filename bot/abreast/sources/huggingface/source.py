@@ -3,7 +3,7 @@ from collections.abc import Iterable
 
 from abreast.api import Builder, Program, TorchProgram
 from abreast.api.benchmark import AnyBenchmark
-from abreast.schema.model import File
+from abreast.schema.settings.model import File
 from abreast.sources.huggingface.worker.tasks import Pretrained
 from abreast.sources.torch.source import TORCH, TRANSFORMERS, ModuleSource
 

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from abreast.api import Builder, MlirModule, MlirProgram, Needs, Program, Requirement, Source, Step
 from abreast.api.benchmark import AnyBenchmark
 from abreast.api.steps import NUMPY
-from abreast.schema.model import File, Module
+from abreast.schema.settings.model import File, Module
 from abreast.sources.mlir.worker.tasks import ExampleInputs
 from abreast.worker import Task
 

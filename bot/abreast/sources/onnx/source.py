@@ -5,7 +5,7 @@ from pathlib import Path
 from abreast.api import Artifact, Builder, InputError, Needs, OnnxProgram, Program, Requirement, Source, Step
 from abreast.api.benchmark import AnyBenchmark
 from abreast.api.steps import NUMPY
-from abreast.schema.model import File, blamed_on
+from abreast.schema.settings.model import File, blamed_on
 from abreast.sources.onnx.worker.tasks import ExampleInputs, ExternalData, Reference, external_data
 from abreast.worker import Task
 

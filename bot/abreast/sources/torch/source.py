@@ -9,7 +9,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.api.programs import TorchProgram
 from abreast.api.steps import NUMPY
 from abreast.cache import trees
-from abreast.schema.model import File, blamed_on
+from abreast.schema.settings.model import File, blamed_on
 from abreast.sources.torch.argument_strings import parse_arguments
 from abreast.sources.torch.worker.tasks import ONNX_FILE, ExampleInputs, ExportOnnx, Factory, Reference
 from abreast.worker import Task

@@ -9,10 +9,10 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.engines.torch.kernels.worker.tasks import KernelCall, LoadKernel
 from abreast.engines.torch.options import KernelCalls, TorchBenchmark, TorchOptions
 from abreast.engines.torch.worker.tasks import Kernel
-from abreast.schema.expectations import Tolerance
-from abreast.schema.model import Options
+from abreast.schema.settings.expectations import Tolerance
+from abreast.schema.settings.model import Options
 from abreast.sources.torch.argument_strings import parse_arguments
-from abreast.suite import operators
+from abreast.suite.layouts import operators
 
 _OF_THE_TARGET = {"env", "timeout", "budget", "min_effect"}
 

@@ -13,7 +13,7 @@ from abreast.engines.torch.options import Mode, TorchBenchmark, WithKernels
 from abreast.engines.torch.worker.tasks import Kernel, LoadModel
 from abreast.run import driver, faults
 from abreast.run.trial import Executable, Trial
-from abreast.suite.kernel_folders import kernels_of
+from abreast.suite.layouts.kernel_folders import kernels_of
 from abreast.worker import Task, Tensor, tensors
 
 Suspect = TypeVar("Suspect")

@@ -7,8 +7,8 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.aliases import renamed
 from abreast.engines.torch.options import TorchOptions
 from abreast.schema.errors import InputError
-from abreast.schema.model import Options
-from abreast.suite.kernel_folders import kernels_of
+from abreast.schema.settings.model import Options
+from abreast.suite.layouts.kernel_folders import kernels_of
 
 
 def removed_kernels(

@@ -1,0 +1,191 @@
+"""Planning inside Actions: from the event and the live pull request to a plan, its outputs and its summary."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+from abreast.actions import approvals, past, standing
+from abreast.actions.past import LastPlan, Reusable
+from abreast.actions.subject import Subject, find_subject
+from abreast.github import actions, code, runs
+from abreast.github.actions import Trigger
+from abreast.github.client import Client
+from abreast.github.payloads import Run
+from abreast.plan import reuse
+from abreast.plan.acceptance import approvals_in_force
+from abreast.plan.planner import make_plan
+from abreast.plan.request import Request, Standing
+from abreast.report.escape import markdown
+from abreast.schema.errors import InputError
+from abreast.schema.files import decode, parse_json, parse_toml
+from abreast.schema.plan import Approval, JobResult, Origin, Plan
+from abreast.schema.records import parse
+from abreast.schema.settings.config import CONFIG_NAME, Config, Container
+
+NEEDS_VARIABLE = "ABREAST_NEEDS"
+
+_SETUP_MINUTES = 30  # What a matrix job gets for checking out, installing and uploading.
+_MAX_SUMMARY_NOTES = 1000
+
+
+def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> Plan:
+    """A mistake gives a plan with an `error`. `resumed` is the plan that this run has made already."""
+    run, needs, pull = runs.run(client, trigger.run), _read_needs(), trigger.event.pull_request
+    last = _last_plan(client, trigger, run, resumed)
+    earlier = past.reusable(client, trigger, last, resumed, needs=bool(needs))
+    origin = _origin(trigger, run, last, earlier, needs)
+    carried = approvals.carried(last, trigger, is_first_sight=trigger.attempt == 1 and resumed is None)
+
+    failed = Plan(head=pull.head.sha if pull else trigger.commit, base=earlier.base, approvals=carried)
+    try:
+        subject = find_subject(client, trigger, origin.checkout, earlier.base)
+        number = subject.pull.number if subject.pull else None
+        origin = origin.model_copy(
+            update={"checkout": subject.checkout, "pull_request": number, "cache_scope": subject.cache_scope}
+        )
+        request = _approved(client, run, subject, carried)
+        base, complaint = _base_config(client, request.base)
+        failed = _unplanned(request, base)
+        config = config_at(client, subject.checkout)
+        if config is None:
+            raise InputError(f"{CONFIG_NAME}: there is no such file. Run `abreast init` at the root, and commit.")
+        request = approvals.with_the_events(client, trigger, request, config, base)
+        failed = _unplanned(request, base)
+        plan, origin = _with_standing_findings(client, config, request, base, origin)
+    except InputError as error:
+        origin = origin.model_copy(update={"job_results": {**origin.job_results, **reuse.ran(needs)}})
+        return failed.model_copy(update={"origin": origin, "error": str(error)})
+    plan = plan.model_copy(update={"notes": [*complaint, *plan.notes], "warnings": [*complaint, *plan.warnings]})
+    return reuse.fit(plan, origin, config, needs, earlier.stored)
+
+
+def announce(plan: Plan) -> None:
+    """Write the step's outputs and the job's summary."""
+    actions.write_outputs(outputs(plan))
+    lines = [f"**Planning failed.** {markdown(plan.error, in_table=False)}"] if plan.error else []
+    lines += [f"- {markdown(note[:500], in_table=False)}" for note in plan.notes[:_MAX_SUMMARY_NOTES]]
+    actions.write_summary("\n".join(["## Plan", "", *lines]))
+    for warning in plan.warnings:
+        actions.annotate("warning", warning)
+    if plan.error:
+        actions.annotate("error", plan.error)
+
+
+def outputs(plan: Plan) -> dict[str, object]:
+    """Only commits, numbers and what the config says. Nothing from a description is among them."""
+    assert plan.origin
+    include = [
+        leg.model_dump(mode="json", exclude={"models"})
+        | {"key": reuse.leg_key(leg, plan), "job-minutes": leg.timeout_minutes + _SETUP_MINUTES}
+        | {"container": container_of(leg.container)}
+        for leg in plan.matrix.include
+    ]
+    return {
+        "jobs": plan.origin.starts,
+        "benchmarks": plan.benchmarks,
+        "head": plan.origin.checkout or "",
+        "base": plan.base or "",
+        "matrix": {"include": include},
+        "legs": len(include),
+        "watch": bool(include) and len(plan.legs) > 1,
+        "cache-scope": plan.origin.cache_scope or "",
+    }
+
+
+def container_of(container: Container | None) -> dict[str, object] | None:
+    """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
+    if container is None:
+        return None
+    from abreast.timing.locks import FOLDER
+
+    return container.model_dump(exclude_defaults=True) | {"volumes": [f"{FOLDER}:{FOLDER}"]}
+
+
+def config_at(client: Client, commit: str) -> Config | None:
+    content = code.file_at(client, commit, CONFIG_NAME)
+    return (
+        None if content is None else parse(Config, parse_toml(decode(content, CONFIG_NAME), CONFIG_NAME), CONFIG_NAME)
+    )
+
+
+def _base_config(client: Client, commit: str | None) -> tuple[Config | None, list[str]]:
+    try:
+        return config_at(client, commit) if commit else None, []
+    except InputError as error:  # The pull request may be the one that mends it, but does not get to set the policy.
+        return Config(), [f"Base's config is not used, as it cannot be read. {error}"]
+
+
+def _read_needs() -> Mapping[str, JobResult]:
+    needs: Any = parse_json(os.environ.get(NEEDS_VARIABLE) or "{}", "The input needs")
+    if isinstance(needs, dict) and all(
+        isinstance(job, dict) and job.get("result") in get_args(JobResult) for job in needs.values()
+    ):
+        return {name: job["result"] for name, job in needs.items()}
+    raise InputError("The input needs is not the needs context. Write `needs: ${{ toJSON(needs) }}`.")
+
+
+def _last_plan(client: Client, trigger: Trigger, run: Run, resumed: Plan | None) -> LastPlan | None:
+    if trigger.event.pull_request is None:
+        return None
+    if resumed and resumed.origin and resumed.origin.attempt == trigger.attempt:
+        return LastPlan(resumed, resumed.origin)
+    return past.last_plan(client, run, trigger.attempt, trigger.event.pull_request)
+
+
+def _origin(
+    trigger: Trigger, run: Run, last: LastPlan | None, earlier: Reusable, needs: Mapping[str, JobResult]
+) -> Origin:
+    pull = trigger.event.pull_request
+    origin = Origin(
+        event=trigger.name,
+        run=run.id,
+        attempt=trigger.attempt,
+        started=run.run_started_at,
+        pull_request=pull.number if pull else None,
+        base_branch=pull.base.ref if pull else None,
+        earlier_runs=[number for number in earlier.runs if number != run.id],
+    )
+    if earlier.origin:
+        origin = origin.model_copy(
+            update={"checkout": earlier.origin.checkout, "job_results": earlier.origin.job_results}
+        )
+    if last:
+        origin = origin.model_copy(
+            update={"launches": last.origin.launches, "standing_jobs": last.origin.standing_jobs}
+        )
+    failed = reuse.still_failed(origin.standing_jobs, {**origin.job_results, **reuse.ran(needs)})
+    return origin.model_copy(update={"standing_jobs": failed})
+
+
+def _approved(client: Client, run: Run, subject: Subject, carried: list[Approval]) -> Request:
+    """With the approvals of earlier runs. A dispatch has none of its own, so it reads the pull request's."""
+    request = subject.request
+    if request.event != "workflow_dispatch" or subject.pull is None or request.author_can_write:
+        return replace(request, approvals=carried)
+    last = past.last_plan(client, run, 1, subject.pull)
+    if last is None or last.superseded:
+        return request
+    return approvals.vouched(client, request, last.plan.approvals)
+
+
+def _unplanned(request: Request, base: Config | None) -> Plan:
+    """What is known if planning fails. The next plan needs its approvals."""
+    return Plan(
+        head=request.head,
+        base=request.base,
+        gate=(base or Config()).gate,
+        author=request.author,
+        author_can_write=request.author_can_write,
+        approvals=approvals_in_force(request),
+    )
+
+
+def _with_standing_findings(
+    client: Client, config: Config, request: Request, base: Config | None, origin: Origin
+) -> tuple[Plan, Origin]:
+    plan = make_plan(config, request, base)
+    review = standing.review(client, origin.launches, plan, config, base)
+    if stands := [*review.standing, *map(Standing, origin.standing_jobs)]:
+        plan = make_plan(config, replace(request, standing=stands), base)
+    return plan, origin.model_copy(update={"launches": review.launches})

@@ -1,0 +1,1 @@
+"""What the commands for a working tree do: `try`, `init`, `goldens` and `calibrate`."""

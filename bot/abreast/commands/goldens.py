@@ -1,0 +1,179 @@
+"""`abreast goldens update`: make goldens and xfails say what a run found."""
+
+import math
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from glob import escape
+from pathlib import Path
+from statistics import fmean
+from typing import Any, get_args
+
+from abreast.api.benchmark import AnyBenchmark
+from abreast.compare.outcomes import usable_metrics
+from abreast.schema.files import read_text, rewrite
+from abreast.schema.records import Stage
+from abreast.schema.results import Outcome, Results
+from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
+from abreast.schema.settings.model import MODEL_NAME
+from abreast.suite import layers, toml_edit
+from abreast.suite.expand import expand
+from abreast.suite.find import find_models
+from abreast.suite.folders import folders_in
+
+METRICS = ("dispatch-count", "binary-size", "transient-memory", "latency")
+USUAL_METRICS = METRICS[:2]
+
+_STAGES = get_args(Stage)
+_REASON_LENGTH = 200
+
+Key = tuple[str, ...]
+Slot = tuple[str, str, str]  # A model, a case and a target: the most that a file can tell apart.
+
+
+@dataclass(frozen=True)
+class Place:
+    file: Path
+    table: Key
+
+
+@dataclass
+class Update:
+    changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # What was left alone, and why.
+    texts: dict[Path, str] = field(default_factory=dict)  # The files that change.
+
+    def write(self) -> None:
+        for file, text in self.texts.items():
+            rewrite(file, text)
+
+
+def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] = ()) -> Update:
+    """With no `metrics`, the usual ones are written, and any other that a model has already."""
+    config = read_config(root / CONFIG_NAME)
+    models = find_models(config, root)
+    slots = {
+        (one.model, one.case, one.target): one for name in config.targets for one in expand(config, name, models, root)
+    }
+    seen: dict[Slot, list[Outcome]] = defaultdict(list)
+    for result in (result for file in results for result in file.benchmarks):
+        if result.head and result.head.status != "skipped":
+            seen[result.model, result.case, result.target].append(result.head)
+    editor = _Editor(root, config, slots)
+    wishes: dict[Key, dict[Slot, Any]] = defaultdict(dict)
+    for slot, outcomes in seen.items():
+        if slot not in slots:
+            editor.update.notes.append(f"{'/'.join(slot)}: {CONFIG_NAME} has no such benchmark.")
+            continue
+        for key, value in (*_goldens(slots[slot], outcomes, metrics), *_xfail(slots[slot], outcomes, editor.update)):
+            wishes[key][slot] = value
+    for key, wanted in wishes.items():
+        editor.grant(key, wanted)
+    return editor.update
+
+
+def _goldens(one: AnyBenchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
+    """A ceiling must hold for every variant."""
+    for name in (name for name in METRICS if name in (metrics or (*USUAL_METRICS, *one.options.golden.written()))):
+        found = [usable_metrics(outcome).get(name) for outcome in outcomes]
+        figures = [fmean(metric.samples) for metric in found if metric and metric.samples]
+        if figures and all(0 <= figure < math.inf for figure in figures):
+            yield ("golden", name), float(f"{max(figures):.4g}") if name == "latency" else round(max(figures))
+
+
+def _xfail(one: AnyBenchmark, outcomes: Sequence[Outcome], update: Update) -> Iterator[tuple[Key, Any]]:
+    expected, name = one.options.xfail, f"{one.model}/{one.case}/{one.target}"
+    failures = [outcome for outcome in outcomes if outcome.status == "failed"]
+    passed = max((_STAGES.index(one.stage or "measure") for one in outcomes if one.status == "passed"), default=-1)
+    if not failures:
+        if expected and passed >= _STAGES.index(expected.stage):
+            yield ("xfail",), False
+        return
+    stage = failures[0].stage
+    if any(failure.machine_fault for failure in failures):
+        update.notes.append(f"{name}: a failure of the runner is no reason for an xfail.")
+    elif stage is None or stage == "fetch":
+        update.notes.append(f"{name}: a file that could not be fetched is no reason for an xfail.")
+    elif passed >= _STAGES.index(stage) or any(failure.stage != stage for failure in failures):
+        update.notes.append(f"{name}: its variants do not fail alike, and an xfail would hold for all of them.")
+    elif not expected or expected.stage != stage:
+        reason = " ".join((failures[0].message or "it gave no message").split())
+        yield ("xfail",), {"stage": stage, "reason": reason[:_REASON_LENGTH] + "…" * (len(reason) > _REASON_LENGTH)}
+
+
+class _Editor:
+    def __init__(self, root: Path, config: Config, slots: dict[Slot, AnyBenchmark]) -> None:
+        self.update = Update()
+        self._root, self._slots = root, slots
+        suites = [root / suite for suite in config.suites if isinstance(suite, str) and (root / suite).is_dir()]
+        self._own = {folder for suite in suites for _, folder in folders_in(suite)}
+        self._tables: dict[Path, Any] = {}
+
+    def grant(self, key: Key, wanted: dict[Slot, Any]) -> None:
+        """A value changes where it stands if all that it governs agree. Else each gets one of its own."""
+        governed: dict[Place | None, list[Slot]] = defaultdict(list)
+        for slot, one in self._slots.items():
+            if one.engine.compiles or key[-1] in ("xfail", "latency"):
+                governed[next(reversed(self._setting(slot, key)), None)].append(slot)
+        for place, slots in governed.items():
+            present = place and self._value(place, key)
+            moving = [slot for slot in slots if slot in wanted and wanted[slot] != present]
+            if place and self._is_ours(place) and moving == slots and all(wanted[s] == wanted[slots[0]] for s in slots):
+                self._set(place, key, wanted[slots[0]], slots)
+                continue
+            for slot in moving:
+                self._set(self._place_of_its_own(slot, place), key, wanted[slot], [slot])
+                if place and self._setting(slot, key)[-1] == place != self._place_of_its_own(slot, place):
+                    later = ".".join(place.table)
+                    self.update.notes.append(f"{'/'.join(slot)}: [{later}] comes later and still wins. Move it up.")
+
+    def _set(self, place: Place, key: Key, value: Any, slots: Sequence[Slot]) -> None:
+        text = self._text(place.file)
+        others = [other for slot in slots for other in self._setting(slot, key) if other != place]
+        if value is False and not any(self._value(other, key) for other in others):
+            text, change = toml_edit.without(text, (*place.table, *key)), "removed"
+        else:
+            text = toml_edit.with_value(text, place.table, key, value)
+            change = f"at {value['stage']}: {value['reason']}" if isinstance(value, dict) else str(value).lower()
+        self.update.texts[place.file], self._tables[place.file] = text, tomllib.loads(text)
+        self.update.changes += [
+            f"{'/'.join(slot)}: {key[-1]} {change} ({place.file.relative_to(self._root)})" for slot in slots
+        ]
+
+    def _setting(self, slot: Slot, key: Key) -> list[Place]:
+        """The places that set the key for this benchmark, weakest first."""
+        one = self._slots[slot]
+        conditions = layers.conditions(one.engine.name, one.device, one.target)
+        tables = [table for condition in conditions for table in (condition, (*condition, "cases", one.case))]
+        patches = self._value(Place(self._root / CONFIG_NAME, ()), ("models",)) or {}
+        globs = [glob for glob in patches if fnmatchcase(one.model, glob)]
+        places = [Place(one.folder / MODEL_NAME, table) for table in tables]
+        places += [Place(self._root / CONFIG_NAME, ("models", glob, *table)) for glob in globs for table in tables]
+        return [place for place in places if self._value(place, key) is not None]
+
+    def _place_of_its_own(self, slot: Slot, over: Place | None) -> Place:
+        """Beside the model, unless that lives elsewhere, has two names, or abreast.toml would overrule it."""
+        one = self._slots[slot]
+        has_cases = one.case != "default" or any(
+            other[0] == one.model and other[1] != one.case for other in self._slots
+        )
+        table = ("on", "target", one.target, *(("cases", one.case) if has_cases else ()))
+        beside, config = Place(one.folder / MODEL_NAME, table), self._root / CONFIG_NAME
+        shares_its_file = any(other.folder == one.folder and other.model != one.model for other in self._slots.values())
+        if self._is_ours(beside) and not shares_its_file and not (over and over.file == config):
+            return beside
+        return Place(config, ("models", escape(one.model), *table))
+
+    def _is_ours(self, place: Place) -> bool:
+        inside = place.file.is_file() and place.file.is_relative_to(self._root)
+        return inside and (place.file.name == CONFIG_NAME or place.file.parent in self._own)
+
+    def _value(self, place: Place, key: Key) -> Any:
+        if place.file not in self._tables:
+            self._tables[place.file] = tomllib.loads(self._text(place.file))
+        return toml_edit.value_at(self._tables[place.file], (*place.table, *key))
+
+    def _text(self, file: Path) -> str:
+        return self.update.texts.get(file) or (read_text(file) if file.is_file() else "")

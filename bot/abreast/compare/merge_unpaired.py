@@ -1,0 +1,92 @@
+"""Setting side by side a base and a head that were not measured together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from abreast.compare.aliases import renamed
+from abreast.compare.entries import Entry
+from abreast.compare.manifests import shortfall
+from abreast.compare.stats.paired import min_effect_of
+from abreast.compare.stats.unpaired import THRESHOLD
+from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results, sealed
+
+
+def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect: float | None = None) -> Results:
+    """One file's results as the base of another's. Each file counts by its own head."""
+    olds = {result.id: result for result in base.benchmarks if result.head}
+    news = {result.id: result for result in head.benchmarks if result.head}
+    for name in list(olds):
+        if name not in news and (new_name := renamed(name, aliases)) in news and new_name not in olds:
+            olds[new_name] = olds.pop(name)
+    elsewhere = _other_hardware(base.machine, head.machine)
+
+    def joined(name: str, result: BenchmarkResult) -> BenchmarkResult:
+        old = _unpaired(olds[name].head, min_effect) if name in olds else None
+        new = _unpaired(result.head, min_effect) if name in news else None
+        if old and new and head.head.origin == "file" and len(old.metrics) == len(new.metrics) == 1:
+            # Some formats have one figure a benchmark, and only its unit to name it by.
+            old = old.model_copy(update={"metrics": dict(zip(new.metrics, old.metrics.values(), strict=True))})
+        return result.model_copy(update={"base": old, "head": new, "incomparable": elsewhere if old else None})
+
+    removed = {name: result for name, result in olds.items() if name not in news}
+    base_error = base.head.error
+    if not base_error and (why := shortfall(base)):
+        base_error = f"Base's file is incomplete: {why}."
+    changes: dict[str, object] = {
+        "shard": "1/1",
+        "base": base.head.model_copy(update={"origin": "file", "error": base_error}),
+        "notes": [*base.notes, *head.notes],
+        "benchmarks": [joined(name, result) for name, result in (news | removed).items()],
+        "tally": None,
+    }
+    if manifest := head.manifest:  # What it says of its other shards and of its own base no longer holds.
+        alone: dict[str, object] = {
+            "shard": "1/1",
+            "on_head": manifest.own,
+            "base": None,
+            "on_base": [],
+            "loosened": {},
+        }
+        changes["manifest"] = manifest.model_copy(update=alone)
+    combined = head.model_copy(update=changes)
+    if head.tally and shortfall(head) is None:
+        return sealed(combined)
+    return combined
+
+
+def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[Entry]:
+    """Give a benchmark that only head has the base of the one that it was renamed from."""
+    gone = {renamed(entry.result.id, aliases): entry for entry in entries if entry.result.head is None}
+    kept = {entry.result.id: entry for entry in entries}
+    for entry in entries:
+        result, old = entry.result, gone.get(entry.result.id)
+        # A job that only validates has no result of base, even for a benchmark that is not new.
+        is_new = result.head and result.base is None and not entry.on_base
+        if old and old.result.base and is_new:
+            elsewhere = _other_hardware(old.file.machine, entry.file.machine)
+            sides = {"base": _unpaired(old.result.base), "head": _unpaired(result.head), "incomparable": elsewhere}
+            kept[result.id] = replace(entry, result=result.model_copy(update=sides))
+            del kept[old.result.id]
+    return list(kept.values())
+
+
+def _other_hardware(base: Machine, head: Machine) -> str | None:
+    if base.hardware and head.hardware and base.hardware != head.hardware:
+        return f"base ran on {base.hardware} and head on {head.hardware}"
+    return None
+
+
+def _unpaired(outcome: Outcome | None, min_effect: float | None = None) -> Outcome | None:
+    """The outcome, less all that held only beside the side that it was measured with."""
+    if outcome is None:
+        return None
+    metrics = {}
+    for name, metric in outcome.metrics.items():
+        changes: dict[str, object] = {"identical": False, "risk": None}
+        if metric.kind == "paired":  # One process's figure stays so, and can then raise no alarm.
+            own = min_effect_of(name, metric.min_effect)
+            changes |= {"kind": "unpaired" if len(metric.samples) > 1 else "paired", "min_effect": max(own, THRESHOLD)}
+        if min_effect is not None and metric.kind != "exact":
+            changes["min_effect"] = min_effect
+        metrics[name] = metric.model_copy(update=changes)
+    return outcome.model_copy(update={"metrics": metrics})

@@ -1,0 +1,1 @@
+"""The statistics: from samples to an estimate, an interval and a verdict."""

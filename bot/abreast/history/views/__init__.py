@@ -1,0 +1,1 @@
+"""History for people and other programs: the dashboard, tables and exports."""

@@ -1,1 +1,0 @@
-"""Whole tasks, made of the other packages."""

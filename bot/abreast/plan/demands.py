@@ -1,0 +1,164 @@
+"""Who asks for what: the event, the changed paths, the rules, the labels and the directives."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from abreast.plan.directives import Reading, canonical, resolve
+from abreast.plan.globs import within
+from abreast.plan.paths import first_match
+from abreast.plan.request import Event, Request
+from abreast.schema import plugins
+from abreast.schema.errors import InputError
+from abreast.schema.names import any_fits
+from abreast.schema.plan import TRUSTED_EVENTS
+from abreast.schema.records import Mode
+from abreast.schema.settings.config import ALL, COMP_STATS, DEFAULT, Config, Rule, When
+
+LABEL_PREFIX = "benchmarks:"
+
+_DUE: dict[Event, tuple[When, ...]] = {
+    "pull_request": ("always",),
+    "merge_group": ("always",),
+    "push": ("always", "postsubmit"),
+    "schedule": ("always", "postsubmit", "schedule"),
+    "workflow_dispatch": (),
+}
+
+
+class Force(IntEnum):
+    """How deliberate a wish is. `ci-skip` overrules those that are no more deliberate than itself."""
+
+    AUTOMATIC = 0
+    GROUP = 1
+    BENCHMARK_GROUP = 2
+    NAMED = 3
+
+
+@dataclass(frozen=True)
+class Demand:
+    name: str  # A job or a target.
+    reason: str
+    force: Force = Force.AUTOMATIC
+    mode: Mode = "validate"  # For a job, this only means to run it.
+    models: Sequence[str] = ()
+
+
+def serving(ask: Demand, chosen: Iterable[Demand]) -> list[Demand]:
+    """Those that do the same work, on any models. Timing validates and compiles too."""
+    return [other for other in chosen if other.name == ask.name and other.mode in (ask.mode, "measure")]
+
+
+def is_met(ask: Demand, chosen: Iterable[Demand]) -> bool:
+    globs = [glob for other in serving(ask, chosen) for glob in other.models or ["*"]]
+    return all(within(glob, globs) for glob in ask.models or ["*"])
+
+
+def for_jobs(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Demand]:
+    for name in names:
+        members = config.work if name == ALL else [name] if name in config.jobs else config.targets_in(name)
+        force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.work else Force.GROUP
+        yield from (Demand(each, f"{origin} names {name}", force) for each in members if each != COMP_STATS)
+
+
+def for_benchmarks(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Demand]:
+    compilable = [name for name, target in config.targets.items() if target.compiles]
+    for name in names:
+        reason, members = f"{origin} asks for {name}", config.targets_in(name)
+        force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.targets else Force.BENCHMARK_GROUP
+        asks = [Demand(each, reason, force, "measure") for each in members if each != COMP_STATS]
+        asks += [Demand(each, reason, force, "compile") for each in compilable if COMP_STATS in members]
+        if not asks and not automatic:
+            raise InputError(f"{origin}: {name} stands for no target. Add one to the config, or ask for another.")
+        yield from asks
+
+
+def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Config) -> Iterator[Demand]:
+    for name, job in config.work.items():
+        if job.when in _DUE[event]:
+            yield Demand(name, f'it has when = "{job.when}"')
+        elif job.paths and event in ("pull_request", "merge_group"):
+            if path := first_match(job.paths, changed):
+                yield Demand(name, f"{path.encode(errors='replace').decode()} changed")
+            elif any_path:
+                yield Demand(name, "too many files changed to rule its paths out")
+    if event in TRUSTED_EVENTS:
+        yield from for_benchmarks([DEFAULT], f"the {event} event", config, automatic=True)
+
+
+def of_rules(request: Request, reading: Reading, config: Config) -> Iterator[Demand]:
+    for name, rule in config.rules.items():
+        if (part := _matching_part(rule, request)) and not (rule.opt_out and reading.of(canonical(rule.opt_out))):
+            yield from _for_rule(name, part, config)
+
+
+def of_labelled_rules(request: Request, config: Config) -> Iterator[Demand]:
+    """The rules that a label matches. Unlike a title or a branch, a label is not the author's to choose."""
+    for name, rule in config.rules.items():
+        if part := _matching_label(rule, request):
+            yield from _for_rule(name, part, config)
+
+
+def of_labels(request: Request, config: Config) -> Iterator[Demand]:
+    for label in request.labels:
+        if (name := labelled_name(label)) is not None:
+            origin = f'the label "{label}"'
+            yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
+
+
+def labelled_name(label: str) -> str | None:
+    """The target or preset that a label asks for."""
+    if label.lower().startswith(LABEL_PREFIX):
+        return label[len(LABEL_PREFIX) :].strip()
+    return None
+
+
+def of_people(request: Request, reading: Reading, config: Config) -> Iterator[Demand]:
+    """The benchmarks that directives and inputs ask for."""
+    asked = [(each.origin, name) for each in reading.of("benchmarks", "benchmark-extra") for name in each.items]
+    asked += [("the list of targets", name) for name in request.targets]
+    for origin, name in asked:
+        yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
+    for directive in reading.of("run-torchbench"):
+        for model in directive.items:
+            yield from _for_torchbench(model, directive.origin, config)
+
+
+def _for_rule(name: str, part: str, config: Config) -> Iterator[Demand]:
+    rule, origin = config.rules[name], f"the rule {name}, which matches the {part},"
+    yield from for_jobs(rule.jobs, origin, config, automatic=True)
+    yield from for_benchmarks(rule.benchmarks, origin, config, automatic=True)
+
+
+def _for_torchbench(model: str, origin: str, config: Config) -> list[Demand]:
+    models = () if model.lower() == ALL else (model,)
+    asks = [
+        Demand(name, f"{origin} asks for {model}", Force.BENCHMARK_GROUP, "measure", models)
+        for name, target in config.targets.items()
+        if plugins.engine(target.engine).runs_torchbench and (not models or _may_have(target.models, model))
+    ]
+    if not asks:
+        raise InputError(
+            f'{origin}: no target that runs PyTorch or a command has the model "{model}". '
+            "Check its spelling, or add it to such a target's models."
+        )
+    return asks
+
+
+def _may_have(globs: Sequence[str] | None, model: str) -> bool:
+    """Only a plain name can be ruled out here, as tags and cases are in files that planning does not read."""
+    if globs is None or set(model) & set("*?[/:"):
+        return True
+    return any(":" in glob or "/" in glob for glob in globs) or any_fits(globs, model)
+
+
+def _matching_part(rule: Rule, request: Request) -> str | None:
+    if any_fits(rule.titles, request.title):
+        return "title"
+    if any_fits(rule.branches, request.branch):
+        return "branch"
+    return _matching_label(rule, request)
+
+
+def _matching_label(rule: Rule, request: Request) -> str | None:
+    return next((f'label "{label}"' for label in request.labels if any_fits(rule.labels, label)), None)

@@ -1,0 +1,145 @@
+"""`model.toml`, and the options that layer over one another to make a benchmark."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from abreast.schema.errors import InputError
+from abreast.schema.files import read_toml
+from abreast.schema.plugins import EngineName, WithEngineKeys
+from abreast.schema.records import MAX_DEPTH, Device, Settings, no_deeper_than, parse
+from abreast.schema.settings.expectations import Check, Fraction, Golden, Tolerance, Xfail
+from abreast.schema.settings.variants import Axes
+
+MODEL_NAME = "model.toml"
+
+
+def _inside_the_checkout(glob: str) -> str:
+    if not glob.strip("./") or glob.startswith("/") or ".." in PurePosixPath(glob).parts:
+        raise ValueError('a glob starts at the repository\'s root and stays inside it, as in "lib/**". Correct it.')
+    if any("**" in part and part != "**" for part in glob.split("/")):
+        raise ValueError('** stands for whole folders, as in "lib/**/*.py". Correct it.')
+    return glob
+
+
+def _one_part_of_an_id(name: str) -> str:
+    if not name or "/" in name or not name.isprintable():
+        raise ValueError("a name cannot be empty or hold a slash or a control character. Rename it.")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_one_part_of_an_id)]
+Text = Annotated[str, Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Download(Settings):
+    url: Annotated[str, Field(pattern=r"^https?://")]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z]+[0-9]+$")] | None = None  # Of a raw input or output.
+
+
+File = str | Download
+
+
+class Module(Settings):
+    name: Name
+    mlir: File
+    compile_flags: list[str] = []
+
+
+class Rate(Settings):
+    """The work of one sample in the model's own unit, such as 64 tokens."""
+
+    unit: str
+    per_sample: Annotated[float, Field(gt=0)]
+
+
+class Ops(Settings):
+    """The aten operators that a model runs, such as "aten.mm.default"."""
+
+    forward: list[str] = []
+    backward: list[str] = []
+
+
+class Tuning(Axes, WithEngineKeys):
+    """The options that a target, a model or a case may set. Each engine adds its own."""
+
+    chip: str | None = None
+    run_flags: list[str] = []
+    env: dict[str, str] = {}
+    timeout: Seconds = 1800  # For each request to a worker.
+    budget: Seconds = 20  # For timing one benchmark.
+    min_effect: Fraction | dict[str, Fraction] | None = None  # Latency's, or by metric.
+    check: Check | None = None
+    tolerance: Tolerance = Tolerance()
+    measure: bool = True
+    # All of the checkout that the model's Python reads, besides its own folder. If unset, the whole checkout.
+    depends: list[Annotated[str, AfterValidator(_inside_the_checkout)]] | None = None
+
+
+class Options(Tuning):
+    """Everything that describes one case of a model."""
+
+    torch: str | None = None
+    huggingface: str | None = None
+    onnx: File | None = None
+    mlir: File | None = None
+    modules: Annotated[list[Module], Field(min_length=1)] | None = None
+    operator: Text | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    results: Text | None = None  # The glob of what a command writes.
+    arguments: str | None = None  # "([T([2, 3], f32)], {'dim': 0})"
+    batched: list[Annotated[int, Field(ge=0)]] | None = None  # The inputs whose first dimension is the batch.
+    ops: Ops | None = None
+    # Keywords for the function that `torch` names, or for a Hugging Face config.
+    args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
+    function: str | None = None
+    weights: dict[str, File] = {}
+    inputs: list[File] | File | None = None
+    expected: list[File] | File | None = None
+    seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    rate: Rate | None = None
+    tags: list[str] = []
+    xfail: Xfail | Literal[False] = False
+    skip: Annotated[str, Field(min_length=1)] | Literal[False] = False
+    golden: Golden = Golden()
+
+
+class Layer(Options):
+    cases: dict[Name, Options] = {}
+
+
+class EngineLayer(Layer):
+    device: dict[Device, Layer] = {}
+
+
+class Conditions(Settings):
+    engine: dict[EngineName, EngineLayer] = {}
+    device: dict[Device, Layer] = {}
+    target: dict[str, Layer] = {}
+
+
+class Model(Layer):
+    format: Literal[1] = 1
+    origin: str | None = None
+    license: str | None = None
+    on: Conditions = Conditions()
+
+
+def read_model(path: Path) -> Model:
+    return parse(Model, read_toml(path), path)
+
+
+@contextmanager
+def blamed_on(key: str, folder: Path, root: Path) -> Iterator[None]:
+    """An error in the block gets the file of the model in this folder, and this key, as its place."""
+    try:
+        yield
+    except InputError as error:
+        origin = folder / MODEL_NAME
+        shown = origin.relative_to(root) if origin.is_relative_to(root) else origin
+        raise InputError(f"{shown}: {key}: {error}") from None

@@ -1,0 +1,1 @@
+"""Files and suites that lie elsewhere: at an address, on the Hub, or in another repository."""
