@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from abreast.cli._shared import paths, running
 from abreast.engines.iree.export import export
 
 

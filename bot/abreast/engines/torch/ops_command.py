@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from abreast import terminal
+from abreast.cli._shared import paths
 from abreast.engines.torch import listed_ops, operator_trace
 from abreast.schema.settings.model import Ops
 
