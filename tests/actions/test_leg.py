@@ -4,8 +4,7 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.schema.results import read_results, tally_of
-from tests.run.drivers import RESULTS, driver, writes
-from tests.support import abreast
+from tests.support import RESULTS, abreast, command_model, writes
 
 CONFIG = 'suites = ["models"]\n[targets.tool]\nengine = "command"\nbase = "history"\nbudget = 0.1\n'
 MODEL = 'command = ["cp", "size.json", "figures.json"]\nresults = "figures.json"\n'
@@ -57,20 +56,20 @@ def removed(results):
 
 
 def test_what_head_removed_comes_from_bases_checkout_and_a_dropped_key_from_history(against_history):
-    stored = driver("a", writes(x=1, y=1), RESULTS) | driver("long-gone", writes(z=1), RESULTS)
-    base = dict.fromkeys(driver("long-gone")) | driver("recent")
-    head = dict.fromkeys(driver("recent")) | driver("a", writes(x=1), RESULTS)
+    stored = command_model("a", writes(x=1, y=1), RESULTS) | command_model("long-gone", writes(z=1), RESULTS)
+    base = dict.fromkeys(command_model("long-gone")) | command_model("recent")
+    head = dict.fromkeys(command_model("recent")) | command_model("a", writes(x=1), RESULTS)
     assert removed(against_history(stored, base, head)) == ["recent/default/tool", "a/y/tool"]
 
 
 def test_the_shard_that_runs_a_driver_tells_of_the_key_that_it_dropped(against_history):
-    stored = driver("a", writes(x=1), RESULTS) | driver("b", writes(x=1, y=1), RESULTS)
-    results = against_history(stored, {}, driver("b", writes(x=1), RESULTS), "--shard", "2/2")
+    stored = command_model("a", writes(x=1), RESULTS) | command_model("b", writes(x=1, y=1), RESULTS)
+    results = against_history(stored, {}, command_model("b", writes(x=1), RESULTS), "--shard", "2/2")
     assert removed(results) == ["b/y/tool"]
 
 
 def test_validating_takes_a_base_from_history_only_where_head_failed(against_history):
-    stored = driver("fine", writes(x=1), RESULTS) | driver("shared", "false")
+    stored = command_model("fine", writes(x=1), RESULTS) | command_model("shared", "false")
     results = against_history(stored, {}, {}, "--mode", "validate", status=1)
     assert [result.model for result in results.benchmarks if result.base] == ["shared"]
     assert judge([results]).passed

@@ -6,8 +6,7 @@ from abreast.commands.goldens import plan_update
 from abreast.schema.files import write_record
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 from abreast.suite import listing
-from tests.suite.scenes import model, project
-from tests.support import abreast
+from tests.support import abreast, model, project
 
 CONFIG = """\
 suites = ["models", "abreast:smoke"]  # Ours first.

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from tests.run import checkouts
-from tests.support import abreast, write
+from tests.support import abreast, config, torch_model, write
 
 pytestmark = pytest.mark.engines
 
@@ -97,7 +96,7 @@ def test_what_main_did_after_the_branch_was_cut_is_not_the_branchs_doing(repo):
 
 
 def test_a_module_that_the_model_imports_is_never_hidden_by_the_cache(repo):
-    model = checkouts.model("m", "return x * library.FACTOR", 'inputs = ["4xf32=1"]\nexpected = ["4xf32=2"]')
+    model = torch_model("m", "return x * library.FACTOR", 'inputs = ["4xf32=1"]\nexpected = ["4xf32=2"]')
     model["models/m/model.py"] = "import library\n" + model["models/m/model.py"]
     repo.commit({"abreast.toml": CONFIG.replace("abreast:smoke", "models"), "library.py": "FACTOR = 2", **model})
     write(repo.root, {"library.py": "FACTOR = 3"})
@@ -130,7 +129,7 @@ def test_calibrate_tells_the_noise_and_what_it_lets_one_find(tmp_path):
         ({"abreast.toml": QUICK + "chips = 1"}, [], 'abreast.toml: [targets.cpu] has no key "chips"'),
         ({"abreast.toml": QUICK}, ["--base", "mian"], '"mian" is not a commit'),
         (
-            {"abreast.toml": checkouts.CONFIG, "models/m/model.toml": "torch = 1"},
+            config("torch") | {"models/m/model.toml": "torch = 1"},
             [],
             "models/m/model.toml: torch cannot",
         ),

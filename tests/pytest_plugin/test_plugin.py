@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from abreast.schema.results import read_results
-from tests.suite.scenes import DOUBLE, RIGHT, WRONG, model, project
+from tests.support import DOUBLE, RIGHT, WRONG, model, project
 
 CONFIG = """
 suites = ["models"]
@@ -90,7 +90,7 @@ def test_each_stage_is_a_test_and_the_run_ends_with_the_summary(root):
     for text in ("iree-run-module", "Remove the xfail", "expected to fail at measure", "above its golden, 0"):
         assert text in output.partition("Abbreviated Benchmark Summary")[0]
     assert "Raw Latencies" in output.partition("Abbreviated Benchmark Summary")[2]
-    kept = {one.model: one.head for one in read_results(root / "out/x86.json").benchmarks}
+    kept = {result.model: result.head for result in read_results(root / "out/x86.json").benchmarks}
     assert kept["right"].metrics["latency"].samples
     assert (root / "out/x86-failures/wrong_default_x86/head/repeat.sh").exists()
 
@@ -105,7 +105,7 @@ def test_a_stage_alone_takes_the_earlier_ones_even_under_xdist(root):
 def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
     pytest_in(root, "abreast.toml::x86::right/default::fetch", "--no-summary", f"--abreast-out={tmp_path}")
     results = read_results(tmp_path / "x86.json")
-    assert [one.model for one in results.benchmarks] == ["right"]
+    assert [result.model for result in results.benchmarks] == ["right"]
     assert (results.format, results.manifest, results.mode) == (1, None, "compile")
 
 

@@ -4,24 +4,44 @@ import json
 
 import pytest
 
+from abreast.actions.leg import has_failures
 from abreast.compare.judge import judge
 from abreast.run import measuring
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.results import read_results, tally_of
 from abreast.sides.checkout import Checkout
-from tests.run.drivers import CONFIG, RESULTS, by_name, checkouts, driver, run, with_files_of_at_most, writes
-from tests.suite.scenes import DOUBLE, RIGHT, model, project
-from tests.support import abreast, write
+from tests.support import (
+    DOUBLE,
+    RESULTS,
+    RIGHT,
+    abreast,
+    by_name,
+    command_model,
+    config,
+    model,
+    project,
+    run,
+    with_files_of_at_most,
+    write,
+    writes,
+)
 
-VALIDATE = ("--mode", "validate")
 QUIET = "measure = false\n"
 
 
+def arguments(home, head, base=None):
+    """Those of `abreast run` for these files."""
+    args = ["run", "--target", "cpu", "--out", home / "results.json", "--head", write(home / "head", config() | head)]
+    if base:
+        args += ["--base", write(home / "base", config() | base)]
+    return args
+
+
 def test_the_manifest_is_there_before_any_work_and_the_tally_only_after_it(tmp_path):
-    peeks = driver("a", f"cp '{tmp_path}/results.json' '{tmp_path}/early.json'")
-    head = peeks | driver("b", toml=QUIET) | driver("c", toml='skip = "later"')
-    results = run(tmp_path, head, driver("b", toml=QUIET) | driver("old", toml='tags = ["x"]'))
+    peeks = command_model("a", f"cp '{tmp_path}/results.json' '{tmp_path}/early.json'")
+    head = peeks | command_model("b", toml=QUIET) | command_model("c", toml='skip = "later"')
+    results = run(tmp_path, head, command_model("b", toml=QUIET) | command_model("old", toml='tags = ["x"]'))
 
     early, manifest = read_results(tmp_path / "early.json"), results.manifest
     assert (early.format, early.manifest, early.tally) == (2, manifest, None)
@@ -32,8 +52,9 @@ def test_the_manifest_is_there_before_any_work_and_the_tally_only_after_it(tmp_p
 
 
 def test_shards_agree_on_both_sides_and_only_the_first_has_rows_for_what_is_gone(tmp_path):
-    head = driver("a") | driver("b")
-    first, second = (run(tmp_path, head, head | driver("c"), *VALIDATE, "--shard", f"{at}/2") for at in (1, 2))
+    head = command_model("a") | command_model("b")
+    base = head | command_model("c")
+    first, second = (run(tmp_path, head, base, mode="validate", shard=shard) for shard in ("1/2", "2/2"))
     assert (first.manifest.on_head, first.manifest.on_base) == (second.manifest.on_head, second.manifest.on_base)
     assert first.manifest.own + second.manifest.own == first.manifest.on_head
     assert (list(by_name(first)), list(by_name(second))) == (["a", "c"], ["b"])
@@ -41,14 +62,21 @@ def test_shards_agree_on_both_sides_and_only_the_first_has_rows_for_what_is_gone
 
 def test_what_a_narrower_request_leaves_out_is_not_gone(tmp_path):
     tagged = 'tags = ["x"]'
-    base = driver("a", toml=tagged) | driver("untagged", toml=tagged) | driver("gone", toml=tagged) | driver("other")
-    results = run(tmp_path, driver("a", toml=tagged) | driver("untagged"), base, *VALIDATE, "--model", "tag:x")
+    base = (
+        command_model("a", toml=tagged)
+        | command_model("untagged", toml=tagged)
+        | command_model("gone", toml=tagged)
+        | command_model("other")
+    )
+    results = run(
+        tmp_path, command_model("a", toml=tagged) | command_model("untagged"), base, mode="validate", models=["tag:x"]
+    )
     assert results.manifest.on_base == ["a/default/cpu", "gone/default/cpu"]
 
 
 def test_a_mistyped_glob_that_selects_nothing_fails_the_check(repo):
-    repo.commit({"abreast.toml": CONFIG, **driver("m"), **driver("n")})
-    write(repo.root, {"abreast.toml": CONFIG + 'models = ["typo-*"]'})
+    repo.commit(config() | command_model("m") | command_model("n"))
+    write(repo.root, config(keys='models = ["typo-*"]'))
     done = abreast("try", "--check", "--out", repo.root.parent, cwd=repo.root, status=1)
     results = read_results(repo.root.parent / "cpu-measure.json")
     assert "typo-*" in done.stdout
@@ -56,15 +84,24 @@ def test_a_mistyped_glob_that_selects_nothing_fails_the_check(repo):
 
 
 def test_an_alias_joins_only_two_that_have_no_namesake(tmp_path):
-    aliases = {"abreast.toml": CONFIG + '[aliases]\nold = "new"\nstays = "fresh"\nmerged = "both"\n'}
-    head = aliases | driver("new") | driver("stays") | driver("fresh") | driver("both")
-    results = run(tmp_path, head, driver("old") | driver("stays") | driver("merged") | driver("both"), *VALIDATE)
+    aliases = config(keys='[aliases]\nold = "new"\nstays = "fresh"\nmerged = "both"\n')
+    head = aliases | command_model("new") | command_model("stays") | command_model("fresh") | command_model("both")
+    results = run(
+        tmp_path,
+        head,
+        command_model("old") | command_model("stays") | command_model("merged") | command_model("both"),
+        mode="validate",
+    )
     assert [name.partition("/")[0] for name in results.manifest.on_base] == ["both", "new", "stays", "merged"]
 
 
 def test_a_renamed_target_is_compared_with_its_old_self(tmp_path):
-    base = {"abreast.toml": CONFIG.replace("cpu", "x86")} | driver("a", writes(x=1), RESULTS) | driver("gone")
-    head = {"abreast.toml": CONFIG + '[aliases]\n"*/*/x86" = "*/*/cpu"'} | driver("a", writes(x=2), RESULTS)
+    base = (
+        {"abreast.toml": 'suites = ["models"]\n[targets.x86]\nengine = "command"'}
+        | command_model("a", writes(x=1), RESULTS)
+        | command_model("gone")
+    )
+    head = config(keys='[aliases]\n"*/*/x86" = "*/*/cpu"') | command_model("a", writes(x=2), RESULTS)
     results = run(tmp_path, head, base)
     assert results.manifest.on_base == ["a/default/cpu", "gone/default/cpu"]
     assert [row.benchmark for row in judge([results]).rows if row.verdict == "regressed"] == ["a/x/cpu"]
@@ -72,13 +109,14 @@ def test_a_renamed_target_is_compared_with_its_old_self(tmp_path):
 
 @pytest.mark.parametrize("mode", ["validate", "measure"])
 def test_a_base_that_cannot_be_listed_says_why(tmp_path, mode):
-    results = run(tmp_path, driver("a"), {"models/a/model.toml": "comand = []"}, "--mode", mode)
+    results = run(tmp_path, command_model("a"), {"models/a/model.toml": "comand = []"}, mode=mode)
     assert 'Did you mean "command"?' in results.base.error
+    assert not has_failures(results)
     assert by_name(results)["a"].head.status == "passed"
 
 
 def test_a_key_that_heads_driver_drops_is_a_row_with_base_alone(tmp_path):
-    results = run(tmp_path, driver("a", writes(x=1), RESULTS), driver("a", writes(x=1, y=1), RESULTS))
+    results = run(tmp_path, command_model("a", writes(x=1), RESULTS), command_model("a", writes(x=1, y=1), RESULTS))
     dropped = by_name(results)["a/y"]
     assert (dropped.head, dropped.base.status) == (None, "passed")
     assert not judge([results]).passed
@@ -86,8 +124,8 @@ def test_a_key_that_heads_driver_drops_is_a_row_with_base_alone(tmp_path):
 
 def test_a_job_whose_disk_fills_among_a_drivers_rows_does_not_pass(tmp_path):
     same = {f"b{at}": 1 for at in range(99)}
-    head, base = (driver("a", writes(**same, last=last), RESULTS) for last in (3, 1))
-    assert with_files_of_at_most(32 << 10, *checkouts(tmp_path, head, base)).returncode == 3
+    head, base = (command_model("a", writes(**same, last=last), RESULTS) for last in (3, 1))
+    assert with_files_of_at_most(32 << 10, *arguments(tmp_path, head, base)).returncode == 3
     results = read_results(tmp_path / "results.json")
     assert results.tally is None
     abreast("report", tmp_path / "results.json", "--check", status=1)
@@ -95,19 +133,20 @@ def test_a_job_whose_disk_fills_among_a_drivers_rows_does_not_pass(tmp_path):
 
 @pytest.mark.parametrize("disk_is_full", [False, True])
 def test_an_earlier_jobs_results_do_not_pass_for_a_job_that_never_began(tmp_path, disk_is_full):
-    assert judge([run(tmp_path, driver("a"), None, *VALIDATE)]).passed
+    assert judge([run(tmp_path, command_model("a"), mode="validate")]).passed
     if disk_is_full:
-        assert with_files_of_at_most(100, *checkouts(tmp_path, driver("a", "false"), None)).returncode == 3
+        assert with_files_of_at_most(100, *arguments(tmp_path, command_model("a", "false"))).returncode == 3
         assert not (tmp_path / "results.json").exists()
     else:
-        assert not judge([run(tmp_path, driver("a", toml="no such key"), None, status=2)]).passed
+        abreast(*arguments(tmp_path, command_model("a", toml="no such key")), status=2)
+        assert not judge([read_results(tmp_path / "results.json")]).passed
 
 
 def test_a_job_that_stops_while_its_base_is_added_has_no_tally(tmp_path):
     def add_base(_results):
         raise KeyboardInterrupt
 
-    head = Checkout(write(tmp_path, {"abreast.toml": CONFIG, **driver("a")}))
+    head = Checkout(write(tmp_path, config() | command_model("a")))
     with pytest.raises(KeyboardInterrupt):
         run_target(RunRequest("cpu", head, tmp_path / "out.json", mode="validate"), add_base=add_base)
     results = read_results(tmp_path / "out.json")
@@ -136,8 +175,8 @@ def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, mo
 
 @pytest.mark.parametrize("mode", ["validate", "measure"])
 def test_a_latency_golden_is_timed_even_where_nothing_else_is(tmp_path, mode):
-    head = driver("golden", toml=QUIET + "golden = { latency = 1e-7 }") | driver("plain", toml=QUIET)
-    results = run(tmp_path, head, None, "--mode", mode)
+    head = command_model("golden", toml=QUIET + "golden = { latency = 1e-7 }") | command_model("plain", toml=QUIET)
+    results = run(tmp_path, head, mode=mode)
     assert results.manifest.timed == ["golden/default/cpu"]
     assert [row.model for row in judge([results]).rows if "golden" in row.causes] == ["golden"]
 
@@ -152,8 +191,8 @@ def test_validating_holds_an_iree_model_to_its_latency_golden_and_compiling_does
 
 
 def test_a_target_with_always_time_is_timed_when_it_is_only_validated(tmp_path):
-    head = {"abreast.toml": CONFIG + "always-time = true"} | driver("a") | driver("b", toml=QUIET)
-    results = run(tmp_path, head, head, *VALIDATE)
+    head = config(keys="always-time = true") | command_model("a") | command_model("b", toml=QUIET)
+    results = run(tmp_path, head, head, mode="validate")
     found = by_name(results)
     assert (list(found["a"].head.metrics), found["a"].base, found["b"].head.metrics) == (["latency"], None, {})
     assert judge([results]).passed
@@ -161,9 +200,12 @@ def test_a_target_with_always_time_is_timed_when_it_is_only_validated(tmp_path):
 
 def loosened(home, before, after):
     """No model need run: head's `setup` fails, and the manifest is there all the same."""
-    config = {"abreast.toml": f'setup = "false"\n{CONFIG}'.replace("command", "iree")}
-    head, base = (config | model("a", f'onnx = "a.onnx"\n{toml}') for toml in (after, before))
-    return run(home, head, base, *VALIDATE, status=1).manifest.loosened.get("a/default/cpu", [])
+    head, base = (
+        config("iree", top='setup = "false"') | model("a", f'onnx = "a.onnx"\n{toml}') for toml in (after, before)
+    )
+    results = run(home, head, base, mode="validate")
+    assert has_failures(results)
+    return results.manifest.loosened.get("a/default/cpu", [])
 
 
 def test_all_that_head_expects_less_is_known_from_the_files_alone(tmp_path):
@@ -194,8 +236,8 @@ def test_all_that_head_expects_less_is_known_from_the_files_alone(tmp_path):
 
 
 def test_a_loosening_that_both_the_files_and_the_outcomes_show_is_listed_once(tmp_path):
-    base = driver("skipped") | driver("untimed")
-    head = driver("skipped", toml='skip = "later"') | driver("untimed", toml=QUIET)
+    base = command_model("skipped") | command_model("untimed")
+    head = command_model("skipped", toml='skip = "later"') | command_model("untimed", toml=QUIET)
     report = judge([run(tmp_path, head, base)])
     assert {row.model: row.loosened for row in report.rows if row.loosened} == {
         "skipped": ["newly skipped: later"],
@@ -205,8 +247,8 @@ def test_a_loosening_that_both_the_files_and_the_outcomes_show_is_listed_once(tm
 
 def test_a_removed_target_fails_the_check_until_it_is_accepted_or_renamed(repo):
     extra = '[targets.old]\nengine = "command"\n'
-    quiet = CONFIG + QUIET
-    repo.commit({"abreast.toml": quiet + extra, **driver("a")})
+    quiet = config(keys=QUIET)["abreast.toml"]
+    repo.commit({"abreast.toml": quiet + extra, **command_model("a")})
     write(repo.root, {"abreast.toml": quiet})
     report = json.loads(abreast("try", "--check", "--format", "json", cwd=repo.root, status=1).stdout)
     assert "old" in report["reasons"][0]["text"]

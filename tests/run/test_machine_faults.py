@@ -7,14 +7,23 @@ from types import SimpleNamespace
 
 import pytest
 
+from abreast.actions.leg import has_failures
 from abreast.api import StageFailed
 from abreast.compare.judge import judge
 from abreast.run import faults
 from abreast.sides import machine
-from tests.run import checkouts
-from tests.run.drivers import CONFIG, RESULTS, by_name, driver, run, with_files_of_at_most, writes
-from tests.suite.scenes import model
-from tests.support import write
+from tests.support import (
+    RESULTS,
+    by_name,
+    command_model,
+    config,
+    model,
+    run,
+    torch_model,
+    with_files_of_at_most,
+    write,
+    writes,
+)
 
 XFAIL = 'xfail = { stage = "run", reason = "later" }\n'
 TOO_MANY = len(machine.cores()) + 1
@@ -49,7 +58,7 @@ EVERY = OF_THE_RUNNER | OF_EITHER | OF_THE_MODEL
 
 
 def drivers(scripts, toml=""):
-    return {path: text for name in scripts for path, text in driver(name, scripts[name], RESULTS + toml).items()}
+    return {path: text for name in scripts for path, text in command_model(name, scripts[name], RESULTS + toml).items()}
 
 
 def at_fault(results, side):
@@ -59,8 +68,9 @@ def at_fault(results, side):
 
 @pytest.mark.parametrize(("mode", "toml"), [("validate", ""), ("measure", ""), ("validate", XFAIL)])
 def test_a_fault_that_both_sides_meet_is_the_runners(tmp_path, mode, toml):
-    files = drivers(EVERY, toml) | driver("fine")
-    results = run(tmp_path, files, files, "--mode", mode, status=1)
+    files = drivers(EVERY, toml) | command_model("fine")
+    results = run(tmp_path, files, files, mode=mode)
+    assert has_failures(results)
     assert at_fault(results, "head") == at_fault(results, "base") == {*OF_THE_RUNNER, *OF_EITHER}
     assert {row.model for row in judge([results]).rows if "failure" in row.causes} == at_fault(results, "head")
     assert not judge([results]).passed
@@ -69,22 +79,25 @@ def test_a_fault_that_both_sides_meet_is_the_runners(tmp_path, mode, toml):
 @pytest.mark.parametrize(("side", "mode"), [("head", "validate"), ("head", "measure"), ("base", "measure")])
 def test_what_only_one_side_lacks_is_its_own_failure(tmp_path, side, mode):
     sides = dict.fromkeys(["head", "base"], drivers(dict.fromkeys(EVERY, writes(x=1)))) | {side: drivers(EVERY)}
-    results = run(tmp_path, sides["head"], sides["base"], "--mode", mode, status=1)
+    results = run(tmp_path, sides["head"], sides["base"], mode=mode)
+    assert has_failures(results)
     assert at_fault(results, side) == set(OF_THE_RUNNER)
 
 
 def test_a_base_that_is_killed_while_it_is_timed_excuses_no_comparison(tmp_path):
-    base = driver("a", "if [ -e ran ]; then kill -KILL $$; fi; touch ran")
-    results = run(tmp_path, driver("a"), base, status=1)
+    base = command_model("a", "if [ -e ran ]; then kill -KILL $$; fi; touch ran")
+    results = run(tmp_path, command_model("a"), base)
+    assert has_failures(results)
     assert at_fault(results, "base") == {"a"}
     assert not judge([results]).passed
 
 
 @pytest.mark.parametrize(("mode", "unable"), [("validate", {"instances"}), ("measure", {"instances", "threads"})])
 def test_too_few_cores_are_no_skip_of_the_authors(tmp_path, mode, unable):
-    files = driver("fine") | driver("instances", toml=f"instances = {TOO_MANY}")
-    files |= driver("threads", toml=f"threads = {TOO_MANY}")
-    results = run(tmp_path, files, files, "--mode", mode, status=1)
+    files = command_model("fine") | command_model("instances", toml=f"instances = {TOO_MANY}")
+    files |= command_model("threads", toml=f"threads = {TOO_MANY}")
+    results = run(tmp_path, files, files, mode=mode)
+    assert has_failures(results)
     outcome = by_name(results)["instances"].head
     assert (at_fault(results, "head"), outcome.status) == (unable, "skipped")
     assert f"need {TOO_MANY} cores" in outcome.message
@@ -102,11 +115,11 @@ def test_any_failure_on_a_disk_that_is_nearly_full_is_the_runners(tmp_path, monk
 
 @pytest.mark.engines
 def test_workers_meet_the_same_faults(tmp_path):
-    files = checkouts.model("fine") | checkouts.model("fails", "raise ValueError('no')")
-    files |= checkouts.model("no-package", "import no_such_package")
-    files |= checkouts.model("killed", "os.kill(os.getpid(), signal.SIGKILL)")
-    files |= checkouts.model("threads", toml=f'inputs = ["4xf32"]\nthreads = {TOO_MANY}')
-    _, results = checkouts.run(tmp_path, files, files, settings=["budget=0.01"])
+    files = torch_model("fine") | torch_model("fails", "raise ValueError('no')")
+    files |= torch_model("no-package", "import no_such_package")
+    files |= torch_model("killed", "os.kill(os.getpid(), signal.SIGKILL)")
+    files |= torch_model("threads", toml=f'inputs = ["4xf32"]\nthreads = {TOO_MANY}')
+    results = run(tmp_path, files, files, engine="torch")
     assert at_fault(results, "head") == at_fault(results, "base") == {"no-package", "killed", "threads"}
 
 
@@ -123,7 +136,7 @@ def test_a_disk_too_full_for_a_workers_output_fails_the_check(repo):
     """
     toml = 'mlir = "model.mlir"\ninputs = ["1xf32=3"]\n'
     files = model("large", toml, model_mlir=large) | model("small", toml, model_mlir=large.replace("1000000", "4"))
-    repo.commit({"abreast.toml": CONFIG.replace("command", "iree"), **files})
+    repo.commit(config("iree") | files)
     write(repo.root, {"notes.txt": ""})
     done = with_files_of_at_most(2 << 20, "try", "--check", cwd=repo.root)
     assert (done.returncode, "File too large" in done.stdout) == (1, True)

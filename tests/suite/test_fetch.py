@@ -2,8 +2,7 @@ import pytest
 
 from abreast.schema.errors import InputError
 from tests.suite.host import Host, sha256
-from tests.suite.scenes import CONFIG, benchmark, fetch, model, project
-from tests.support import abreast
+from tests.support import abreast, benchmark, fetch, model, project
 
 ON_THE_HUB = 'mlir = "hf://org/name@main/sub/model.mlir"'
 
@@ -124,7 +123,7 @@ def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path)
     ],
 )
 def test_a_wrong_file_in_head_is_refused_before_any_work(tmp_path, toml, message):
-    project(tmp_path, model("m", toml, model_mlir=""), config=CONFIG)
+    project(tmp_path, model("m", toml, model_mlir=""))
     assert message in abreast("run", "--target=cpu", "--out=r.json", cwd=tmp_path, status=2).stderr
 
 

@@ -1,7 +1,6 @@
 import json
 
-from tests.suite.scenes import model, project
-from tests.support import abreast
+from tests.support import abreast, model, project
 
 CONFIG = """
 suites = ["models"]

@@ -3,7 +3,7 @@ import pytest
 from abreast.schema.errors import InputError
 from abreast.schema.settings.config import Config, GitSuite
 from abreast.suite.find import find_models
-from tests.suite.scenes import model
+from tests.support import model
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def names(repo, own_cache, next_run, tmp_path):
     def found(rev, path="models"):
         next_run()
         config = Config(suites=[GitSuite(git=repo.root.as_uri(), rev=rev, path=path)])
-        return [one.name for one in find_models(config, tmp_path)]
+        return [found.name for found in find_models(config, tmp_path)]
 
     return found
 

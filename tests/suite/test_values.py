@@ -11,7 +11,7 @@ from abreast.schema.errors import InputError
 from abreast.suite import values
 from abreast.worker.tensors import DTYPES, Tensor, seeded
 from tests.suite.host import sha256
-from tests.suite.scenes import benchmark, saved
+from tests.support import benchmark, saved
 
 FLOATS, INTEGERS = np.arange(6, dtype=np.float32).reshape(2, 3), np.array([7, 8], np.int64)
 

@@ -4,7 +4,7 @@ import pytest
 
 from abreast.engines.iree.targets import foreign_cpu
 from abreast.schema.errors import InputError
-from tests.suite.scenes import benchmark
+from tests.support import benchmark
 
 LOCAL = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
 HOST = "--iree-llvmcpu-target-cpu=host"

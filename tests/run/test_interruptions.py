@@ -11,17 +11,9 @@ import pytest
 
 from abreast import cache
 from abreast.schema.results import read_results
-from tests.run.checkouts import CONFIG, model
-from tests.support import abreast, write
+from tests.support import abreast, command_model, config, with_files_of_at_most, write
 
-pytestmark = pytest.mark.engines
-
-STALLS = """
-    import subprocess
-    if not os.path.exists("go on"):
-        subprocess.Popen(["sh", "-c", "touch stalled; sleep 600"]).wait()
-    return x
-"""
+STALLS = "[ -e 'go on' ] || { touch stalled; sleep 600; }"
 
 
 def until(condition):
@@ -64,10 +56,10 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_an_interrupted_run_leaves_no_process_and_keeps_what_it_finished(tmp_path, number, status):
-    root = write(tmp_path / "head", {"abreast.toml": CONFIG, **model("a"), **model("b", STALLS)})
+    root = write(tmp_path / "head", config() | command_model("a") | command_model("b", STALLS))
     assert interrupt(root, number) == status
     results = read_results(root / "out.json")
-    assert ([one.model for one in results.benchmarks], results.pending) == (["a"], ["b/default/cpu"])
+    assert ([result.model for result in results.benchmarks], results.pending) == (["a"], ["b/default/cpu"])
     assert results.tally is None
     assert not list(root.glob(".*.tmp"))
     if number == signal.SIGKILL:
@@ -77,20 +69,15 @@ def test_an_interrupted_run_leaves_no_process_and_keeps_what_it_finished(tmp_pat
 
 
 def test_a_killed_run_takes_its_setup_along(tmp_path):
-    root = write(tmp_path / "head", {"abreast.toml": f'setup = "touch stalled; sleep 600"\n{CONFIG}', **model("a")})
+    root = write(tmp_path / "head", config(top='setup = "touch stalled; sleep 600"') | command_model("a"))
     interrupt(root, signal.SIGKILL)
     with cache.scratch() as own:
         assert list((tmp_path / "cache/scratch").iterdir()) == [own.parent]
 
 
 def test_a_disk_that_takes_no_more_ends_the_run_with_status_3_and_keeps_the_old_results(tmp_path):
-    root = write(tmp_path / "head", {"abreast.toml": CONFIG, "out.json": "earlier", **model("a")})
-    # The limit makes a write fail part of the way through, as a full disk does.
-    limited = (
-        "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); runpy.run_module('abreast')"
-    )
-    command = [sys.executable, "-B", "-c", limited, "run", "--target", "cpu", "--out", "out.json"]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    root = write(tmp_path / "head", config() | command_model("a") | {"out.json": "earlier"})
+    done = with_files_of_at_most(100, "run", "--target", "cpu", "--out", "out.json", cwd=root)
     assert (done.returncode, "Traceback" in done.stderr) == (3, False)
     assert (root / "out.json").read_text() == "earlier"
     assert not list(root.glob(".*.tmp"))

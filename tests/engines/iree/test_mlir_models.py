@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from abreast.engines.iree.export import export
-from tests.suite.scenes import DOUBLE, RIGHT, SCALED, WRONG, archive, assert_matches, model, project, run, saved
+from tests.support import DOUBLE, RIGHT, SCALED, WRONG, archive, assert_matches, by_name, model, project, run, saved
 
 pytestmark = pytest.mark.engines
 
@@ -122,7 +122,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(root):
-    return run(root)
+    return by_name(run(root / "out", root, mode="validate"))
 
 
 def test_any_function_runs_with_numbers_lists_and_narrow_types(results):
@@ -202,12 +202,12 @@ def test_an_exported_mlir_model_keeps_its_cases_and_only_the_flags_that_hold_any
     written = tomllib.loads((tmp_path / "models/copy/model.toml").read_text())["cases"]
     assert written["whole"]["compile-flags"] == ["--iree-opt-level=O0"]
     assert written["whole"]["modules"] == written["part"]["modules"]
-    copied = run(project(tmp_path))
+    copied = by_name(run(tmp_path / "out", project(tmp_path), mode="validate"))
     assert_matches(copied["copy/whole"])
     assert_matches(copied["copy/part"])
 
 
 def test_passes_and_expected_failures_keep_no_files(results, root):
-    kept = {folder.name for folder in (root / "out" / "r-failures").iterdir()}
+    kept = {folder.name for folder in (root / "out" / "results-failures").iterdir()}
     assert "linked_wrong_cpu" in kept
     assert not kept & {"right_default_cpu", "expected-to-fail_default_cpu"}

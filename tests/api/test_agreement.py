@@ -6,6 +6,7 @@ from abreast.schema.settings.expectations import Tolerance
 from abreast.worker.tensors import Tensor
 
 LOGITS = np.random.RandomState(0).standard_normal((8, 50)).astype(np.float32)
+SCORES = np.random.RandomState(0).standard_normal((16, 16)).astype(np.float32)
 QUANTISED = np.round(LOGITS * 16) / 16
 
 
@@ -72,3 +73,10 @@ def test_an_output_has_limits_of_its_own(key):
 
 def test_limits_for_a_misspelt_output_are_not_ignored():
     assert 'Did you mean "logits"?' in problem(LOGITS, outputs={"logit": {"atol": 0.1}})
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_does_not_widen_the_tolerance_of_the_other_values(mask):
+    right, near, wrong = ([Tensor.of(np.where(np.tri(16), v, mask), "f32")] for v in (SCORES, SCORES + 1e-5, -SCORES))
+    assert agreement(near, right, Tolerance()).problem is None
+    assert "largest error" in agreement(wrong, right, Tolerance()).problem

@@ -3,23 +3,26 @@
 import csv
 import io
 import shutil
-from pathlib import Path
 
 import pytest
 
 from abreast.compare.judge import judge
-from abreast.engines.torch.kernels.in_models import culprits
+from abreast.engines.torch.kernels.inspector import KernelInspector
 from abreast.report.render import render
-from abreast.run.job import run_target
-from abreast.run.request import RunRequest
-from abreast.sides.checkout import Checkout
-from tests.run.torch_scenes import config, heads, kernel, module, passed, run
+from abreast.schema.results import read_results
+from tests.support import config, heads, kernel, passed, run, takes, torch_factory, torch_model
+from tests.tools import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels"
-engines = pytest.mark.engines
+EXAMPLE = ROOT / "examples" / "kernels"
+
+pytestmark = pytest.mark.engines
 
 MM = "return torch.addmm(args[0].new_empty(()), *args, beta=0)"
-SLEEPY_MM = f"time.sleep(0.005)\n{MM}"
+# Each reading takes 1 ms, so a kernel is just as fast as aten unless it reads the clock itself.
+TICKING_CLOCK = """
+import itertools, time
+time.perf_counter = itertools.count(step=0.001).__next__
+"""
 
 
 def net(name, forward, init="pass"):
@@ -35,17 +38,20 @@ def net(name, forward, init="pass"):
                 return {forward}
         build = Net
     """
-    return module(name, code, 'inputs = ["4x8xf32"]')
+    return torch_factory(name, code)
 
 
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     home = tmp_path_factory.mktemp("example")
-    head = Checkout(shutil.copytree(EXAMPLE, home / "head"))
-    return run_target(RunRequest("kernels", head, home / "results.json", settings=["budget=0.1"]))
+    head = shutil.copytree(EXAMPLE, home / "head")
+    for file in head.glob("kernels/*/*.py"):
+        file.write_text(file.read_text() + TICKING_CLOCK)
+    (relu,) = head.glob("kernels/relu/*.py")
+    relu.write_text(relu.read_text().replace("    rows = ", "    time.perf_counter()\n    rows = "))
+    return run(home, head, target="kernels", settings=["budget=0.01"])
 
 
-@engines
 def test_the_comment_says_of_each_example_kernel_just_what_is_so(example):
     report = judge([example])
     rows = {line.split(" | ")[0]: line for line in render(report, "comment").splitlines()}
@@ -56,9 +62,8 @@ def test_the_comment_says_of_each_example_kernel_just_what_is_so(example):
     assert report.kernel_score.pass_rate == pytest.approx(2 / 3)
 
 
-@engines
 def test_one_run_gives_the_operators_and_the_models(example):
-    found = {one.model: one.head for one in example.benchmarks}
+    found = {result.model: result.head for result in example.benchmarks}
     assert [name for name, head in found.items() if "latency" in head.metrics] == ["Mlp", "kernel:mm", "kernel:relu"]
     facts = found["Mlp"].facts
     assert (facts["kernel calls"], facts["gradients"]) == ("mm 2, relu 1", "checked")
@@ -73,7 +78,7 @@ def test_one_run_gives_the_operators_and_the_models(example):
 
 @pytest.fixture(scope="module")
 def faulty(tmp_path_factory):
-    files = config('kernels = "kernels"\ndrift-steps = 3')
+    files = config("torch", 'kernels = "kernels"\ndrift-steps = 3')
     # The loss and the optimiser use these three, and no model does.
     files |= kernel("sub__Tensor", "return torch.zeros_like(args[0])")
     files |= kernel("add___Tensor", "return args[0].zero_()")
@@ -98,11 +103,13 @@ def faulty(tmp_path_factory):
     )
     files |= net("crashes", "torch.sigmoid(x @ self.weight)")
     files |= net("unfused", "self.part(x @ self.weight)", "self.part = nn.Softplus()")
-    results = run(tmp_path_factory.mktemp("faulty"), files)
-    return {one.name: one for one in results.kernels}, heads(results)
+    return run(tmp_path_factory.mktemp("faulty"), files, mode="validate")
 
 
-@engines
+def findings(results):
+    return {finding.name: finding for finding in results.kernels}
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -120,14 +127,13 @@ def faulty(tmp_path_factory):
     ],
 )
 def test_each_kind_of_bad_kernel_is_a_named_failure(faulty, name, message):
-    finding = faulty[0][name]
+    finding = findings(faulty)[name]
     assert finding.status == "failed"
     assert message in finding.message
 
 
-@engines
 def test_a_model_with_sound_kernels_passes_beside_bad_ones_that_only_the_loss_and_optimiser_would_call(faulty):
-    kernels, models = faulty
+    kernels, models = findings(faulty), heads(faulty)
     facts = passed(models["sound"]).facts
     assert facts["kernel calls"] == "mm 1, mul__Tensor 1, Block 1, relu6 1"
     assert float(facts["drift from eager"].split()[0]) < 1e-5
@@ -136,22 +142,19 @@ def test_a_model_with_sound_kernels_passes_beside_bad_ones_that_only_the_loss_an
     assert kernels["mm"].models == ["crashes", "sound", "unfused"]
 
 
-@engines
 def test_a_wrong_model_names_the_kernel_at_fault(faulty):
-    models = faulty[1]
+    models = heads(faulty)
     assert models["crashes"].message == "The kernel sigmoid is at fault. The worker crashed (SIGABRT)."
     assert models["unfused"].message.startswith("The kernel Softplus is at fault. Output 0")
 
 
-@engines
 def test_a_kernel_that_no_model_calls_gets_the_shipped_inputs_or_is_untested(faulty):
-    kernels = faulty[0]
+    kernels = findings(faulty)
     assert (kernels["gelu"].status, kernels["gelu"].models) == ("passed", [])
     assert "abreast:ops" in kernels["gelu"].message
     assert (kernels["digamma"].status, kernels["Conv3d"].status) == ("untested", "untested")
 
 
-@engines
 @pytest.mark.slow
 def test_a_submodule_is_checked_if_it_runs_only_in_training_or_its_last_bits_vary(tmp_path):
     code = """
@@ -171,36 +174,49 @@ def test_a_submodule_is_checked_if_it_runs_only_in_training_or_its_last_bits_var
                 return self.linear(x)
         build = Net
     """
-    files = config('kernels = "kernels"') | module("net", code, 'inputs = ["4x8xf32"]')
+    files = config("torch", 'kernels = "kernels"') | torch_factory("net", code)
     files |= kernel("Extra", "return -args[1]") | kernel("Jitter", "return -args[1], args[1] * 0")
     files |= kernel("Steady", "return args[1] * 1, args[1] * 0")
-    found = {one.name: (one.status, (one.message or "")[:28]) for one in run(tmp_path, files).kernels}
+    found = {
+        finding.name: (finding.status, (finding.message or "")[:28])
+        for finding in run(tmp_path, files, mode="validate").kernels
+    }
     wrong = ("failed", "Output 0 has 32 of 32 values")
     assert found == {"Extra": wrong, "Jitter": wrong, "Steady": ("passed", "")}
 
 
-@engines
 @pytest.mark.slow
 def test_the_gate_compares_heads_kernels_with_bases(tmp_path):
-    shared = (
-        config('kernels = "kernels"\nbudget = 0.1') | net("net", "x @ self.weight") | kernel("exp", "return args[0]")
-    )
+    shared = config("torch", 'kernels = "kernels"') | net("net", "x @ self.weight") | kernel("exp", "return args[0]")
     shared["models/net/model.toml"] += "measure = false"
-    results = run(tmp_path, shared | kernel("mm", SLEEPY_MM), shared | kernel("mm", MM), mode="measure")
+    head, base = (shared | kernel("mm", f"{takes(milliseconds)}\n{MM}") for milliseconds in (5, 1))
+    results = run(tmp_path, head, base)
     report = judge([results])
     assert [(row.model, row.verdict) for row in report.rows if row.metric == "latency"] == [("kernel:mm", "regressed")]
-    assert [(one.name, one.fails_on_base) for one in results.kernels] == [("exp", True), ("mm", False)]
+    assert [(finding.name, finding.fails_on_base) for finding in results.kernels] == [("exp", True), ("mm", False)]
 
 
-@pytest.mark.parametrize(
-    ("fails", "expected"),
-    [(lambda some: "c" in some, "c"), (lambda some: "a" in some or "e" in some, "ae"), (lambda some: False, "")],
-)
-def test_halving_finds_every_kernel_that_fails_alone(fails, expected):
-    found = culprits("abcde", lambda some: "wrong" if fails(some) else None)
-    assert "".join(name for name, _ in found) == expected
+def test_a_kernel_that_is_wrong_on_base_too_says_so_and_one_that_head_lacks_is_gone(tmp_path):
+    right, wrong = "return args[0].clamp(min=0)", "return args[0].clamp(min=1)"
+    both = config("torch", 'kernels = "kernels"') | net("a", "torch.relu(x)") | kernel("relu", right, "_1")
+    both |= kernel("relu", wrong, "_2")
+    base = both | kernel("relu", right, "_3") | kernel("neg", "return 0 - args[0]")
+    results = run(tmp_path, both | kernel("relu", wrong, "_3"), base, mode="validate")
+    assert {finding.name: (finding.status, finding.fails_on_base) for finding in results.kernels} == {
+        "relu": ("passed", False),
+        "relu.2": ("failed", True),
+        "relu.3": ("failed", False),
+    }
+    assert results.manifest.on_base == ["a/default/cpu", "kernel:neg/default/cpu"]
+    assert {row.model: row.causes for row in judge([results]).rows if row.causes} == {"kernel:neg": ["removed"]}
 
 
-def test_kernels_that_fail_only_together_share_the_blame():
-    found = culprits("abcd", lambda some: "wrong" if {"a", "d"} <= set(some) else None)
-    assert found == [("a", "wrong"), ("d", "wrong")]
+def test_a_run_that_ends_while_examining_kernels_shows_them_as_pending(tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(KernelInspector, "examine", interrupted)
+    files = config("torch", 'kernels = "k"') | {"k/abs/abs_implementation.py": "abs_kernel_impl = None"}
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, files | torch_model("m"), mode="compile")
+    assert read_results(tmp_path / "results.json").pending == ["kernel:*/default/cpu"]

@@ -4,7 +4,7 @@ import pytest
 from abreast.run.batching import at_batch_size
 from abreast.schema.errors import InputError
 from abreast.worker.tensors import Tensor
-from tests.suite.scenes import benchmark, fetch
+from tests.support import benchmark, fetch
 
 ROW, TABLE, SCALAR = Tensor.of([[1, 2, 3]]), Tensor.of([[0, 1], [1, 0]]), Tensor.of(7)
 

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.suite.scenes import assert_matches, model, project, run
+from tests.support import assert_matches, by_name, model, onnx_of, project, run
 
 pytestmark = pytest.mark.engines
 
@@ -13,17 +13,6 @@ onnx = "../../common/old.onnx"
 [cases.default]
 inputs = "3x64xf32"
 [cases.no-shape]
-"""
-FLAGS = """
-onnx = "../../common/old.onnx"
-inputs = "3x64xf32"
-[on.engine.iree]
-skip = "These are ONNX Runtime's flags."
-[cases]
-taken.run-flags = ["graph_optimization_level=ORT_DISABLE_ALL", "--enable_mem_pattern=false"]
-strict.run-flags = ["session.disable_cpu_ep_fallback=1"]
-unknown.run-flags = ["graph_optimisation_level=0"]
-wrong.run-flags = ["graph_optimization_level=none"]
 """
 NOT_ON_IREE = '\non.engine.iree.skip = "ONNX Runtime alone."'
 
@@ -42,12 +31,6 @@ def save_old(path, weight):
     onnx.save(graph, path, save_as_external_data=True, location="old.data")
 
 
-def onnx_of(text):
-    import onnx
-
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 19]> {text}').SerializeToString()
-
-
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     home = tmp_path_factory.mktemp("onnx")
@@ -57,7 +40,6 @@ def root(tmp_path_factory):
     return project(
         home,
         model("old", OLD),
-        model("flags", FLAGS),
         model(
             "bf16",
             'onnx = "m.onnx"\ninputs = "2xbf16=1,2"\nexpected = ["2xbf16=1,2", "2xf32=1,2"]' + NOT_ON_IREE,
@@ -73,12 +55,12 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_iree(root):
-    return run(root)
+    return by_name(run(root / "out", root, mode="validate"))
 
 
 @pytest.fixture(scope="module")
 def on_ort(root):
-    return run(root, "ort")
+    return by_name(run(root / "out", root, target="ort", mode="validate"))
 
 
 def test_an_old_opset_with_a_dynamic_dimension_and_external_data_runs_on_iree(on_iree):
@@ -96,7 +78,9 @@ def test_a_dynamic_dimension_asks_for_inputs(on_iree):
 def test_new_external_data_is_seen_and_costs_no_new_compile(on_iree, root, tmp_path):
     head = shutil.copytree(root, tmp_path / "head")
     save_old(head / "common/old.onnx", -WEIGHT)
-    result = run(head, mode="measure", base=root, models=["old/default/*"], settings=["check='base'", "measure=false"])
+    result = by_name(
+        run(tmp_path / "out", head, root, models=["old/default/*"], settings=["check='base'", "measure=false"])
+    )
     assert "largest error" in result["old"].head.checked.changed
     assert result["old"].head.metrics["binary-size"].identical
 
@@ -104,19 +88,3 @@ def test_new_external_data_is_seen_and_costs_no_new_compile(on_iree, root, tmp_p
 def test_bf16_and_sequences_pass_through_onnx_runtime(on_ort):
     assert_matches(on_ort["bf16"], outputs=2)
     assert_matches(on_ort["pieces"], outputs=2)
-
-
-def test_run_flags_set_onnx_runtimes_options(on_ort):
-    facts = on_ort["flags/taken"].head.facts
-    assert facts["graph_optimization_level"].endswith("ORT_DISABLE_ALL")
-    assert facts["enable_mem_pattern"] == "False"
-    assert "disable" in on_ort["flags/strict"].head.message
-    assert "no attribute of SessionOptions" in on_ort["flags/unknown"].head.message
-    assert "Choose from ORT_DISABLE_ALL" in on_ort["flags/wrong"].head.message
-
-
-def test_the_model_that_probes_a_device_runs():
-    from abreast.engines.onnxruntime.worker.tasks import Probe
-    from abreast.worker import Context
-
-    assert Probe("cpu", ()).run(Context(None, None)) == "CPUExecutionProvider"

@@ -1,15 +1,15 @@
 import json
 import shutil
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from abreast.engines.torch import listed_ops
 from abreast.schema.settings.model import Ops
 from tests.support import abreast, write
+from tests.tools import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels"
+EXAMPLE = ROOT / "examples" / "kernels"
 OPS = Ops(forward=["aten.mm.default", "aten.relu.default"], backward=["aten.mm.default"])
 
 

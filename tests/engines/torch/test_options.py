@@ -7,13 +7,13 @@ import pytest
 
 from abreast.run.preparation import MissingDeviceError
 from abreast.sides import machine
-from tests.run.torch_scenes import config, heads, module, passed, run
+from tests.support import config, heads, passed, run, torch_factory
 
 pytestmark = pytest.mark.engines
 
 VARIANTS = """
     models = ["convnet", "lstm/*/variant=half", "lstm/*/variant=int8", "lstm/*/variant=last"]
-    [targets.t.variants]
+    [targets.cpu.variants]
     plain = {}
     training = { mode = "training" }
     bf16 = { precision = "bf16" }
@@ -53,8 +53,10 @@ TREACHEROUS = """
 
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):
-    results = run(tmp_path_factory.mktemp("variants"), config(VARIANTS, "abreast:smoke"))
-    return {(one.model, one.variant["variant"]): one.head for one in results.benchmarks}
+    results = run(
+        tmp_path_factory.mktemp("variants"), config("torch", VARIANTS, suite="abreast:smoke"), mode="validate"
+    )
+    return {(result.model, result.variant["variant"]): result.head for result in results.benchmarks}
 
 
 def count(fact):
@@ -137,24 +139,24 @@ def test_a_preloaded_library_is_the_one_that_gets_the_calls(variants, name, opti
 
 def test_an_option_that_makes_the_model_wrong_fails_and_is_not_timed(tmp_path):
     target = """
-        [targets.t.variants]
+        [targets.cpu.variants]
         half = { precision = "fp16" }
         threads = { threads = 2 }
         mixed = { mode = "training", precision = "bf16" }
     """
-    files = config(target) | module("net", TREACHEROUS, 'inputs = ["4x8xf32"]')
-    found = {one.variant["variant"]: one.head for one in run(tmp_path, files, mode="measure").benchmarks}
-    assert [(one.status, one.stage, one.metrics) for one in found.values()] == [("failed", "check", {})] * 3
+    files = config("torch", target) | torch_factory("net", TREACHEROUS)
+    found = {result.variant["variant"]: result.head for result in run(tmp_path, files).benchmarks}
+    assert [(result.status, result.stage, result.metrics) for result in found.values()] == [("failed", "check", {})] * 3
     assert "off by 20.0% of its length; fp16 may be 1%" in found["half"].message
     assert "Checked against the reference" in found["threads"].message
     assert "The outputs match, but 2 of 2 gradients are off" in found["mixed"].message
 
 
 def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_path):
-    target = 'models = ["transformer"]\ninstances = 2\nbatch-size = 3\nbudget = 0.1\nbind = ["cores", "none"]'
+    target = 'models = ["transformer"]\ninstances = 2\nbatch-size = 3\nbind = ["cores", "none"]'
     found = {
-        one.variant["bind"]: one.head
-        for one in run(tmp_path, config(target, "abreast:smoke"), mode="measure").benchmarks
+        result.variant["bind"]: result.head
+        for result in run(tmp_path, config("torch", target, suite="abreast:smoke")).benchmarks
     }
     metrics = passed(found["cores"]).metrics
     per_second = 2 * 3 * 1000 / metrics["latency"].samples[0]
@@ -169,19 +171,10 @@ def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_pa
 
 
 @pytest.mark.slow
-@pytest.mark.needs("tcmalloc")
-def test_the_batch_size_and_the_allocator_work_for_another_engine(tmp_path):
-    target = 'models = ["convnet"]\nbatch-size = 2\nallocator = "tcmalloc"'
-    (outcome,) = heads(run(tmp_path, config(target, "abreast:smoke", "onnxruntime"))).values()
-    assert passed(outcome).facts["allocator"].startswith("libtcmalloc")
-    assert (outcome.facts["inputs"], outcome.checked.compared) == ("2x3x32x32xf32", 1)
-
-
-@pytest.mark.slow
 def test_a_library_that_does_not_load_is_a_failure_and_not_a_warning(tmp_path):
     target = f'allocator = "jemalloc"\nmodels = ["lstm"]\nenv = {{ LD_LIBRARY_PATH = "{tmp_path}/head/my libs" }}'
-    files = config(target, "abreast:smoke") | {"my libs/libjemalloc.so.2": "not a library"}
-    (outcome,) = heads(run(tmp_path, files)).values()
+    files = config("torch", target, suite="abreast:smoke") | {"my libs/libjemalloc.so.2": "not a library"}
+    (outcome,) = heads(run(tmp_path, files, mode="validate")).values()
     assert (outcome.status, outcome.stage) == ("failed", "run")
     assert "did not take effect: the process uses libc" in outcome.message
 
@@ -189,11 +182,11 @@ def test_a_library_that_does_not_load_is_a_failure_and_not_a_warning(tmp_path):
 def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):
     target = """
         models = ["convnet"]
-        [targets.t.variants]
+        [targets.cpu.variants]
         named = { compiler = "aot_eager", mode = "training" }
         misspelt = { compiler = "indcutor" }
     """
-    named, misspelt = heads(run(tmp_path, config(target, "abreast:smoke"))).values()
+    named, misspelt = heads(run(tmp_path, config("torch", target, suite="abreast:smoke"), mode="validate")).values()
     assert passed(named).facts["compiler"].startswith("aot_eager: graphs 1,")
     assert (named.metrics["compile-time"].unit, named.checked.compared) == ("s", 19)
     assert named.metrics["compile-time"].samples[0] > 0
@@ -205,10 +198,10 @@ def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):
 @pytest.mark.needs("g++")
 def test_inductor_compiles_cold_for_each_benchmark_and_is_then_timed(tmp_path):
     # Both variants have the same graph, so a shared cache would give the second a hit.
-    target = 'compiler = "inductor"\nbind = ["cores", "none"]\nbudget = 0.1'
+    target = 'compiler = "inductor"\nbind = ["cores", "none"]'
     code = "def build(): return nn.Sequential(nn.Linear(8, 8), nn.GELU(), nn.LayerNorm(8))"
-    files = config(target) | module("net", code, 'inputs = ["4x8xf32"]')
-    for outcome in heads(run(tmp_path, files, mode="measure")).values():
+    files = config("torch", target) | torch_factory("net", code)
+    for outcome in heads(run(tmp_path, files)).values():
         assert passed(outcome).facts["compiler"] == "inductor: graphs 1, graph breaks 0, cache hits 0"
         assert len(outcome.metrics["compile-time"].samples) == 1
         assert len(outcome.metrics["latency"].samples) >= 6
@@ -224,14 +217,14 @@ def test_a_missing_gpu_is_an_error_and_never_the_cpu(tmp_path, device):
     if has_gpu(device):
         pytest.skip(f"this machine has a {device} device")
     with pytest.raises(MissingDeviceError, match=r"(built without|finds no) (CUDA|ROCm)"):
-        run(tmp_path, config(f'device = "{device}"', "abreast:smoke"))
+        run(tmp_path, config("torch", f'device = "{device}"', suite="abreast:smoke"), mode="validate")
 
 
 @pytest.mark.parametrize("device", ["cuda", "rocm"])
 def test_a_model_infers_and_trains_on_a_gpu(tmp_path, device):
     if not has_gpu(device):
         pytest.skip(f"this machine has no {device} device")
-    target = f'device = "{device}"\nmode = ["inference", "training"]\nmodels = ["convnet"]\nbudget = 0.1'
-    for outcome in heads(run(tmp_path, config(target, "abreast:smoke"), mode="measure")).values():
+    target = f'device = "{device}"\nmode = ["inference", "training"]\nmodels = ["convnet"]'
+    for outcome in heads(run(tmp_path, config("torch", target, suite="abreast:smoke"))).values():
         assert (passed(outcome).facts["device"], outcome.checked.against) == ("cuda:0", "reference")
         assert outcome.metrics["peak-device-memory"].samples[0] > 0

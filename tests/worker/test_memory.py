@@ -1,11 +1,10 @@
-"""Memory limits, and what a run does when memory is short."""
+"""The limits of containers and services."""
 
 import pytest
 
 from abreast.sides import machine
 from abreast.worker import memory
 from abreast.worker.memory import Limit
-from tests.run.checkouts import CONFIG, model, run
 from tests.support import write
 
 STAT = "anon 1000\nfile 2500\nshmem 100\n"
@@ -33,25 +32,3 @@ def test_the_tightest_limit_decides_what_is_free_and_which_weights_are_copied(mo
     monkeypatch.setattr(memory, "limits", lambda: [Limit(6000, 100), Limit(9000, 5000)])
     assert machine.free_memory() == 4000
     assert (memory.worth_copying(999), memory.worth_copying(1000)) == (True, False)
-
-
-@pytest.mark.engines
-@pytest.mark.slow
-def test_pytorch_pairs_have_parents_of_their_own_and_survive_running_out_of_memory_among_idle_ones(tmp_path):
-    """The model notes its parent, and is killed as by the kernel if more than two others of its side are alive."""
-    forward = f"""
-        if not hasattr(self, "seen"):
-            self.seen = True
-            with open({str(tmp_path)!r} + "/parents-" + os.path.basename(os.getcwd()), "a+") as file:
-                print(os.getppid(), file=file)
-                file.seek(0)
-                others = set(file.read().split()[2:]) - {{str(os.getppid())}}
-            if sum(os.path.exists("/proc/" + pid) for pid in others) > 2:
-                os.kill(os.getpid(), signal.SIGKILL)
-        return x
-    """
-    files = model("m", forward, 'inputs = ["4xf32"]\ncheck = "runs"') | {"abreast.toml": CONFIG.replace("0.1", "5")}
-    found, _ = run(tmp_path, files, files)
-    assert (found["m"].base.status, found["m"].head.status) == ("passed", "passed")
-    pairs = len(found["m"].head.metrics["latency"].samples)
-    assert len(set((tmp_path / "parents-head").read_text().split())) >= pairs >= 6

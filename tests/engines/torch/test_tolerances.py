@@ -6,6 +6,7 @@ from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker.tensors import Tensor
 
 VALUES = np.random.RandomState(0).standard_normal(200)
+SCORES = np.random.RandomState(0).standard_normal((16, 16)).astype(np.float32)
 
 
 def output(values):
@@ -61,3 +62,16 @@ def test_a_gradient_that_is_only_rounding_noise_passes():
 
 def test_missing_gradients_are_a_failure():
     assert "gradients" in problem([output(VALUES)], [output(VALUES), gradient("a", VALUES)])
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_does_not_widen_the_bound_of_a_low_precision(mask):
+    right, wrong = ([output(np.where(np.tri(16), scores, mask))] for scores in (SCORES, -SCORES))
+    assert "is off by" in problem(wrong, right, "bf16")
+
+
+def test_an_outputs_own_limits_hold_in_low_precision_too():
+    got, right = [Tensor.of(SCORES + 0.2 * SCORES.T)], [Tensor.of(SCORES)]
+    assert compare(got, right, "int8", Tolerance()).problem is None
+    assert "cosine" in compare(got, right, "int8", Tolerance(outputs={"0": Limits(cosine=0.9999)})).problem
+    assert "no output" in compare(got, right, "int8", Tolerance(outputs={"typo": Limits(top_k=1)})).problem

@@ -1,0 +1,107 @@
+"""Timing calls in pairs of processes. The models that get a verdict move the worker's clock themselves."""
+
+from statistics import median
+
+import pytest
+
+from abreast.compare.stats.paired import REPORT_RISK
+from tests.support import by_name, config, heads, run, takes, torch_model, verdicts
+
+pytestmark = pytest.mark.engines
+
+RARELY_SLOW = f"""
+    self.calls = getattr(self, "calls", 0) + 1
+    {takes("30 if self.calls % 5 == 0 else 1")}
+    return x
+"""
+
+
+def steady(name, milliseconds):
+    return torch_model(name, f"{takes(milliseconds)}\nreturn x")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    base = steady("slower", 1) | steady("faster", 8) | steady("rarely-slow", 1)
+    head = steady("slower", 8) | steady("faster", 1) | torch_model("rarely-slow", RARELY_SLOW)
+    head |= torch_model("waits", "time.sleep(0.008)\nreturn x")
+    return run(tmp_path_factory.mktemp("calls"), head, base, engine="torch")
+
+
+def test_slowdowns_and_speedups_are_found_even_when_they_are_rare(results):
+    found = verdicts(results, "latency")
+    assert [found[name] for name in ("slower", "faster", "rarely-slow")] == ["regressed", "improved", "regressed"]
+
+
+def test_the_time_that_a_model_waits_is_part_of_its_samples(results):
+    # Its CPU time is a hundredth of this, and a busy machine only adds to a wait.
+    assert median(heads(results)["waits"].metrics["latency"].samples) > 6
+
+
+def test_each_sample_is_a_process_and_both_sides_did_the_same_batches(results):
+    slower = by_name(results)["slower"]
+    base, head = slower.base.metrics["latency"], slower.head.metrics["latency"]
+    assert (base.samples, head.samples, len(head.batches)) == ([1] * 6, [8] * 6, 6)
+    assert [batches.calls for batches in base.batches] == [batches.calls for batches in head.batches]
+    assert slower.head.metrics["throughput"].samples == [1000 / 8] * 6
+
+
+def test_a_sample_is_the_time_of_a_call_less_that_which_other_programs_took(results):
+    latency = heads(results)["waits"].metrics["latency"]
+    first = latency.batches[0]
+    assert latency.samples[0] == pytest.approx((sum(first.wall) - sum(first.queued)) / sum(first.calls) / 1e6)
+
+
+def test_the_rows_together_risk_no_more_than_a_report_may(results):
+    metrics = [metric for head in heads(results).values() for metric in head.metrics.values()]
+    assert 0 < sum(metric.risk or 0 for metric in metrics) <= REPORT_RISK
+
+
+def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
+    only_one = f"""
+        import fcntl
+        if not hasattr(self, "device"):
+            self.device = open({str(tmp_path / "device")!r}, "w")
+            try:
+                fcntl.flock(self.device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise MemoryError("the device is full")
+        return x
+    """
+    found = by_name(run(tmp_path, torch_model("m", only_one), torch_model("m", only_one), engine="torch"))
+    assert found["m"].head.facts["sides"] == "one at a time"
+    assert len(found["m"].base.metrics["latency"].samples) >= 6
+
+
+def test_a_crash_in_the_first_timed_pair_is_not_taken_for_a_lack_of_memory(tmp_path):
+    once = """
+        self.calls = getattr(self, "calls", 0) + 1
+        if self.calls == 2 and not os.path.exists("crashed"):
+            open("crashed", "w")
+            os.abort()
+        return x * 2
+    """
+    found = by_name(run(tmp_path, torch_model("m", once), torch_model("m"), engine="torch"))
+    assert (found["m"].head.stage, found["m"].head.message) == ("measure", "The worker crashed (SIGABRT).")
+
+
+@pytest.mark.slow
+def test_pytorch_pairs_have_fork_servers_of_their_own_and_survive_running_out_of_memory_among_idle_ones(tmp_path):
+    """The model notes its fork server, and is killed as by the kernel if more than two others of its side are alive."""
+    forward = f"""
+        if not hasattr(self, "seen"):
+            self.seen = True
+            with open({str(tmp_path)!r} + "/servers-" + os.path.basename(os.getcwd()), "a+") as file:
+                print(os.getppid(), file=file)
+                file.seek(0)
+                others = set(file.read().split()[2:]) - {{str(os.getppid())}}
+            if sum(os.path.exists("/proc/" + pid) for pid in others) > 2:
+                os.kill(os.getpid(), signal.SIGKILL)
+        {takes(1)}
+        return x
+    """
+    files = torch_model("m", forward, 'inputs = ["4xf32"]\ncheck = "runs"') | config("torch", budget=5)
+    found = by_name(run(tmp_path, files, files))
+    assert (found["m"].base.status, found["m"].head.status) == ("passed", "passed")
+    pairs = len(found["m"].head.metrics["latency"].samples)
+    assert len(set((tmp_path / "servers-head").read_text().split())) >= pairs >= 6
