@@ -1,3 +1,4 @@
+import compileall
 import os
 
 import pytest
@@ -8,6 +9,12 @@ from tests.support import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    # Under PYTHONDONTWRITEBYTECODE, each of the tests' thousands of processes would compile abreast again.
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        compileall.compile_dir(tools.ROOT / "bot", quiet=1)
 
 
 def pytest_runtest_setup(item):

@@ -3,6 +3,7 @@
 A project is a dict of {relative path: content}. Join its parts with `|`.
 """
 
+import contextlib
 import io
 import json
 import os
@@ -15,7 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from click.testing import CliRunner
 
+from abreast import cli
 from abreast.build.builder import StepBuilder
 from abreast.compare.judge import judge
 from abreast.git import IDENTITY, Repository
@@ -151,6 +154,15 @@ def abreast(*args, cwd=None, env=None, status=0):
     )
     assert done.returncode == status, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
+
+
+def invoke(*args, cwd=None, env=None, status=0):
+    """Like `abreast`, in this process, which spares a second of imports. Use it unless the process is the point."""
+    words = [str(arg) for arg in args]
+    with contextlib.chdir(cwd or Path.cwd()):
+        done = CliRunner().invoke(cli.abreast, words, env=env, prog_name="abreast", catch_exceptions=False)
+    assert done.exit_code == status, f"exit status {done.exit_code}\n{done.stdout}\n{done.stderr}"
+    return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
 
 
 def with_files_of_at_most(size, *args, cwd=None):
