@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from abreast.compare.stats.paired import LOOKS, REPORT_RISK
+from abreast.compare.stats.paired import INTERIM_ANALYSES, REPORT_ALPHA
 from abreast.git import Repository
 from abreast.history.changes import Values, trend_of
 from abreast.history.reader import Reader
@@ -88,8 +88,12 @@ def simulated_runs(noise: Recording, step: int | None, random: np.random.Generat
         before, after = (STEP if step is not None and at >= step else 1 for at in (commit - 1, commit))
         halves = random.choice(noise.ratios, _MOST_PAIRS) / 2
         base, head = level * before * np.exp(-halves), level * after * np.exp(halves)
-        looks = (n for n in LOOKS if n >= _MOST_PAIRS or is_settled(base[:n], head[:n], REPORT_RISK / 100, MIN_EFFECT))
-        count = next(looks)
+        analyses = (
+            n
+            for n in INTERIM_ANALYSES
+            if n >= _MOST_PAIRS or is_settled(base[:n], head[:n], REPORT_ALPHA / 100, MIN_EFFECT)
+        )
+        count = next(analyses)
         yield base[:count], head[:count]
 
 

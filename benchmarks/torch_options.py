@@ -56,7 +56,7 @@ def cells(result: BenchmarkResult) -> list[str]:
     if result.head.status != "passed":
         return [result.head.status, "", ""]
     base, head = result.base.metrics, result.head.metrics
-    found = paired.estimate(base["throughput"].samples, head["throughput"].samples, paired.REPORT_RISK)
+    found = paired.estimate(base["throughput"].samples, head["throughput"].samples, paired.REPORT_ALPHA)
     assert found.interval
     compiling = f", after {head['compile-time'].samples[0]:.0f} s to compile" if "compile-time" in head else ""
     return [

@@ -53,16 +53,16 @@ def draw(pools: list[Values], rows: int, random: np.random.Generator) -> Values:
 def measure(ratios: Values, risk: float, min_effect: float) -> paired.Estimate:
     """One row, through the code that a run uses."""
     base, head = [1.0] * len(ratios), np.exp(ratios).tolist()
-    looks = (n for n in paired.LOOKS if schedule.is_settled(base[:n], head[:n], risk, min_effect))
-    count = next(looks, schedule.MOST_PAIRS)
+    analyses = (n for n in paired.INTERIM_ANALYSES if schedule.is_settled(base[:n], head[:n], risk, min_effect))
+    count = next(analyses, schedule.MOST_PAIRS)
     return paired.estimate(base[:count], head[:count], risk)
 
 
 def alarms(ratios: Values, risk: float, min_effect: float) -> NDArray[np.bool_]:
     """For speed, only rows that are 3 standard errors from zero at some look are measured. No other can alarm."""
-    looks = np.array(paired.LOOKS)
-    means, squares = (np.cumsum(values, axis=1)[:, looks - 1] / looks for values in (ratios, ratios**2))
-    errors = np.sqrt(np.maximum(squares - means**2, 0) / (looks - 1))
+    analyses = np.array(paired.INTERIM_ANALYSES)
+    means, squares = (np.cumsum(values, axis=1)[:, analyses - 1] / analyses for values in (ratios, ratios**2))
+    errors = np.sqrt(np.maximum(squares - means**2, 0) / (analyses - 1))
     found = ((np.abs(means) > 3 * errors + paired.BIAS) & (np.abs(means) > 0.9 * min_effect)).any(axis=1)
     for row in np.flatnonzero(found):
         found[row] = paired.decide(measure(ratios[row], risk, min_effect), min_effect) in ("regressed", "improved")
@@ -70,7 +70,7 @@ def alarms(ratios: Values, risk: float, min_effect: float) -> NDArray[np.bool_]:
 
 
 def row_risk(rows: int) -> float:
-    return paired.REPORT_RISK * schedule.ALPHA_SHARES["latency"] / rows
+    return paired.REPORT_ALPHA * schedule.ALPHA_SHARES["latency"] / rows
 
 
 def false_alarms(pools: list[Values], rows: int, min_effect: float) -> float:

@@ -14,8 +14,11 @@ def pairs(change, scatter, count, seed=0):
 
 def measure(change, scatter, risk, min_effect, seed):
     """As a run does it, with every chance to stop early."""
-    base, head = pairs(change, scatter, paired.LOOKS[-1], seed)
-    count = next((n for n in paired.LOOKS if is_settled(base[:n], head[:n], risk, min_effect)), paired.LOOKS[-1])
+    base, head = pairs(change, scatter, paired.INTERIM_ANALYSES[-1], seed)
+    count = next(
+        (n for n in paired.INTERIM_ANALYSES if is_settled(base[:n], head[:n], risk, min_effect)),
+        paired.INTERIM_ANALYSES[-1],
+    )
     return paired.estimate(base[:count], head[:count], risk)
 
 

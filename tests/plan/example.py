@@ -3,7 +3,7 @@
 import tomllib
 
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.records import parse
 from abreast.schema.settings.config import Config
 
@@ -52,4 +52,4 @@ CONFIG = config()
 
 
 def plan(body="", under=CONFIG, base=None, **request):
-    return make_plan(under, Request(body=body, **{"changed": ["compiler/tile.cpp"]} | request), base)
+    return make_plan(under, PlanRequest(body=body, **{"changed": ["compiler/tile.cpp"]} | request), base)

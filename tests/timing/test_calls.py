@@ -4,7 +4,7 @@ from statistics import median
 
 import pytest
 
-from abreast.compare.stats.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_ALPHA
 from tests.support import by_name, config, heads, run, takes, torch_model, verdicts
 
 pytestmark = pytest.mark.engines
@@ -54,7 +54,7 @@ def test_a_sample_is_the_time_of_a_call_less_that_which_other_programs_took(resu
 
 def test_the_rows_together_risk_no_more_than_a_report_may(results):
     metrics = [metric for head in heads(results).values() for metric in head.metrics.values()]
-    assert 0 < sum(metric.risk or 0 for metric in metrics) <= REPORT_RISK
+    assert 0 < sum(metric.risk or 0 for metric in metrics) <= REPORT_ALPHA
 
 
 def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):

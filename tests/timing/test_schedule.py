@@ -1,6 +1,6 @@
 import pytest
 
-from abreast.compare.stats.paired import LOOKS
+from abreast.compare.stats.paired import INTERIM_ANALYSES
 from abreast.schema.results import Batches
 from abreast.timing.schedule import Rounds, against_noise, is_settled, is_spent, rounds, slot_of
 
@@ -47,7 +47,7 @@ def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(megabytes,
 
 def test_even_a_clear_answer_stops_measuring_only_at_a_look():
     clear = [count for count in range(2, 130) if is_settled([1.0] * count, [2.0] * count, 1e-4, 0.02)]
-    assert clear == list(LOOKS)
+    assert clear == list(INTERIM_ANALYSES)
 
 
 def test_a_spent_budget_stops_at_an_even_count_of_at_least_six():

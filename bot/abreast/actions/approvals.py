@@ -9,7 +9,7 @@ from abreast.github.actions import Trigger
 from abreast.github.client import Client
 from abreast.plan.acceptance import approvals_in_force
 from abreast.plan.planner import approve
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.gate import ACCEPTANCES
 from abreast.schema.plan import Approval
 from abreast.schema.settings.config import Config
@@ -26,7 +26,9 @@ def carried(last: LastPlan | None, trigger: Trigger, is_first_sight: bool) -> li
     return [approval for approval in last.plan.approvals if approval.label != _label_of(trigger)]
 
 
-def with_the_events(client: Client, trigger: Trigger, request: Request, config: Config, base: Config | None) -> Request:
+def with_the_events(
+    client: Client, trigger: Trigger, request: PlanRequest, config: Config, base: Config | None
+) -> PlanRequest:
     """With the approval that this event gives, if any. It covers the pull request as the event's payload has it."""
     event, label = trigger.event, _label_of(trigger)
     if event.action != "labeled" or label is None or event.pull_request is None or event.sender is None:
@@ -42,7 +44,7 @@ def with_the_events(client: Client, trigger: Trigger, request: Request, config: 
     return replace(request, approvals=[*request.approvals, approval])
 
 
-def vouched(client: Client, request: Request, claimed: Sequence[Approval]) -> Request:
+def vouched(client: Client, request: PlanRequest, claimed: Sequence[Approval]) -> PlanRequest:
     """With those of another run's approvals that fit the live pull request, and whose givers have write access."""
     fitting = approvals_in_force(replace(request, approvals=claimed))
     return replace(request, approvals=[approval for approval in fitting if code.can_write(client, approval.by)])

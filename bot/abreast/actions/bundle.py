@@ -12,7 +12,7 @@ from zipfile import ZipFile, ZipInfo
 
 from abreast.github import archives, runs
 from abreast.github.client import Client
-from abreast.github.payloads import Artifact
+from abreast.github.payloads import WorkflowArtifact
 from abreast.schema.errors import InputError
 from abreast.schema.files import MAX_JSON_BYTES, decode, parse_json, write_record
 from abreast.schema.plan import Plan
@@ -42,29 +42,29 @@ class Bundle:
             write_record(folder / "results" / f"{number:03}.json", results)
 
 
-def current(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+def current(artifacts: Iterable[WorkflowArtifact]) -> dict[str, WorkflowArtifact]:
     """One run's artifacts by their names less the attempt. Planning anew makes all earlier results void."""
     named = _by_attempt(artifacts)
     planned = max((attempt for attempt, name, _ in named if name == PLAN), default=0)
     return {name: artifact for attempt, name, artifact in named if attempt >= planned or name == JOBS}
 
 
-def results_of_any_attempt(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+def results_of_any_attempt(artifacts: Iterable[WorkflowArtifact]) -> dict[str, WorkflowArtifact]:
     """The newest for each key, void or not: a finding stands until other results have come."""
     return stored_results({name: artifact for _, name, artifact in _by_attempt(artifacts)})
 
 
-def stored_results(artifacts: dict[str, Artifact]) -> dict[str, Artifact]:
+def stored_results(artifacts: dict[str, WorkflowArtifact]) -> dict[str, WorkflowArtifact]:
     """By their legs' keys."""
     return {name.removeprefix(RESULTS): each for name, each in artifacts.items() if name.startswith(RESULTS)}
 
 
-def fetch_plan(client: Client, artifact: Artifact) -> Plan:
+def fetch_plan(client: Client, artifact: WorkflowArtifact) -> Plan:
     with archives.open_artifact(client, artifact, MAX_JSON_BYTES) as archive:
         return _read(Plan, archive, _member(archive, "plan.json"))
 
 
-def fetch_results(client: Client, artifact: Artifact) -> Results:
+def fetch_results(client: Client, artifact: WorkflowArtifact) -> Results:
     with archives.open_artifact(client, artifact, MAX_JSON_BYTES) as archive:
         return _read(Results, archive, _member(archive, "results.json"))
 
@@ -80,7 +80,7 @@ def fetch_bundle(client: Client, run: int) -> Bundle | None:
         return Bundle(plan, [_read(Results, archive, each) for each in members])
 
 
-def _by_attempt(artifacts: Iterable[Artifact]) -> list[tuple[int, str, Artifact]]:
+def _by_attempt(artifacts: Iterable[WorkflowArtifact]) -> list[tuple[int, str, WorkflowArtifact]]:
     named = [(int(found[2]), found[1], each) for each in artifacts if (found := _NAME.fullmatch(each.name))]
     return sorted(named, key=lambda each: each[0])
 

@@ -11,7 +11,7 @@ from abreast.compare.shards import PENDING
 from abreast.github import runs
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
-from abreast.github.payloads import Artifact, WorkflowJob
+from abreast.github.payloads import WorkflowArtifact, WorkflowJob
 from abreast.plan.reuse import leg_key
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_atomic
@@ -24,7 +24,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10.0, 180.0
 _FATES = {"cancelled": "its job was cancelled", "timed_out": "its job ran out of time", "failure": "its job failed"}
 _LATE = 'it was asked for after this run began. The next run starts it, as does "Re-run all jobs"'
 
-_Fetch = Callable[[Artifact], Results]
+_Fetch = Callable[[WorkflowArtifact], Results]
 
 
 def collect(client: Client, trigger: Trigger) -> Bundle:
@@ -96,7 +96,7 @@ def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
 def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
     origin = plan.origin
     assert origin
-    stored: dict[str, tuple[Artifact, WorkflowJob | None]] = {}
+    stored: dict[str, tuple[WorkflowArtifact, WorkflowJob | None]] = {}
     numbers = [origin.run, *origin.earlier_runs] if plan.legs else []
     keys = _keys(plan)
     # Jobs are read first: one that has ended by then has uploaded all that it will.

@@ -11,11 +11,11 @@ from abreast.actions.subject import Subject, find_subject
 from abreast.github import actions, code, runs
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
-from abreast.github.payloads import Run
+from abreast.github.payloads import WorkflowRun
 from abreast.plan import reuse
 from abreast.plan.acceptance import approvals_in_force
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Request, Standing
+from abreast.plan.request import PlanRequest, Standing
 from abreast.report.escape import markdown
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json, parse_toml
@@ -125,7 +125,7 @@ def _read_needs() -> Mapping[str, JobResult]:
     raise InputError("The input needs is not the needs context. Write `needs: ${{ toJSON(needs) }}`.")
 
 
-def _last_plan(client: Client, trigger: Trigger, run: Run, resumed: Plan | None) -> LastPlan | None:
+def _last_plan(client: Client, trigger: Trigger, run: WorkflowRun, resumed: Plan | None) -> LastPlan | None:
     if trigger.event.pull_request is None:
         return None
     if resumed and resumed.origin and resumed.origin.attempt == trigger.attempt:
@@ -134,7 +134,7 @@ def _last_plan(client: Client, trigger: Trigger, run: Run, resumed: Plan | None)
 
 
 def _origin(
-    trigger: Trigger, run: Run, last: LastPlan | None, earlier: Reusable, needs: Mapping[str, JobResult]
+    trigger: Trigger, run: WorkflowRun, last: LastPlan | None, earlier: Reusable, needs: Mapping[str, JobResult]
 ) -> Origin:
     pull = trigger.event.pull_request
     origin = Origin(
@@ -158,7 +158,7 @@ def _origin(
     return origin.model_copy(update={"standing_jobs": failed})
 
 
-def _approved(client: Client, run: Run, subject: Subject, carried: list[Approval]) -> Request:
+def _approved(client: Client, run: WorkflowRun, subject: Subject, carried: list[Approval]) -> PlanRequest:
     """With the approvals of earlier runs. A dispatch has none of its own, so it reads the pull request's."""
     request = subject.request
     if request.event != "workflow_dispatch" or subject.pull is None or request.author_can_write:
@@ -169,7 +169,7 @@ def _approved(client: Client, run: Run, subject: Subject, carried: list[Approval
     return approvals.vouched(client, request, last.plan.approvals)
 
 
-def _unplanned(request: Request, base: Config | None) -> Plan:
+def _unplanned(request: PlanRequest, base: Config | None) -> Plan:
     """What is known if planning fails. The next plan needs its approvals."""
     return Plan(
         head=request.head,
@@ -182,7 +182,7 @@ def _unplanned(request: Request, base: Config | None) -> Plan:
 
 
 def _with_standing_findings(
-    client: Client, config: Config, request: Request, base: Config | None, origin: Origin
+    client: Client, config: Config, request: PlanRequest, base: Config | None, origin: Origin
 ) -> tuple[Plan, Origin]:
     plan = make_plan(config, request, base)
     review = standing.review(client, origin.launches, plan, config, base)

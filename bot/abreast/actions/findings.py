@@ -10,7 +10,7 @@ from abreast.history.findings import RegressionGroup, lasting_regressions, match
 from abreast.history.project import Project
 from abreast.schema.errors import InputError
 from abreast.schema.files import parse_json
-from abreast.schema.history import Claim
+from abreast.schema.history import IssueClaim
 from abreast.schema.records import parse
 
 NEW_ISSUES_A_RUN = 10
@@ -25,7 +25,7 @@ def keep_issues(project: Project) -> Iterator[str]:
         yield f"No recent regression in {len(history.series)} series."
         return
 
-    def text(finding: RegressionGroup, claim: Claim) -> tuple[str, str, str]:
+    def text(finding: RegressionGroup, claim: IssueClaim) -> tuple[str, str, str]:
         body = issue_text.body(finding, history, project.web_address, project.config.history.dashboard_url)
         return claim.model_dump_json(), issue_text.title(finding, history), body
 
@@ -45,9 +45,9 @@ def keep_issues(project: Project) -> Iterator[str]:
         yield f"{len(fresh) - NEW_ISSUES_A_RUN} smaller findings wait for the next run."
 
 
-def _claims(issues: list[Issue]) -> Iterator[tuple[Issue, Claim]]:
+def _claims(issues: list[Issue]) -> Iterator[tuple[Issue, IssueClaim]]:
     for issue in issues:
         try:
-            yield issue, parse(Claim, parse_json(issue.mark, issue.url), issue.url)
+            yield issue, parse(IssueClaim, parse_json(issue.mark, issue.url), issue.url)
         except InputError as error:
             terminal.log(f"Passed over the hidden mark of {error}")

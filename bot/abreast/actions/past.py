@@ -7,7 +7,7 @@ from abreast.actions import bundle
 from abreast.github import actions, runs
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
-from abreast.github.payloads import PullRequest, Run
+from abreast.github.payloads import PullRequest, WorkflowRun
 from abreast.schema.errors import InputError
 from abreast.schema.plan import Origin, Plan
 
@@ -33,7 +33,7 @@ class Reusable:
     stored: set[str] = field(default_factory=set)
 
 
-def last_plan(client: Client, run: Run, attempt: int, pull: PullRequest) -> LastPlan | None:
+def last_plan(client: Client, run: WorkflowRun, attempt: int, pull: PullRequest) -> LastPlan | None:
     """Of the workflow that `run` belongs to. A first attempt has no past of its own."""
     newest: LastPlan | None = None
     superseded = False
@@ -69,7 +69,7 @@ def reusable(client: Client, trigger: Trigger, last: LastPlan | None, resumed: P
     return Reusable()
 
 
-def _is_of(run: Run, pull: PullRequest) -> bool:
+def _is_of(run: WorkflowRun, pull: PullRequest) -> bool:
     source = run.head_repository and run.head_repository.full_name
     expected = pull.head.repo and pull.head.repo.full_name
     return (run.event, source, run.head_branch) == ("pull_request", expected, pull.head.ref)

@@ -5,14 +5,14 @@ from pathlib import Path
 from abreast.actions.dispatch import container_of
 from abreast.github import actions
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.settings.config import CONFIG_NAME, read_config
 
 
 def announce_route(checkout: Path, target: str) -> None:
     config = read_config(checkout / CONFIG_NAME)
     config.target(target)  # A preset would plan, but names no one runner.
-    plan = make_plan(config, Request(event="workflow_dispatch", targets=[target]))
+    plan = make_plan(config, PlanRequest(event="workflow_dispatch", targets=[target]))
     leg = next(leg for leg in plan.legs if leg.target == target)
     route = {"runs-on": leg.runs_on, "container": leg.container and container_of(leg.container), "extras": leg.extras}
     actions.write_outputs({"leg": route})

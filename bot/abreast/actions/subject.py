@@ -6,13 +6,13 @@ from abreast.github import code
 from abreast.github.actions import Trigger
 from abreast.github.client import Client
 from abreast.github.payloads import PullRequest
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.errors import InputError
 
 
 @dataclass(frozen=True)
 class Subject:
-    request: Request
+    request: PlanRequest
     checkout: str  # The commit to run as head.
     pull: PullRequest | None = None
     cache_scope: str | None = None
@@ -31,14 +31,14 @@ def find_subject(client: Client, trigger: Trigger, checkout: str | None = None, 
     if trigger.name == "merge_group" and event.merge_group:
         base = event.merge_group.base_sha
         changed, more = code.changed_between(client, base, commit)
-        request = Request(event="merge_group", head=commit, base=base, changed=changed, changed_more=more)
+        request = PlanRequest(event="merge_group", head=commit, base=base, changed=changed, changed_more=more)
         return Subject(request, commit, cache_scope="merge-queue")
     if trigger.name == "push":
         continues = event.before and event.before.strip("0") and not event.forced
         before = event.before if continues else code.commit(client, commit).first_parent
-        return Subject(Request(event="push", head=commit, base=before), commit)
+        return Subject(PlanRequest(event="push", head=commit, base=before), commit)
     if trigger.name == "schedule":
-        return Subject(Request(event="schedule", head=commit), commit)
+        return Subject(PlanRequest(event="schedule", head=commit), commit)
     if trigger.name == "workflow_dispatch":
         subject = _dispatched_on_pull_request(client, trigger) or _dispatched_on_refs(client, trigger)
         asked = {name: trigger.input(name).replace(",", " ").split() for name in ("targets", "models")}
@@ -50,10 +50,10 @@ def find_subject(client: Client, trigger: Trigger, checkout: str | None = None, 
     )
 
 
-def described(client: Client, pull: PullRequest) -> Request:
+def described(client: Client, pull: PullRequest) -> PlanRequest:
     """What people have said on the pull request."""
     author = pull.user.login if pull.user else None
-    return Request(
+    return PlanRequest(
         body=pull.body or "",
         labels=[label.name for label in pull.labels],
         title=pull.title,
@@ -100,4 +100,4 @@ def _dispatched_on_refs(client: Client, trigger: Trigger) -> Subject:
         base = head.first_parent if merged else fork_point
     # Any commit can be named, a fork's too, so only the default branch's own are trusted.
     scope = None if merged and not named else f"dispatch-{head.sha[:12]}"
-    return Subject(Request(head=head.sha, base=base), head.sha, cache_scope=scope)
+    return Subject(PlanRequest(head=head.sha, base=base), head.sha, cache_scope=scope)

@@ -9,7 +9,7 @@ from abreast import terminal
 from abreast.git import Repository
 from abreast.github import archives, code, runs
 from abreast.github.client import Client, GitHubError
-from abreast.github.payloads import Artifact
+from abreast.github.payloads import WorkflowArtifact
 from abreast.schema.errors import InputError
 from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.settings.config import CONFIG_NAME, Wheels
@@ -62,7 +62,7 @@ def _merged_runs(client: Client, source: Wheels, commit: str) -> list[int]:
     return [run.id for run in found if run.event in TRUSTED_EVENTS]
 
 
-def _unpack(client: Client, artifact: Artifact, into: Path) -> None:
+def _unpack(client: Client, artifact: WorkflowArtifact, into: Path) -> None:
     with (
         terminal.activity(f"Downloading {artifact.name}"),
         archives.open_artifact(client, artifact, MAX_BYTES) as archive,

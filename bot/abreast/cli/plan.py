@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from abreast.git import Repository
 from abreast.github import actions
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Event, Request
+from abreast.plan.request import Event, PlanRequest
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_text
 from abreast.schema.plan import Plan
@@ -45,7 +45,7 @@ def command(
         _plan_for_the_event()
         return
     body = read_text(body_file) if body_file else ""
-    request = Request(event=event, body=body, labels=labels, changed=changed or None, title=title, branch=branch)
+    request = PlanRequest(event=event, body=body, labels=labels, changed=changed or None, title=title, branch=branch)
     _print(make_plan(read_config(config), replace(request, head=_head_of(config.parent))))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from abreast.cli._shared import judging, running
-from abreast.commands.local import Trial, try_here
-from abreast.plan.request import Request
+from abreast.commands.local import TryRequest, try_here
+from abreast.plan.request import PlanRequest
 from abreast.report.render import render
 from abreast.schema.files import read_text
 
@@ -36,5 +36,5 @@ def command(body_file: Path | None, format: str, against: str | None, check: boo
     validates unasked.
     """
     asked = {key: rest.pop(key) for key in ("labels", "targets", "models")}
-    report = try_here(Path(), Trial(Request(body=read_text(body_file) if body_file else "", **asked), **rest))
+    report = try_here(Path(), TryRequest(PlanRequest(body=read_text(body_file) if body_file else "", **asked), **rest))
     judging.finish(report, render(report, format, against=against), check)

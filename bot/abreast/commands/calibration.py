@@ -36,8 +36,8 @@ def calibrate(checkout: Checkout, target: str, models: Sequence[str], settings: 
             target, checkout, home / "out.json", checkout, models=models, settings=settings, time_identical=True
         )
         results = run_target(request)
-    risk = paired.REPORT_RISK * schedule.ALPHA_SHARES["latency"] / rows
-    noises = [noise for one in results.benchmarks if (noise := noise_of(one, risk))]
+    alpha = paired.REPORT_ALPHA * schedule.ALPHA_SHARES["latency"] / rows
+    noises = [noise for one in results.benchmarks if (noise := noise_of(one, alpha))]
     untimed = sorted({one.id for one in results.benchmarks} - {noise.benchmark for noise in noises})
     if not noises:
         why = results.head.error or " ".join(results.notes) or "The log above says why each benchmark failed."
@@ -45,13 +45,13 @@ def calibrate(checkout: Checkout, target: str, models: Sequence[str], settings: 
     return describe(noises, untimed, results.machine.hardware, rows)
 
 
-def noise_of(result: BenchmarkResult, risk: float) -> Noise | None:
+def noise_of(result: BenchmarkResult, alpha: float) -> Noise | None:
     base, head = (side.metrics.get("latency") if side else None for side in (result.base, result.head))
     if base is None or head is None or len(head.samples) < 2:
         return None
     ratios = paired.log_ratios(base.samples, head.samples)
-    scatter, found = statistics.stdev(ratios), paired.estimate(base.samples, head.samples, risk)
-    findable = paired.findable(scatter, len(ratios), risk)
+    scatter, found = statistics.stdev(ratios), paired.estimate(base.samples, head.samples, alpha)
+    findable = paired.findable(scatter, len(ratios), alpha)
     return Noise(result.id, statistics.fmean(head.samples), len(ratios), scatter, found, findable)
 
 

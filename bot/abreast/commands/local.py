@@ -13,7 +13,7 @@ from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.plan.directives import read_directives
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.run.preparation import MissingDeviceError
 from abreast.run.request import RunRequest
 from abreast.schema.errors import AbreastError, InputError
@@ -27,8 +27,8 @@ _USUAL_BASES = ("origin/HEAD", "main", "master", "HEAD")
 
 
 @dataclass(frozen=True)
-class Trial:
-    request: Request
+class TryRequest:
+    request: PlanRequest
     base: str | None = None
     settings: Sequence[str] = ()
     time_identical: bool = False
@@ -36,14 +36,14 @@ class Trial:
     out: Path | None = None  # A folder to keep the results files in.
 
 
-def try_here(folder: Path, trial: Trial) -> Report:
+def try_here(folder: Path, options: TryRequest) -> Report:
     repository = Repository.around(folder)
     config = read_config(repository.root / CONFIG_NAME)
-    base = _base(repository, trial.base)
+    base = _base(repository, options.base)
     with cache.scratch() as home:
-        copies = copy_sides(repository, config, base, trial.settings, home)
+        copies = copy_sides(repository, config, base, options.settings, home)
         try:
-            report = _try(copies.repository, copies.config, copies.sides, trial, home)
+            report = _try(copies.repository, copies.config, copies.sides, options, home)
         except InputError as error:
             # The file to mend is the one in the working tree.
             raise InputError(str(error).replace(f"{home / 'head'}/", "")) from None
@@ -54,10 +54,10 @@ def try_here(folder: Path, trial: Trial) -> Report:
     return report
 
 
-def _try(repository: Repository, config: Config, sides: dict[str, Checkout], trial: Trial, home: Path) -> Report:
+def _try(repository: Repository, config: Config, sides: dict[str, Checkout], options: TryRequest, home: Path) -> Report:
     head, base = sides["head"].commit, sides["base"].commit if "base" in sides else None
     changed = repository.changed(base, head) if base and head else None
-    plan = _plan(config, replace(trial.request, head=head, base=base, changed=changed or None), sides.get("base"))
+    plan = _plan(config, replace(options.request, head=head, base=base, changed=changed or None), sides.get("base"))
     legs, results, warnings = [], [], list(plan.warnings)
     for number, leg in enumerate(plan.legs):
         own = _with_wheels(sides, config, leg, repository, home / f"wheels-{number}")
@@ -65,15 +65,15 @@ def _try(repository: Repository, config: Config, sides: dict[str, Checkout], tri
             target=leg.target,
             head=own["head"],
             base=own.get("base"),
-            out=(trial.out or home) / f"{leg.target}-{leg.mode}.json",
+            out=(options.out or home) / f"{leg.target}-{leg.mode}.json",
             mode=leg.mode,
-            settings=trial.settings,
-            time_identical=trial.time_identical,
+            settings=options.settings,
+            time_identical=options.time_identical,
         )
         for found in _run(request, plan, config, repository, warnings):
             results.append(found)
             legs.append(leg.model_copy(update={"mode": found.mode}))
-    accepted = [*plan.accepted_changes, *trial.accept_change]
+    accepted = [*plan.accepted_changes, *options.accept_change]
     plan = plan.model_copy(update={"matrix": Matrix(include=legs), "warnings": warnings, "accepted_changes": accepted})
     return judge(results, plan)
 
@@ -95,7 +95,7 @@ def _base(repository: Repository, ref: str | None) -> str | None:
     return tip and (repository.ask("merge-base", tip, "HEAD") or tip)
 
 
-def _plan(config: Config, request: Request, base: Checkout | None) -> Plan:
+def _plan(config: Config, request: PlanRequest, base: Checkout | None) -> Plan:
     try:
         before = read_config(base.path / CONFIG_NAME) if base else None
     except InputError:

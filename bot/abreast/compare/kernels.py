@@ -4,19 +4,19 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from abreast.schema.report import Kernel, KernelScore, Shard
+from abreast.schema.report import KernelScore, KernelVerdict, Shard
 from abreast.schema.results import Results
 
 _WORST_FIRST = ("failed", "passed", "untested")
 
 
-def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[Kernel]:
+def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[KernelVerdict]:
     """Each kernel once for each target. Shards see different models, and a failure in any of them stands."""
     required = {shard.target: shard.required for shard in shards}
-    found: dict[tuple[str, str], Kernel] = {}
+    found: dict[tuple[str, str], KernelVerdict] = {}
     for file in results:
         for finding in file.kernels:
-            kernel = Kernel(**dict(finding), target=file.target, required=required[file.target])
+            kernel = KernelVerdict(**dict(finding), target=file.target, required=required[file.target])
             if finding.status == "failed":
                 kernel = kernel.model_copy(
                     update={"causes": ["shared-failure" if finding.fails_on_base else "failure"]}
@@ -30,11 +30,11 @@ def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[Kernel]
     return sorted(found.values(), key=lambda kernel: (_rank(kernel), kernel.speedup or math.inf))
 
 
-def _rank(kernel: Kernel) -> tuple[int, bool]:
+def _rank(kernel: KernelVerdict) -> tuple[int, bool]:
     return _WORST_FIRST.index(kernel.status), kernel.fails_on_base
 
 
-def score(found: Sequence[Kernel]) -> KernelScore | None:
+def score(found: Sequence[KernelVerdict]) -> KernelScore | None:
     """A wrong kernel's speed counts for nothing."""
     if not found:
         return None

@@ -94,7 +94,7 @@ def _disagreement(shards: Sequence[Manifest]) -> str | None:
     if count != "1" and len({frozenset(shard.on_head) for shard in shards}) > 1:
         return "its shards disagree on which benchmarks the target has"
     if str(len({shard.shard for shard in shards})) != count:
-        return None  # The roll call names those that are missing.
+        return None  # `job_states` names those that are missing.
     covered = {name for shard in shards for name in shard.own}
     for shard in shards:
         for name in shard.on_head:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abreast.compare.stats import paired, series, unpaired
-from abreast.compare.stats.paired import INTERVAL_RISK, REPORT_RISK, Estimate
+from abreast.compare.stats.paired import INTERVAL_ALPHA, REPORT_ALPHA, Estimate
 from abreast.compare.stats.spread import mean
 from abreast.schema.report import Rule, Verdict
 from abreast.schema.results import Metric
@@ -73,30 +73,30 @@ def figure(metric: Metric) -> float:
 
 
 def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
-    """All of a report's pairs are judged together, because they share one risk of a false alarm."""
+    """All of a report's pairs are judged together, because they share one alpha of a false alarm."""
     crowds: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for pair in pairs:
         base, head = pair.figures
         if pair.rule in ("test", "threshold") and base > 0 and head > 0:
             crowds[pair.crowd].append(math.log(head / base))
     scatters = {crowd: unpaired.scatter(log_ratios) for crowd, log_ratios in crowds.items()}
-    return [_ruling(pair, risk, scatters.get(pair.crowd)) for pair, risk in zip(pairs, _risks(pairs), strict=True)]
+    return [_ruling(pair, alpha, scatters.get(pair.crowd)) for pair, alpha in zip(pairs, _alphas(pairs), strict=True)]
 
 
-def _risks(pairs: Sequence[Pair]) -> list[float]:
-    """Each row's own risk or else an equal share, scaled down if need be to add up to the report's."""
-    at_risk = [_can_raise_a_false_alarm(pair) for pair in pairs]
-    share = REPORT_RISK / max(sum(at_risk), 1)
-    risks = [pair.head.risk if pair.head.risk and 1e-12 < pair.head.risk < 1 else share for pair in pairs]
-    total = math.fsum(risk for risk, counts in zip(risks, at_risk, strict=True) if counts)
-    return [risk * REPORT_RISK / total for risk in risks] if total > REPORT_RISK * (1 + 1e-9) else risks
+def _alphas(pairs: Sequence[Pair]) -> list[float]:
+    """Each row's own alpha or else an equal share, scaled down if need be to add up to the report's."""
+    can_alarm = [_can_raise_a_false_alarm(pair) for pair in pairs]
+    share = REPORT_ALPHA / max(sum(can_alarm), 1)
+    alphas = [pair.head.risk if pair.head.risk and 1e-12 < pair.head.risk < 1 else share for pair in pairs]
+    total = math.fsum(alpha for alpha, counts in zip(alphas, can_alarm, strict=True) if counts)
+    return [alpha * REPORT_ALPHA / total for alpha in alphas] if total > REPORT_ALPHA * (1 + 1e-9) else alphas
 
 
 def _can_raise_a_false_alarm(pair: Pair) -> bool:
     return pair.count > 1 if pair.rule == "paired" else pair.rule in ("history", "test", "threshold")
 
 
-def _ruling(pair: Pair, risk: float, scatter: unpaired.Scatter | None) -> Ruling:
+def _ruling(pair: Pair, alpha: float, scatter: unpaired.Scatter | None) -> Ruling:
     base, head = pair.figures
     rule = pair.rule
     if rule == "exact" or (rule in ("test", "threshold") and pair.base.samples == pair.head.samples):
@@ -107,12 +107,12 @@ def _ruling(pair: Pair, risk: float, scatter: unpaired.Scatter | None) -> Ruling
         return _short_history(pair)
 
     if rule == "paired":
-        found = paired.estimate(pair.base.samples[: pair.count], pair.head.samples[: pair.count], risk)
+        found = paired.estimate(pair.base.samples[: pair.count], pair.head.samples[: pair.count], alpha)
     elif rule == "history":
-        base, found = series.predict(pair.base.samples, head, INTERVAL_RISK)
-        found = _doubted_unless(series.predict(pair.base.samples, head, risk)[1], found)
+        base, found = series.predict(pair.base.samples, head, INTERVAL_ALPHA)
+        found = _doubted_unless(series.predict(pair.base.samples, head, alpha)[1], found)
     else:
-        shown, proof = (unpaired.reach(pair.base, pair.head, scatter, chance) for chance in (INTERVAL_RISK, risk))
+        shown, proof = (unpaired.reach(pair.base, pair.head, scatter, chance) for chance in (INTERVAL_ALPHA, alpha))
         if shown == 0:
             return _by_threshold(pair)
         found = _doubted_unless(*(unpaired.around(math.log(head / base), reach) for reach in (proof, shown)))
@@ -127,7 +127,7 @@ def _ruling(pair: Pair, risk: float, scatter: unpaired.Scatter | None) -> Ruling
 
 
 def _doubted_unless(proof: Estimate, shown: Estimate) -> Estimate:
-    """A row shows its own 99% interval. To alarm, it must also clear the wider one of its share of the risk."""
+    """A row shows its own 99% interval. To alarm, it must also clear the wider one of its share of the alpha."""
     return replace(shown, doubted=_holds_zero(proof))
 
 

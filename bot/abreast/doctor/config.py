@@ -12,7 +12,7 @@ from abreast.github.labels import MAX_NAME
 from abreast.plan.demands import LABEL_PREFIX
 from abreast.plan.directives import KEYS, canonical
 from abreast.plan.planner import make_plan
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION
 from abreast.schema.settings.config import ALL, COMP_STATS, CONFIG_NAME, Config
@@ -93,9 +93,9 @@ def _extras(config: Config, name: str, benchmarks: Sequence[AnyBenchmark]) -> It
 
 
 def _plans(config: Config) -> Iterator[Finding]:
-    for request in (Request(), Request(event="schedule")):
+    for request in (PlanRequest(), PlanRequest(event="schedule")):
         make_plan(config, request)
     try:
-        make_plan(config, Request(body=f"ci-extra: {ALL}"))
+        make_plan(config, PlanRequest(body=f"ci-extra: {ALL}"))
     except InputError as error:
         yield Finding("warning", f"No pull request can ask for {ALL}. {error}")

@@ -24,7 +24,7 @@ class _Context(Foreign):
     caches: list[_Cache] = []
 
 
-class _Run(Foreign):
+class _BenchmarkRun(Foreign):
     name: str
     run_name: str | None = None
     run_type: str | None = None
@@ -42,7 +42,7 @@ class _Run(Foreign):
 
 class _GoogleFile(Foreign):
     context: _Context = _Context()
-    benchmarks: Rows[_Run]
+    benchmarks: Rows[_BenchmarkRun]
 
 
 def recognises(data: Any) -> bool:
@@ -54,7 +54,7 @@ def recognises(data: Any) -> bool:
 def read(data: Any, origin: object, better: Better | None) -> Results:
     file = parse(_GoogleFile, data, origin)
     names = {run.name for run in file.benchmarks}
-    runs: dict[str, dict[str | None, list[_Run]]] = defaultdict(lambda: defaultdict(list))
+    runs: dict[str, dict[str | None, list[_BenchmarkRun]]] = defaultdict(lambda: defaultdict(list))
     for run in file.benchmarks:
         name, aggregate = _identity(run, names)
         if aggregate in (None, "mean", "median", "stddev"):
@@ -63,7 +63,7 @@ def read(data: Any, origin: object, better: Better | None) -> Results:
     return results("google-benchmark", outcomes, machine=_machine(file.context))
 
 
-def _identity(run: _Run, names: set[str]) -> tuple[str, str | None]:
+def _identity(run: _BenchmarkRun, names: set[str]) -> tuple[str, str | None]:
     """The benchmark's name, and which of its aggregates the row is, if any. Old files say so only in the name."""
     stem, _, suffix = run.name.rpartition("_")
     if run.aggregate_name:
@@ -74,7 +74,7 @@ def _identity(run: _Run, names: set[str]) -> tuple[str, str | None]:
     return run.name, None
 
 
-def _outcome(runs: dict[str | None, list[_Run]]) -> Outcome:
+def _outcome(runs: dict[str | None, list[_BenchmarkRun]]) -> Outcome:
     """`runs` holds one benchmark's rows by their aggregate. The repetitions themselves are under None."""
     for run in chain.from_iterable(runs.values()):
         if run.error_occurred:
@@ -90,7 +90,7 @@ def _outcome(runs: dict[str | None, list[_Run]]) -> Outcome:
     return measured({"latency": latency} | _throughput(samples))
 
 
-def _throughput(runs: list[_Run]) -> dict[str, Metric]:
+def _throughput(runs: list[_BenchmarkRun]) -> dict[str, Metric]:
     if items := [run.items_per_second for run in runs if run.items_per_second]:
         throughput = metric(items, "items/s")
     elif sizes := [run.bytes_per_second for run in runs if run.bytes_per_second]:
@@ -100,7 +100,7 @@ def _throughput(runs: list[_Run]) -> dict[str, Metric]:
     return {"throughput": throughput.model_copy(update={"follows": "latency"})}
 
 
-def _milliseconds(run: _Run) -> float:
+def _milliseconds(run: _BenchmarkRun) -> float:
     return metric([run.real_time], run.time_unit).samples[0]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from abreast.github.client import Client
-from abreast.github.payloads import Artifact
+from abreast.github.payloads import WorkflowArtifact
 from abreast.schema.errors import InputError
 
 _MAX_MEMBERS = 10_000
@@ -17,7 +17,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Un
 
 
 @contextmanager
-def open_artifact(client: Client, artifact: Artifact, limit: int) -> Iterator[zipfile.ZipFile]:
+def open_artifact(client: Client, artifact: WorkflowArtifact, limit: int) -> Iterator[zipfile.ZipFile]:
     """The archive, if it is within the limit both packed and unpacked. Never use a member's name as a path."""
     try:
         if artifact.size_in_bytes > limit:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from abreast.github import actions
 from abreast.github.client import Client, ForbiddenError
-from abreast.github.payloads import ChangedFile, PullRequest, RemoteCommit, Run
+from abreast.github.payloads import ChangedFile, PullRequest, RemoteCommit, WorkflowRun
 from abreast.schema.errors import InputError
 
 _MAX_FILES_COMPARED = 300  # The most files that a comparison lists.
@@ -54,7 +54,7 @@ def pull_request(client: Client, number: int) -> PullRequest:
     return PullRequest.of(found)
 
 
-def pull_requests_of(client: Client, run: Run) -> list[PullRequest]:
+def pull_requests_of(client: Client, run: WorkflowRun) -> list[PullRequest]:
     """The open pull requests whose head the run ran on. A run's own list of them is empty for a fork."""
     if not (run.head_repository and run.head_branch):
         return []

@@ -83,7 +83,7 @@ class Comment(Payload):
     html_url: str
 
 
-class Run(Payload):
+class WorkflowRun(Payload):
     id: int
     workflow_id: int
     event: str
@@ -100,7 +100,7 @@ class WorkflowJob(Payload):
     conclusion: str | None = None
 
 
-class Artifact(Payload):
+class WorkflowArtifact(Payload):
     id: int
     name: str
     size_in_bytes: int
@@ -120,7 +120,7 @@ class Event(Payload):
     repository: Repo | None = None
     pull_request: PullRequest | None = None
     merge_group: MergeGroup | None = None
-    workflow_run: Run | None = None
+    workflow_run: WorkflowRun | None = None
     before: str | None = None
     forced: bool = False
     inputs: dict[str, Any] | None = None

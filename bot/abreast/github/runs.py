@@ -3,17 +3,17 @@
 from urllib.parse import quote
 
 from abreast.github.client import Client
-from abreast.github.payloads import Artifact, Run, WorkflowJob
+from abreast.github.payloads import WorkflowArtifact, WorkflowJob, WorkflowRun
 
 
-def run(client: Client, number: int) -> Run:
-    return Run.of(client.get(f"/actions/runs/{number}"))
+def run(client: Client, number: int) -> WorkflowRun:
+    return WorkflowRun.of(client.get(f"/actions/runs/{number}"))
 
 
-def runs_on(client: Client, workflow: int | str, sha: str) -> list[Run]:
+def runs_on(client: Client, workflow: int | str, sha: str) -> list[WorkflowRun]:
     """A workflow's runs on a commit, the last to have started first."""
     path = f"/actions/workflows/{quote(str(workflow), safe='')}/runs"
-    found = map(Run.of, client.pages(path, "workflow_runs", head_sha=sha))
+    found = map(WorkflowRun.of, client.pages(path, "workflow_runs", head_sha=sha))
     return sorted(found, key=lambda run: (run.run_started_at, run.id), reverse=True)
 
 
@@ -23,6 +23,6 @@ def jobs(client: Client, number: int) -> dict[str, WorkflowJob]:
     return {job.name.rpartition(" / ")[2]: job for job in found}
 
 
-def artifacts(client: Client, number: int, **query: str) -> list[Artifact]:
-    found = map(Artifact.of, client.pages(f"/actions/runs/{number}/artifacts", "artifacts", **query))
+def artifacts(client: Client, number: int, **query: str) -> list[WorkflowArtifact]:
+    found = map(WorkflowArtifact.of, client.pages(f"/actions/runs/{number}/artifacts", "artifacts", **query))
     return [artifact for artifact in found if not artifact.expired]

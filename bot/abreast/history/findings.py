@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from abreast.history.changes import Change
 from abreast.history.series import History, Series
-from abreast.schema.history import Claim
+from abreast.schema.history import IssueClaim
 
 RECENT_RUNS = 100
 """Older changes get no issue, so that a long history does not open years of them at once."""
@@ -43,14 +43,14 @@ class RegressionGroup:
 
     regressions: list[Regression]
 
-    def claim(self, history: History, earlier: Claim | None = None) -> Claim:
+    def claim(self, history: History, earlier: IssueClaim | None = None) -> IssueClaim:
         worst = self.regressions[0]
         good, bad = (history.commits[position].id for position in worst.span())
         keys = [regression.key for regression in self.regressions]
         if earlier:
             keys = earlier.series + keys
         kept = sorted(list(dict.fromkeys(keys))[:_MAX_SERIES_IN_CLAIM])
-        return Claim(kind=worst.change.kind, good=good, bad=bad, certain=worst.change.certain, series=kept)
+        return IssueClaim(kind=worst.change.kind, good=good, bad=bad, certain=worst.change.certain, series=kept)
 
 
 def _key(benchmark: str, metric: str) -> str:
@@ -77,7 +77,7 @@ def _persists(series: Series, change: Change) -> bool:
 
 
 def match_claims(
-    regressions: Iterable[Regression], claims: Sequence[Claim], history: History
+    regressions: Iterable[Regression], claims: Sequence[IssueClaim], history: History
 ) -> tuple[dict[int, RegressionGroup], list[RegressionGroup]]:
     """The group that each claim covers, by the claim's index, and the groups that no claim covers."""
     positions = {commit.id: position for position, commit in enumerate(history.commits)}
@@ -94,14 +94,14 @@ def match_claims(
     return covered, uncovered
 
 
-def _covering_claim(claims: Sequence[Claim], regression: Regression, positions: Mapping[str, int]) -> int | None:
+def _covering_claim(claims: Sequence[IssueClaim], regression: Regression, positions: Mapping[str, int]) -> int | None:
     for index, claim in enumerate(claims):
         if _covers(claim, regression, positions):
             return index
     return None
 
 
-def _covers(claim: Claim, regression: Regression, positions: Mapping[str, int]) -> bool:
+def _covers(claim: IssueClaim, regression: Regression, positions: Mapping[str, int]) -> bool:
     if claim.good not in positions or claim.bad not in positions:
         return False
     good, bad = positions[claim.good], positions[claim.bad]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from abreast.history.changes import Change, Trend, Values, trend_of
 from abreast.history.commits import Commit
 from abreast.history.pairs import Pairs, trend_with_pairs
-from abreast.schema.history import Failure
+from abreast.schema.history import StoredFailure
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Failing:
     benchmark: str
     target: str
     since: int
-    failure: Failure
+    failure: StoredFailure
 
 
 @dataclass(frozen=True)

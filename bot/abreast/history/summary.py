@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from abreast.schema.history import Failure, Figure, StoredBenchmark, StoredRun
+from abreast.schema.history import Figure, StoredBenchmark, StoredFailure, StoredRun
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 
 _MAX_MESSAGE = 500
@@ -50,7 +50,7 @@ def _stored_benchmark(benchmark: BenchmarkResult, head: Outcome) -> StoredBenchm
     else:
         # A failed run's time is often recorded as 0, which must never become a base or an improvement.
         message = (head.message or "")[:_MAX_MESSAGE]
-        figures, failure = {}, Failure(stage=head.stage, message=message, xfail=head.xfail)
+        figures, failure = {}, StoredFailure(stage=head.stage, message=message, xfail=head.xfail)
     return StoredBenchmark(
         model=benchmark.model,
         case=benchmark.case,

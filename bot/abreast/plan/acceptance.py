@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from abreast.plan.directives import Reading
 from abreast.plan.globs import within
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPT_REGRESSION, ACCEPTANCES
 from abreast.schema.plan import Approval
 
@@ -20,7 +20,7 @@ class Acceptances:
     warnings: list[str]  # Why one is not in force, and what to do.
 
 
-def acceptances(reading: Reading, request: Request, reductions: Sequence[str] = ()) -> Acceptances:
+def acceptances(reading: Reading, request: PlanRequest, reductions: Sequence[str] = ()) -> Acceptances:
     approvals = approvals_in_force(request)
     granted: dict[str, list[str]] = {}
     warnings: list[str] = []
@@ -37,7 +37,7 @@ def acceptances(reading: Reading, request: Request, reductions: Sequence[str] = 
     return Acceptances(granted[ACCEPT_REGRESSION], granted[ACCEPT_CHANGE], approvals, warnings)
 
 
-def approvals_in_force(request: Request) -> list[Approval]:
+def approvals_in_force(request: PlanRequest) -> list[Approval]:
     """Those that were given for this head, and whose labels are still there."""
     live = {label.lower() for label in request.labels}
     by_label = {each.label: each for each in request.approvals if each.head == request.head}
@@ -45,7 +45,7 @@ def approvals_in_force(request: Request) -> list[Approval]:
 
 
 def _complaints(
-    label: str, globs: Sequence[str], approval: Approval | None, request: Request, reductions: Sequence[str]
+    label: str, globs: Sequence[str], approval: Approval | None, request: PlanRequest, reductions: Sequence[str]
 ) -> Iterator[str]:
     labelled = label in (each.lower() for each in request.labels)
     again = "A maintainer must remove the label and add it again."

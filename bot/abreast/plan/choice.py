@@ -7,7 +7,7 @@ from abreast.plan import demands
 from abreast.plan.demands import Demand, Force
 from abreast.plan.directives import Reading
 from abreast.plan.paths import significant
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.errors import InputError
 from abreast.schema.settings.config import DEFAULT, Config, Work
 
@@ -27,28 +27,28 @@ class Choice:
     insisted: list[Demand]  # What labels ask for, and an author without write access tried to leave out.
 
 
-def choose(config: Config, request: Request, reading: Reading) -> Choice:
+def choose(config: Config, request: PlanRequest, reading: Reading) -> Choice:
     _refuse_conflicts(reading)
     described, why_not = _as_described(config, request, reading)
     described = completed(described, config)
     insisted = []
     if not request.author_can_write:
-        insisted = [ask for ask in _of_labels(config, request) if not demands.is_met(ask, described)]
+        insisted = [demand for demand in _of_labels(config, request) if not demands.is_met(demand, described)]
     return Choice([*described, *completed(insisted, config)], why_not, insisted)
 
 
 def completed(wanted: Iterable[Demand], config: Config) -> list[Demand]:
     """With the jobs that they need, and with timing for the targets that have `always-time`."""
-    upgraded = [_timed_if_always(ask, config) for ask in wanted]
-    needed = [Demand(name, f"{ask.name} needs it") for ask in upgraded for name in config.needed_by(ask.name)]
+    upgraded = [_timed_if_always(demand, config) for demand in wanted]
+    needed = [Demand(name, f"{demand.name} needs it") for demand in upgraded for name in config.needed_by(demand.name)]
     return [*upgraded, *needed]
 
 
-def _timed_if_always(ask: Demand, config: Config) -> Demand:
-    target = config.targets.get(ask.name)
-    if target and target.always_time and ask.mode == "validate":
-        return replace(ask, mode="measure", reason=f"{ask.reason}, and it has always-time = true")
-    return ask
+def _timed_if_always(demand: Demand, config: Config) -> Demand:
+    target = config.targets.get(demand.name)
+    if target and target.always_time and demand.mode == "validate":
+        return replace(demand, mode="measure", reason=f"{demand.reason}, and it has always-time = true")
+    return demand
 
 
 def _refuse_conflicts(reading: Reading) -> None:
@@ -57,7 +57,7 @@ def _refuse_conflicts(reading: Reading) -> None:
             raise InputError(f"{first[0].origin} contradicts {second[0].origin}. Keep either {key} or {rival}.")
 
 
-def _of_labels(config: Config, request: Request) -> list[Demand]:
+def _of_labels(config: Config, request: PlanRequest) -> list[Demand]:
     """All that the labels ask for, by name or through a rule."""
     wanted = list(demands.of_labels(request, config))
     if request.event == "pull_request" and not _only_skip_paths(request, config):
@@ -65,13 +65,13 @@ def _of_labels(config: Config, request: Request) -> list[Demand]:
     return wanted
 
 
-def _only_skip_paths(request: Request, config: Config) -> bool:
+def _only_skip_paths(request: PlanRequest, config: Config) -> bool:
     if request.event not in ("pull_request", "merge_group") or request.changed_more or not request.changed:
         return False
     return not significant(request.changed, config)
 
 
-def _as_described(config: Config, request: Request, reading: Reading) -> tuple[list[Demand], dict[str, str]]:
+def _as_described(config: Config, request: PlanRequest, reading: Reading) -> tuple[list[Demand], dict[str, str]]:
     """What runs if the description has its way, and for everything else why it does not."""
     if skip := reading.of("skip-ci"):
         return [], dict.fromkeys(config.work, f"{skip[0].origin} skips everything")
@@ -82,24 +82,27 @@ def _as_described(config: Config, request: Request, reading: Reading) -> tuple[l
     if request.event == "pull_request":
         automatic += demands.of_rules(request, reading, config)
     if _only_skip_paths(request, config):
-        why_not |= {ask.name: "only skip-paths changed" for ask in automatic}
+        why_not |= {demand.name: "only skip-paths changed" for demand in automatic}
         automatic = []
     if exactly := reading.of("ci-exactly"):
         why_not = dict.fromkeys(config.work, f"{exactly[0].origin} leaves it out")
-        automatic = [ask for ask in automatic if ask.mode != "validate"]
+        automatic = [demand for demand in automatic if demand.mode != "validate"]
 
     labelled = list(demands.of_labels(request, config))
     if not request.author_can_write:  # The label wins in the end, so a skip is no contradiction.
-        labelled = [replace(ask, force=Force.AUTOMATIC) for ask in labelled]
+        labelled = [replace(demand, force=Force.AUTOMATIC) for demand in labelled]
     wanted = [*demands.of_people(request, reading, config), *labelled, *automatic]
     for directive in reading.of("ci-exactly", "ci-extra"):
         wanted += demands.for_jobs(directive.items, directive.origin, config)
     models = [*reading.items("benchmark-models"), *request.models]
-    if (models or request.event == "workflow_dispatch") and all(ask.mode == "validate" for ask in wanted):
+    if (models or request.event == "workflow_dispatch") and all(demand.mode == "validate" for demand in wanted):
         wanted += demands.for_benchmarks([DEFAULT], "a request that names no target", config)
-    wanted = [ask if ask.models or ask.mode == "validate" else replace(ask, models=models) for ask in _distinct(wanted)]
+    wanted = [
+        demand if demand.models or demand.mode == "validate" else replace(demand, models=models)
+        for demand in _distinct(wanted)
+    ]
 
-    skips = [ask for each in reading.of("ci-skip") for ask in demands.for_jobs(each.items, each.origin, config)]
+    skips = [demand for each in reading.of("ci-skip") for demand in demands.for_jobs(each.items, each.origin, config)]
     kept, skipped = _apply_skips(wanted, skips, config)
     return kept, why_not | skipped
 
@@ -107,8 +110,8 @@ def _as_described(config: Config, request: Request, reading: Reading) -> tuple[l
 def _distinct(wanted: Iterable[Demand]) -> list[Demand]:
     """The first to ask for a thing gives the reason for it."""
     first: dict[object, Demand] = {}
-    for ask in wanted:
-        first.setdefault((ask.name, ask.mode, ask.force, *ask.models), ask)
+    for demand in wanted:
+        first.setdefault((demand.name, demand.mode, demand.force, *demand.models), demand)
     return list(first.values())
 
 
@@ -118,20 +121,22 @@ def _apply_skips(
     """A skip takes along whatever needs the skipped job."""
     strongest = {skip.name: skip for skip in sorted(skips, key=lambda skip: skip.force)}
     kept, skipped = [], {}
-    for ask in wanted:
-        against = [strongest[name] for name in (ask.name, *config.needed_by(ask.name)) if name in strongest]
+    for demand in wanted:
+        against = [strongest[name] for name in (demand.name, *config.needed_by(demand.name)) if name in strongest]
         skip = max(against, key=lambda skip: skip.force, default=None)
-        if skip is None or skip.force < ask.force:
-            kept.append(ask)
+        if skip is None or skip.force < demand.force:
+            kept.append(demand)
             continue
-        link = "" if skip.name == ask.name else f"it needs {skip.name}, and "
-        if ask.force == Force.NAMED:
-            raise InputError(f"{ask.name} is both added and skipped: {ask.reason}, but {link}{skip.reason}. Drop one.")
-        skipped[ask.name] = link + skip.reason
+        link = "" if skip.name == demand.name else f"it needs {skip.name}, and "
+        if demand.force == Force.NAMED:
+            raise InputError(
+                f"{demand.name} is both added and skipped: {demand.reason}, but {link}{skip.reason}. Drop one."
+            )
+        skipped[demand.name] = link + skip.reason
     return kept, skipped
 
 
-def _not_due(job: Work, request: Request) -> str:
+def _not_due(job: Work, request: PlanRequest) -> str:
     if job.when == "request" or request.event == "workflow_dispatch":
         reason = "nothing asks for it"
     else:

@@ -7,7 +7,7 @@ from enum import IntEnum
 from abreast.plan.directives import Reading, canonical, resolve
 from abreast.plan.globs import within
 from abreast.plan.paths import first_match
-from abreast.plan.request import Event, Request
+from abreast.plan.request import Event, PlanRequest
 from abreast.schema import plugins
 from abreast.schema.errors import InputError
 from abreast.schema.names import any_fits
@@ -44,14 +44,14 @@ class Demand:
     models: Sequence[str] = ()
 
 
-def serving(ask: Demand, chosen: Iterable[Demand]) -> list[Demand]:
+def serving(demand: Demand, chosen: Iterable[Demand]) -> list[Demand]:
     """Those that do the same work, on any models. Timing validates and compiles too."""
-    return [other for other in chosen if other.name == ask.name and other.mode in (ask.mode, "measure")]
+    return [other for other in chosen if other.name == demand.name and other.mode in (demand.mode, "measure")]
 
 
-def is_met(ask: Demand, chosen: Iterable[Demand]) -> bool:
-    globs = [glob for other in serving(ask, chosen) for glob in other.models or ["*"]]
-    return all(within(glob, globs) for glob in ask.models or ["*"])
+def is_met(demand: Demand, chosen: Iterable[Demand]) -> bool:
+    globs = [glob for other in serving(demand, chosen) for glob in other.models or ["*"]]
+    return all(within(glob, globs) for glob in demand.models or ["*"])
 
 
 def for_jobs(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Demand]:
@@ -66,11 +66,11 @@ def for_benchmarks(names: Iterable[str], origin: str, config: Config, automatic:
     for name in names:
         reason, members = f"{origin} asks for {name}", config.targets_in(name)
         force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.targets else Force.BENCHMARK_GROUP
-        asks = [Demand(each, reason, force, "measure") for each in members if each != COMP_STATS]
-        asks += [Demand(each, reason, force, "compile") for each in compilable if COMP_STATS in members]
-        if not asks and not automatic:
+        found = [Demand(each, reason, force, "measure") for each in members if each != COMP_STATS]
+        found += [Demand(each, reason, force, "compile") for each in compilable if COMP_STATS in members]
+        if not found and not automatic:
             raise InputError(f"{origin}: {name} stands for no target. Add one to the config, or ask for another.")
-        yield from asks
+        yield from found
 
 
 def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Config) -> Iterator[Demand]:
@@ -86,20 +86,20 @@ def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Confi
         yield from for_benchmarks([DEFAULT], f"the {event} event", config, automatic=True)
 
 
-def of_rules(request: Request, reading: Reading, config: Config) -> Iterator[Demand]:
+def of_rules(request: PlanRequest, reading: Reading, config: Config) -> Iterator[Demand]:
     for name, rule in config.rules.items():
         if (part := _matching_part(rule, request)) and not (rule.opt_out and reading.of(canonical(rule.opt_out))):
             yield from _for_rule(name, part, config)
 
 
-def of_labelled_rules(request: Request, config: Config) -> Iterator[Demand]:
+def of_labelled_rules(request: PlanRequest, config: Config) -> Iterator[Demand]:
     """The rules that a label matches. Unlike a title or a branch, a label is not the author's to choose."""
     for name, rule in config.rules.items():
         if part := _matching_label(rule, request):
             yield from _for_rule(name, part, config)
 
 
-def of_labels(request: Request, config: Config) -> Iterator[Demand]:
+def of_labels(request: PlanRequest, config: Config) -> Iterator[Demand]:
     for label in request.labels:
         if (name := labelled_name(label)) is not None:
             origin = f'the label "{label}"'
@@ -113,7 +113,7 @@ def labelled_name(label: str) -> str | None:
     return None
 
 
-def of_people(request: Request, reading: Reading, config: Config) -> Iterator[Demand]:
+def of_people(request: PlanRequest, reading: Reading, config: Config) -> Iterator[Demand]:
     """The benchmarks that directives and inputs ask for."""
     asked = [(each.origin, name) for each in reading.of("benchmarks", "benchmark-extra") for name in each.items]
     asked += [("the list of targets", name) for name in request.targets]
@@ -132,17 +132,17 @@ def _for_rule(name: str, part: str, config: Config) -> Iterator[Demand]:
 
 def _for_torchbench(model: str, origin: str, config: Config) -> list[Demand]:
     models = () if model.lower() == ALL else (model,)
-    asks = [
+    found = [
         Demand(name, f"{origin} asks for {model}", Force.BENCHMARK_GROUP, "measure", models)
         for name, target in config.targets.items()
         if plugins.engine(target.engine).runs_torchbench and (not models or _may_have(target.models, model))
     ]
-    if not asks:
+    if not found:
         raise InputError(
             f'{origin}: no target that runs PyTorch or a command has the model "{model}". '
             "Check its spelling, or add it to such a target's models."
         )
-    return asks
+    return found
 
 
 def _may_have(globs: Sequence[str] | None, model: str) -> bool:
@@ -152,7 +152,7 @@ def _may_have(globs: Sequence[str] | None, model: str) -> bool:
     return any(":" in glob or "/" in glob for glob in globs) or any_fits(globs, model)
 
 
-def _matching_part(rule: Rule, request: Request) -> str | None:
+def _matching_part(rule: Rule, request: PlanRequest) -> str | None:
     if any_fits(rule.titles, request.title):
         return "title"
     if any_fits(rule.branches, request.branch):
@@ -160,5 +160,5 @@ def _matching_part(rule: Rule, request: Request) -> str | None:
     return _matching_label(rule, request)
 
 
-def _matching_label(rule: Rule, request: Request) -> str | None:
+def _matching_label(rule: Rule, request: PlanRequest) -> str | None:
     return next((f'label "{label}"' for label in request.labels if any_fits(rule.labels, label)), None)

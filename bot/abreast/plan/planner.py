@@ -9,7 +9,7 @@ from abreast.plan.choice import Choice, choose, completed
 from abreast.plan.demands import Demand
 from abreast.plan.directives import Reading, read_directives
 from abreast.plan.reductions import find_reductions, removed_targets, subtracting
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.plan.routing import Router
 from abreast.schema.errors import InputError
 from abreast.schema.gate import ACCEPT_CHANGE, ACCEPTANCES, GatePolicy
@@ -24,7 +24,7 @@ _VERBS: dict[Mode, str] = {"measure": "is timed", "validate": "is validated", "c
 _MAX_REMARKS = 20
 
 
-def make_plan(config: Config, request: Request, base: Config | None = None) -> Plan:
+def make_plan(config: Config, request: PlanRequest, base: Config | None = None) -> Plan:
     """`config` is head's, and selects what runs. Base's holds the gate's policy, what is due, and a fork's routes."""
     if request.event in _PAST_ACCEPTING:
         request = replace(request, body="", labels=())
@@ -55,7 +55,7 @@ def make_plan(config: Config, request: Request, base: Config | None = None) -> P
     explained = _explain(config, chosen, legs, choice.why_not)
     validated = {leg.target for leg in legs if leg.mode == "validate"}
     return Plan(
-        jobs=sorted(validated | {ask.name for ask in chosen if ask.name in config.jobs}),
+        jobs=sorted(validated | {demand.name for demand in chosen if demand.name in config.jobs}),
         benchmarks=sorted({leg.target for leg in legs if leg.mode == "measure"}),
         matrix=Matrix(include=legs),
         accepted=accepted.regressions,
@@ -76,7 +76,7 @@ def make_plan(config: Config, request: Request, base: Config | None = None) -> P
     )
 
 
-def approve(config: Config, seen: Request, base: Config | None, label: str, by: str) -> Approval:
+def approve(config: Config, seen: PlanRequest, base: Config | None, label: str, by: str) -> Approval:
     """What a maintainer agreed to by adding the label. `seen` is the pull request as it stood then."""
     assert seen.head
     globs: list[str] = []
@@ -91,11 +91,11 @@ def approve(config: Config, seen: Request, base: Config | None, label: str, by: 
     return Approval(label=label, by=by, head=seen.head, globs=globs, reductions=reductions)
 
 
-def _standing(config: Config, request: Request, chosen: Sequence[Demand]) -> list[Demand]:
+def _standing(config: Config, request: PlanRequest, chosen: Sequence[Demand]) -> list[Demand]:
     reason = "it has a finding on this commit"
     known = [each for each in request.standing if each.name in config.work]
     wanted = [Demand(each.name, reason, mode=each.mode, models=each.models) for each in known]
-    return [ask for ask in wanted if not demands.is_met(ask, chosen)]
+    return [demand for demand in wanted if not demands.is_met(demand, chosen)]
 
 
 def _overruled(choice: Choice, standing: Sequence[Demand], reading: Reading, config: Config) -> list[str]:
@@ -116,13 +116,15 @@ def _overruled(choice: Choice, standing: Sequence[Demand], reading: Reading, con
 
 
 def _names(wanted: Sequence[Demand]) -> str:
-    return ", ".join(sorted({ask.name for ask in wanted}))
+    return ", ".join(sorted({demand.name for demand in wanted}))
 
 
 def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
     legs = []
     for name in router.head.targets:
-        globs = {mode: [ask.models for ask in chosen if (ask.name, ask.mode) == (name, mode)] for mode in _VERBS}
+        globs = {
+            mode: [demand.models for demand in chosen if (demand.name, demand.mode) == (name, mode)] for mode in _VERBS
+        }
         timed_in_full = not all(globs["measure"])
         for mode, wishes in globs.items():
             # Timing validates and compiles too.
@@ -131,7 +133,7 @@ def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
         if len(legs) > MAX_LEGS:
             raise InputError(
                 f"The plan has at least {len(legs)} matrix jobs, and GitHub allows {MAX_LEGS}. "
-                f"Demand for fewer targets, or lower their shards in {CONFIG_NAME}."
+                f"Ask for fewer targets, or lower their shards in {CONFIG_NAME}."
             )
     return legs
 
@@ -148,7 +150,7 @@ def _unrouted(legs: Sequence[Leg], reading: Reading, routes: Config) -> list[str
     ]
 
 
-def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
+def _gate(policy: GatePolicy, request: PlanRequest) -> GatePolicy:
     if request.event not in _PAST_ACCEPTING:
         return policy
     return policy.model_copy(update={"fail_on": [cause for cause in policy.fail_on if cause != "regression"]})
@@ -157,11 +159,11 @@ def _gate(policy: GatePolicy, request: Request) -> GatePolicy:
 def _explain(config: Config, chosen: Sequence[Demand], legs: Sequence[Leg], why_not: dict[str, str]) -> list[str]:
     reasons: dict[str, dict[str, str]] = {name: {} for name in config.work}
     planned = {(leg.target, leg.mode) for leg in legs}
-    for ask in chosen:
-        if ask.name in config.jobs:
-            reasons[ask.name].setdefault("runs", ask.reason)
-        elif (ask.name, ask.mode) in planned:
-            reasons[ask.name].setdefault(_VERBS[ask.mode], ask.reason)
+    for demand in chosen:
+        if demand.name in config.jobs:
+            reasons[demand.name].setdefault("runs", demand.reason)
+        elif (demand.name, demand.mode) in planned:
+            reasons[demand.name].setdefault(_VERBS[demand.mode], demand.reason)
     return [
         f"{name} {verb}: {reason}."
         for name, verbs in reasons.items()

@@ -11,7 +11,7 @@ from abreast.plan.choice import choose
 from abreast.plan.demands import Demand
 from abreast.plan.directives import Directive, Reading, canonical
 from abreast.plan.globs import within
-from abreast.plan.request import Request
+from abreast.plan.request import PlanRequest
 from abreast.schema.errors import InputError
 from abreast.schema.names import ANY_MODEL
 from abreast.schema.records import Mode
@@ -30,7 +30,7 @@ class Reductions:
 
 
 def find_reductions(
-    config: Config, request: Request, reading: Reading, base: Config | None, chosen: Sequence[Demand]
+    config: Config, request: PlanRequest, reading: Reading, base: Config | None, chosen: Sequence[Demand]
 ) -> Reductions:
     if request.event != "pull_request" or request.targets or request.models:  # These say what is due themselves.
         return Reductions()
@@ -43,17 +43,17 @@ def find_reductions(
         warnings.append(f"Head's config says what is due, as base's cannot be planned. {error}")
         owed = _undirected(config, request)
     on_head = _names_on_head(base, config)
-    owed = [replace(ask, name=on_head.get(ask.name, ask.name)) for ask in owed]
+    owed = [replace(demand, name=on_head.get(demand.name, demand.name)) for demand in owed]
 
     undirected = _undirected(config, request)
-    unmet = [ask for ask in owed if not demands.is_met(ask, chosen)]
-    weakened = list(_weakened_targets(base, config, {ask.name for ask in chosen}))
+    unmet = [demand for demand in owed if not demands.is_met(demand, chosen)]
+    weakened = list(_weakened_targets(base, config, {demand.name for demand in chosen}))
     by = []
-    if any(demands.is_met(ask, undirected) for ask in unmet):
+    if any(demands.is_met(demand, undirected) for demand in unmet):
         by += [directive.origin for directive in subtracting(reading, config)]
-    if weakened or not all(demands.is_met(ask, undirected) for ask in unmet):
+    if weakened or not all(demands.is_met(demand, undirected) for demand in unmet):
         by.append(_EDIT)
-    phrases = [_phrase(ask, base, chosen) for ask in unmet]
+    phrases = [_phrase(demand, base, chosen) for demand in unmet]
     return Reductions(list(dict.fromkeys([*phrases, *weakened])), by, warnings)
 
 
@@ -87,7 +87,7 @@ def _newest_name(name: str, config: Config) -> str:
     return name
 
 
-def _undirected(config: Config, request: Request) -> list[Demand]:
+def _undirected(config: Config, request: PlanRequest) -> list[Demand]:
     """What would run under this config if the description were empty."""
     labels = [label for label in request.labels if _can_be_planned(label, config)]
     return choose(config, replace(request, labels=labels), Reading()).chosen
@@ -103,13 +103,13 @@ def _can_be_planned(label: str, config: Config) -> bool:
     return any(member != COMP_STATS or can_compile for name in named for member in config.targets_in(name))
 
 
-def _phrase(ask: Demand, base: Config, chosen: Sequence[Demand]) -> str:
-    if ask.name in base.jobs:
-        return f"the job {ask.name}"
-    globs = sorted({glob for other in demands.serving(ask, chosen) for glob in other.models})
+def _phrase(demand: Demand, base: Config, chosen: Sequence[Demand]) -> str:
+    if demand.name in base.jobs:
+        return f"the job {demand.name}"
+    globs = sorted({glob for other in demands.serving(demand, chosen) for glob in other.models})
     if globs:
-        return f"{_WORK[ask.mode]} {ask.name} outside {', '.join(globs)}"
-    return f"{_WORK[ask.mode]} {ask.name}"
+        return f"{_WORK[demand.mode]} {demand.name} outside {', '.join(globs)}"
+    return f"{_WORK[demand.mode]} {demand.name}"
 
 
 def _weakened_targets(base: Config, config: Config, running: set[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ class Standing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class PlanRequest:
     event: Event = "pull_request"
     body: str = ""
     labels: Sequence[str] = ()

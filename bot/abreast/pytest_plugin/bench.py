@@ -7,7 +7,7 @@ from functools import cached_property
 from abreast import cache
 from abreast.api import StageFailed
 from abreast.api.benchmark import AnyBenchmark
-from abreast.compare.stats.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_ALPHA
 from abreast.run import driver, rows
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
@@ -78,7 +78,7 @@ class Bench:
             with locks.reserve(0, locks.devices_of(trial.benchmark)):
                 trial = driver.advance(trial, "run" if through == "run" else "check")
         if through == "measure" and trial.ok:
-            trial = Timing(Comparison(trial), REPORT_RISK, [trial.side]).take().head
+            trial = Timing(Comparison(trial), REPORT_ALPHA, [trial.side]).take().head
         if trial.failure and self._keeps_failures:
             trial = rows.with_failures_kept(Comparison(trial), self._request.out).head
         return trial

@@ -49,8 +49,16 @@ def kernels_csv(report: Report) -> str:
     return _csv(
         _KERNEL_COLUMNS,
         (
-            [it.target, it.operator, it.name, it.status, it.speedup, " ".join(it.models), it.message]
-            for it in sorted(report.kernels, key=lambda kernel: (kernel.target, kernel.operator))
+            [
+                kernel.target,
+                kernel.operator,
+                kernel.name,
+                kernel.status,
+                kernel.speedup,
+                " ".join(kernel.models),
+                kernel.message,
+            ]
+            for kernel in sorted(report.kernels, key=lambda kernel: (kernel.target, kernel.operator))
         ),
     )
 

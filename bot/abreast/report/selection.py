@@ -17,7 +17,11 @@ def worst_first(rows: Iterable[Row]) -> list[Row]:
 
 def open_obligations(report: Report, kind: Subject, claim: Claim) -> list[Obligation]:
     """Those that keep the check from passing."""
-    return [it for it in report.ledger if it.blocks and it.kind == kind and it.claim == claim]
+    return [
+        obligation
+        for obligation in report.ledger
+        if obligation.blocks and obligation.kind == kind and obligation.claim == claim
+    ]
 
 
 class Rows:

@@ -8,7 +8,7 @@ from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
 from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name
-from abreast.schema.report import Kernel, Report, Row, Shard, Spread, Verdict
+from abreast.schema.report import KernelVerdict, Report, Row, Shard, Spread, Verdict
 from abreast.schema.units import factor
 
 _CHANGE = "Change (99% interval)"
@@ -125,7 +125,7 @@ def _outcomes(title: str, rows: list[Row], layout: Layout) -> list[Table]:
 def _kernels(report: Report, layout: Layout) -> list[Table]:
     several_targets = len({kernel.target for kernel in report.kernels}) > 1
 
-    def cells(kernel: Kernel) -> list[Cell | str]:
+    def cells(kernel: KernelVerdict) -> list[Cell | str]:
         name = f"{kernel.name} on {kernel.target}" if several_targets else kernel.name
         status = {"passed": "✅ correct", "failed": "❌ failed", "untested": "untested"}[kernel.status]
         if "shared-failure" in kernel.causes:
@@ -142,7 +142,7 @@ def _kernels(report: Report, layout: Layout) -> list[Table]:
         caption = f"{score.passed} of {score.tested} tested kernels are correct ({score.pass_rate:.0%})."
         if score.speedup:
             caption += f" The geometric mean of their speed-ups over aten is {score.speedup:.2f}×."
-    columns = ["Kernel", "Operator", "Result", "Against aten"]
+    columns = ["KernelVerdict", "Operator", "Result", "Against aten"]
     return layout.table("Kernels", columns, report.kernels, cells, range(3, 4), caption)
 
 

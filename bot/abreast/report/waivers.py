@@ -16,7 +16,7 @@ _STANDING_OWNERS = (waivers.BASE, waivers.MODEL, waivers.OPTIONAL, waivers.POLIC
 
 
 @dataclass(frozen=True)
-class Step:
+class Advice:
     """A sentence of advice around something to type."""
 
     before: str
@@ -36,36 +36,38 @@ def table(report: Report, layout: Layout) -> list[Table]:
     return layout.table("Waivers", ["What", "Owner", "Why"], waived, cells)
 
 
-def advice(report: Report) -> list[Step]:
+def advice(report: Report) -> list[Advice]:
     """The lines that would accept what blocks, and the label that a maintainer would add."""
     regressions, changes = _globs(report, ACCEPT_REGRESSION), _globs(report, ACCEPT_CHANGE)
     steps = []
     if any(shard.base and shard.base.origin == "file" for shard in report.shards):  # There is no description.
         if changes:
             options = " ".join(f"--accept-change '{glob}'" for glob in changes)
-            steps.append(Step("If that is intended, add", options, "to the command"))
-        if any(it.blocks and it.why.endswith(NOT_MEASURED) for it in report.ledger):
-            steps.append(Step("To time what a run found identical, add", "--time-identical", "to that run"))
+            steps.append(Advice("If that is intended, add", options, "to the command"))
+        if any(obligation.blocks and obligation.why.endswith(NOT_MEASURED) for obligation in report.ledger):
+            steps.append(Advice("To time what a run found identical, add", "--time-identical", "to that run"))
         return steps
     if regressions:
         steps.append(_directive("If a regression is intended, add", ACCEPT_REGRESSION, regressions, report))
     if changes:
         steps.append(_directive("To accept what is gone or has no base, add", ACCEPT_CHANGE, changes, report))
     if any(reason.cause == "maintainer" for reason in report.reasons):
-        steps.append(Step("A maintainer who agrees adds the label", ACCEPT_CHANGE, "after the last push"))
+        steps.append(Advice("A maintainer who agrees adds the label", ACCEPT_CHANGE, "after the last push"))
     return steps
 
 
-def _directive(lead: str, directive: str, globs: list[str], report: Report) -> Step:
+def _directive(lead: str, directive: str, globs: list[str], report: Report) -> Advice:
     after = "to the description"
     if report.needs_approval:
         after += f", and then ask a maintainer to add the label {directive}"
-    return Step(lead, f"{directive}: {', '.join(globs)}", after)
+    return Advice(lead, f"{directive}: {', '.join(globs)}", after)
 
 
 def _globs(report: Report, directive: str) -> list[str]:
     """The narrowest short list that covers all that the directive can waive."""
-    blocking = [it for it in report.ledger if it.blocks and it.accepted_with == directive]
+    blocking = [
+        obligation for obligation in report.ledger if obligation.blocks and obligation.accepted_with == directive
+    ]
     if not blocking:
         return []
     models = {row.benchmark: row.model for row in report.rows}

@@ -12,7 +12,7 @@ from abreast import cache, terminal
 from abreast.api import StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_unexpectedly
-from abreast.compare.stats.paired import REPORT_RISK
+from abreast.compare.stats.paired import REPORT_ALPHA
 from abreast.run import comparison as compare
 from abreast.run import driver, measuring, rows
 from abreast.run.comparison import Comparison
@@ -63,7 +63,7 @@ class _TargetRun:
         self._selection, self._journal, self._set_up_base = selection, journal, set_up_base
         self._comparisons = {benchmark.id: Comparison(driver.begin(benchmark, head)) for benchmark in selection.head}
         self._waiting: set[str] = set()  # The ids of those that are still to be timed.
-        self._alpha = REPORT_RISK * (request.share or 1 / parse_shard(request.shard)[1])
+        self._alpha = REPORT_ALPHA * (request.share or 1 / parse_shard(request.shard)[1])
         self._name = request.target if request.shard == "1/1" else f"{request.target} {request.shard}"
 
     def run(self) -> None:
@@ -195,7 +195,9 @@ class _TargetRun:
             with locks.reserve(0, locks.devices_of(head.benchmark)):
                 looked = self.validate_base(comparison)
             if head.stage == "measure" and (base := looked.working_base):
-                looked = replace(looked, base=Timing(Comparison(base), REPORT_RISK, [head.side, base.side]).take().head)
+                looked = replace(
+                    looked, base=Timing(Comparison(base), REPORT_ALPHA, [head.side, base.side]).take().head
+                )
             if looked.base:
                 self.update(looked)
 

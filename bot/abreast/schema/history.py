@@ -27,7 +27,7 @@ class Figure(Record):
     follows: str | None = None
 
 
-class Failure(Record):
+class StoredFailure(Record):
     stage: Stage | None = None
     message: str = ""
     xfail: Xfail | None = None
@@ -45,7 +45,7 @@ class StoredBenchmark(Record):
     variant: dict[str, str] = Field(default_factory=dict)  # Far cheaper than copying a default.
     inputs: str | None = None  # Their shapes, where the run knew them.
     figures: dict[str, Figure] = {}
-    failure: Failure | None = None
+    failure: StoredFailure | None = None
 
 
 class StoredRun(Record):
@@ -60,7 +60,7 @@ class StoredRun(Record):
     benchmarks: dict[str, StoredBenchmark]
 
 
-class Claim(Record):
+class IssueClaim(Record):
     """What a finding's issue is about. It is kept in the issue's text, so that nothing is reported twice."""
 
     format: Literal[1] = 1

@@ -123,7 +123,7 @@ class Shard(Record):
         return f"{self.target} ({', '.join(details)})" if details else self.target
 
 
-class Kernel(KernelFinding):
+class KernelVerdict(KernelFinding):
     target: str
     required: bool = True
     causes: list[Cause] = []
@@ -158,6 +158,6 @@ class Report(Record):
     unmatched: list[str] = []  # Globs that were asked for and that select no benchmark.
     shards: list[Shard] = []
     kernel_score: KernelScore | None = None
-    kernels: list[Kernel] = []
+    kernels: list[KernelVerdict] = []
     ledger: list[Obligation] = []  # Worst first.
     rows: list[Row] = []

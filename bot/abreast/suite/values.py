@@ -22,7 +22,7 @@ _ARRAYS = (".npy", ".npz")
 
 
 @dataclass(frozen=True)
-class Item:
+class ValueSpec:
     """One entry of the list. With no dtype, it is a file that tells its own shapes."""
 
     dtype: str | None = None
@@ -57,10 +57,10 @@ def stored_files(benchmark: AnyBenchmark) -> list[tuple[File, str]]:
     return [(item.file, key) for key in ("inputs", "expected") for item in _items(key, benchmark) if item.file]
 
 
-def parse(given: File) -> Item:
+def parse(given: File) -> ValueSpec:
     if isinstance(given, Download):
-        shaped = parse(given.shape) if given.shape else Item()
-        return Item(shaped.dtype, shaped.shape, given)
+        shaped = parse(given.shape) if given.shape else ValueSpec()
+        return ValueSpec(shaped.dtype, shaped.shape, given)
     found = _SHAPE.fullmatch(given.strip())
     if not found:
         if not given.lower().endswith(_ARRAYS):
@@ -68,21 +68,21 @@ def parse(given: File) -> Item:
                 f'"{given[:200]}" is neither a shape nor a file of arrays. '
                 "Write 2x3xf32, 1xi64=20, 4xi32=0..100, 2x3xf32=@x.bin, x.npy or x.npz."
             )
-        return Item(file=given)
+        return ValueSpec(file=given)
     shape, dtype, value = tuple(int(size) for size in found[1].split("x")[:-1]), found[2], found[3]
     if len(shape) > MAX_DIMENSIONS:
         raise InputError(f'"{given[:200]}" has more than {MAX_DIMENSIONS} dimensions. Join some.')
     if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise InputError(f'"{given[:200]}" has more than {MAX_ELEMENTS} elements. Make it smaller.')
     if value is None or value.startswith("@"):
-        return Item(dtype, shape, value and (value[1:] or "@"))
+        return ValueSpec(dtype, shape, value and (value[1:] or "@"))
     try:
         return _with_value(dtype, shape, value)
     except ValueError as error:
         raise InputError(f'"{given[:200]}" has a wrong value: {error}.') from None
 
 
-def _items(key: str, benchmark: AnyBenchmark) -> list[Item]:
+def _items(key: str, benchmark: AnyBenchmark) -> list[ValueSpec]:
     given = getattr(benchmark.options, key)
     with blamed_on(key, benchmark.folder, benchmark.root):
         if isinstance(given, list):
@@ -90,17 +90,17 @@ def _items(key: str, benchmark: AnyBenchmark) -> list[Item]:
         return [] if given is None else [parse(given)]
 
 
-def _with_value(dtype: str, shape: tuple[int, ...], value: str) -> Item:
+def _with_value(dtype: str, shape: tuple[int, ...], value: str) -> ValueSpec:
     low, dots, high = value.partition("..")
     if dots:
         span = _number(low, dtype), _number(high, dtype, beyond=1)
         if not span[0] < span[1] or math.isinf(span[1] - span[0]):
             raise ValueError("a range is finite and leaves out its upper end, as in 0..100")
-        return Item(dtype, shape, span=span)
+        return ValueSpec(dtype, shape, span=span)
     constants = tuple(_number(word, dtype) for word in re.split(r"[\s,]+", value))
     if len(constants) not in (1, math.prod(shape)):
         raise ValueError(f"give one number, or all {math.prod(shape)}")
-    return Item(dtype, shape, constants=constants)
+    return ValueSpec(dtype, shape, constants=constants)
 
 
 def _number(word: str, dtype: str, beyond: int = 0) -> float:
@@ -121,7 +121,7 @@ def _number(word: str, dtype: str, beyond: int = 0) -> float:
     return number
 
 
-def _filled(item: Item, seed: list[int]) -> Tensor:
+def _filled(item: ValueSpec, seed: list[int]) -> Tensor:
     assert item.dtype is not None
     if not item.constants:
         return seeded(item.dtype, item.shape, seed, item.span)
@@ -130,7 +130,7 @@ def _filled(item: Item, seed: list[int]) -> Tensor:
     return Tensor.of(full, item.dtype)
 
 
-def _read(path: Path, item: Item) -> Iterator[Tensor]:
+def _read(path: Path, item: ValueSpec) -> Iterator[Tensor]:
     if item.dtype and path.suffix.lower() not in _ARRAYS:
         wanted, size = math.prod(item.shape) * item_size(item.dtype), path.stat().st_size
         if size != wanted or not path.is_file():

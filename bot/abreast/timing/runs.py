@@ -74,7 +74,7 @@ class RunSampler(Sampler):
     def is_settled(self, contenders: Sequence[Contender]) -> bool:
         if len(contenders) == 1:
             return self.pairs >= schedule.FEWEST_PAIRS
-        if self.pairs not in paired.LOOKS:
+        if self.pairs not in paired.INTERIM_ANALYSES:
             return False
         base, head = contenders
         for key in _first(head).values.keys() & _first(base).values.keys():

@@ -10,7 +10,7 @@ from abreast.compare.stats import paired
 from abreast.schema.results import Batches
 from abreast.sides.servers import MOST_MEGABYTES_OF_SPARES, Slot
 
-FEWEST_PAIRS, MOST_PAIRS = paired.LOOKS[0], paired.LOOKS[-1]
+FEWEST_PAIRS, MOST_PAIRS = paired.INTERIM_ANALYSES[0], paired.INTERIM_ANALYSES[-1]
 
 ALPHA_SHARES = {"latency": 0.8, "peak-memory": 0.1, "compile-time": 0.1}
 """How a run's part of the false-alarm rate is divided among the noisy metrics."""
@@ -73,7 +73,7 @@ def slot_of(pair: int, megabytes: int, budget: float) -> Slot:
 
 def is_settled(base: Sequence[float], head: Sequence[float], alpha: float, min_effect: float) -> bool:
     """Whether measuring may stop for what it has seen. That is allowed only at an interim analysis."""
-    if len(head) not in paired.LOOKS:
+    if len(head) not in paired.INTERIM_ANALYSES:
         return False
     return paired.decide(paired.estimate(base, head, alpha), min_effect) != "inconclusive"
 

@@ -13,7 +13,7 @@ from abreast.schema.gate import ACCEPT_CHANGE, Obligation
 from abreast.schema.names import ANY_MODEL, any_fits
 from abreast.schema.plan import Plan
 from abreast.schema.records import Mode
-from abreast.schema.report import Kernel, Shard
+from abreast.schema.report import KernelVerdict, Shard
 from abreast.schema.results import BenchmarkResult, Results
 
 NO_MATCH = "no benchmark matches it"
@@ -66,7 +66,7 @@ def of_shards(shards: Sequence[Shard], plan: Plan) -> Iterator[Obligation]:
         yield waivers.excused(found, plan, shard.required)
 
 
-def of_kernels(kernels: Sequence[Kernel], plan: Plan) -> Iterator[Obligation]:
+def of_kernels(kernels: Sequence[KernelVerdict], plan: Plan) -> Iterator[Obligation]:
     for kernel in kernels:
         owed = Owed("kernel", kernel.name, "correct", kernel.target)
         why = kernel.message or kernel.status

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
-REPORT_RISK = 0.01
+REPORT_ALPHA = 0.01
 """The chance that a report with no real change in it raises any alarm."""
 
-INTERVAL_RISK = 0.01
+INTERVAL_ALPHA = 0.01
 """The chance that one row's interval misses the truth."""
 
-LOOKS = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-"""The numbers of pairs at which measuring may stop because of what it sees. Each look spends an equal risk."""
+INTERIM_ANALYSES = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+"""The numbers of pairs at which measuring may stop because of what it sees. Each analysis spends an equal alpha."""
 
 BIAS = 0.002
 """What two sides of the same bytes may differ by in every pair alike, so that more pairs cannot remove it."""
@@ -46,15 +46,15 @@ def log_ratios(base: Sequence[float], head: Sequence[float]) -> list[float]:
     return [math.log(h / b) for b, h in zip(base, head, strict=True)]
 
 
-def estimate(base: Sequence[float], head: Sequence[float], risk: float) -> Estimate:
-    """Student's interval and test on the pairs' log ratios. `risk` is this row's allowance for a false alarm."""
+def estimate(base: Sequence[float], head: Sequence[float], alpha: float) -> Estimate:
+    """Student's interval and test on the pairs' log ratios. `alpha` is this row's allowance for a false alarm."""
     ratios = log_ratios(base, head)
     count = len(ratios)
     mean = math.fsum(ratios) / count
     if count < 2:
         return Estimate(math.expm1(mean), None)
     error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
-    reach, proof = (BIAS + _critical(count, p) * error for p in (INTERVAL_RISK, risk))
+    reach, proof = (BIAS + _critical(count, p) * error for p in (INTERVAL_ALPHA, alpha))
     interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
     return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
@@ -68,12 +68,12 @@ def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"
     return "unchanged" if -min_effect < low and high < min_effect else "inconclusive"
 
 
-def findable(scatter: float, count: int, risk: float) -> float:
+def findable(scatter: float, count: int, alpha: float) -> float:
     """The smallest slowdown that `count` pairs confirm nine times in ten, if one pair's log ratio has this scatter."""
-    return math.expm1(BIAS + (_critical(count, risk) + NormalDist().inv_cdf(0.9)) * scatter / math.sqrt(count))
+    return math.expm1(BIAS + (_critical(count, alpha) + NormalDist().inv_cdf(0.9)) * scatter / math.sqrt(count))
 
 
-def _critical(count: int, risk: float) -> float:
+def _critical(count: int, alpha: float) -> float:
     from scipy.special import stdtrit  # It takes longer to import than a run that times nothing.
 
-    return -float(stdtrit(count - 1, risk / len(LOOKS) / 2))
+    return -float(stdtrit(count - 1, alpha / len(INTERIM_ANALYSES) / 2))

@@ -18,7 +18,7 @@ _RUNS_USED = 100
 _STEP = 6  # In standard errors.
 
 
-def predict(series: Sequence[float], head: float, risk: float) -> tuple[float, Estimate]:
+def predict(series: Sequence[float], head: float, alpha: float) -> tuple[float, Estimate]:
     """The series' present level, and head's change from it with Student's prediction interval."""
     logs = [math.log(value) for value in series[-_RUNS_USED:]]
     # Neighbours differ by noise alone except at a step, so the median of their differences ignores steps.
@@ -27,7 +27,7 @@ def predict(series: Sequence[float], head: float, risk: float) -> tuple[float, E
     levels = [mean(plateau) for plateau in plateaus]
     freedom = max(len(logs) - len(plateaus), 1)
     squares = math.fsum((run - level) ** 2 for runs, level in zip(plateaus, levels, strict=True) for run in runs)
-    reach = student(freedom, risk) * math.sqrt(squares / freedom * (1 + 1 / len(plateaus[-1]))) + BIAS
+    reach = student(freedom, alpha) * math.sqrt(squares / freedom * (1 + 1 / len(plateaus[-1]))) + BIAS
 
     # Head must differ from every level that the series may be at. One run at a new level is a step or a fluke, and a
     # step too small to be found shows in the latest runs.

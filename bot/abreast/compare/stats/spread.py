@@ -20,9 +20,9 @@ def stddev(values: Sequence[float]) -> float:
     return math.sqrt(math.fsum([(value - centre) ** 2 for value in values]) / (len(values) - 1))
 
 
-def student(freedom: float, risk: float) -> float:
-    """How many standard errors an interval reaches to each side, to miss with chance `risk`."""
-    return -float(stdtrit(freedom, risk / 2))
+def student(freedom: float, alpha: float) -> float:
+    """How many standard errors an interval reaches to each side, to miss with chance `alpha`."""
+    return -float(stdtrit(freedom, alpha / 2))
 
 
 def spread(metric: Metric) -> Spread | None:

@@ -43,25 +43,25 @@ def can_test(base: Metric, head: Metric) -> bool:
     return min(sample_count(base), sample_count(head)) > 1
 
 
-def reach(base: Metric, head: Metric, crowd: Scatter | None, risk: float) -> float:
+def reach(base: Metric, head: Metric, crowd: Scatter | None, alpha: float) -> float:
     """How far noise alone may move the log of the ratio of the means. It is 0 where nothing shows the noise."""
     # Without samples to test, the two figures' own spreads must at least not overlap.
-    own = _welch(base, head, risk) if can_test(base, head) else _noise(base) + _noise(head)
-    return max(own, student(crowd.freedom, risk) * crowd.deviation if crowd else 0)
+    own = _welch(base, head, alpha) if can_test(base, head) else _noise(base) + _noise(head)
+    return max(own, student(crowd.freedom, alpha) * crowd.deviation if crowd else 0)
 
 
 def around(log_ratio: float, reach: float) -> Estimate:
     return Estimate(math.expm1(log_ratio), (math.expm1(log_ratio - reach), math.expm1(min(log_ratio + reach, 700))))
 
 
-def _welch(base: Metric, head: Metric, risk: float) -> float:
+def _welch(base: Metric, head: Metric, alpha: float) -> float:
     counts = [sample_count(base), sample_count(head)]
     variances = [min(_noise(side), 1e6) ** 2 / count for side, count in zip((base, head), counts, strict=True)]
     total = sum(variances)
     if total == 0:
         return 0
     freedom = 1 / sum((part / total) ** 2 / (count - 1) for part, count in zip(variances, counts, strict=True))
-    return student(freedom, risk) * math.sqrt(total)
+    return student(freedom, alpha) * math.sqrt(total)
 
 
 def _noise(metric: Metric) -> float:
