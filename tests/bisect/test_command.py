@@ -112,3 +112,23 @@ def test_ends_in_the_wrong_order_and_an_unknown_target_are_refused_before_any_ru
     assert "is not an ancestor" in abreast(*arguments(commits[::-1]), cwd=repo.root, status=2).stderr
     said = abreast(*arguments(commits, "--target", "cpus"), cwd=repo.root, status=2).stderr
     assert 'Did you mean "cpu"?' in said and "Running" not in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cases", "model"), [("", "d"), ("", "d/x/cpu"), ("[cases.big]", "d/big:x/cpu")])
+def test_a_figure_that_a_driver_names_is_traced(repo, cache, cases, model):
+    def figure(value):
+        return {"figure.json": f'[{{"name": "x", "unit": "ms", "value": {value}}}]'}
+
+    files = {
+        "abreast.toml": 'suites = ["models"]\n[targets.cpu]\nengine = "command"\n',
+        "models/d/model.toml": f'command = ["cp", "figure.json", "out.json"]\nresults = "out.json"\n{cases}\n',
+    }
+    changes = [files | figure(10), figure(20), {}]
+    commits = [repo.commit(change, f"Step {at}") for at, change in enumerate(changes)]
+
+    done = abreast(
+        "bisect", "--good", commits[0], "--bad", commits[-1], "--target", "cpu", "--model", model, cwd=repo.root
+    )
+    assert culprits(done.stdout) == ["Step 1"]
+    assert "stepped over" not in done.stderr

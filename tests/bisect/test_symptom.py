@@ -69,3 +69,15 @@ def test_a_range_lists_its_commits_as_text():
     gap = Gap("worse", 1, 1, "slower")
     text = render(Answer(commits, Symptom("a", "latency", "measure"), gap, [Culprit(0, 30, gap, "untestable")], {}))
     assert "### One of 30 commits" in text and "- 21 more\n- 303030303030 Thank `@someone` 30" in text
+
+
+def test_a_fault_of_the_runner_is_never_taken_for_the_symptom():
+    full = Outcome(status="failed", stage="compile", message="No space left on device", machine_fault=True)
+    broken = Symptom("a", "outputs", "validate", "compile")
+    assert gap_in(ends(a=full), broken) == Untestable("the runner could not do the work: No space left on device")
+    assert isinstance(gap_in(ends(full, a=passing()), broken), Untestable)
+
+    assert symptom_in(ends(a=full, b=passing(12)), None) == Symptom("b", "latency", "measure")
+    assert symptom_in(ends(a=full), None) is None
+    error = why_nothing_to_find(ends(a=full), None)
+    assert error.exit_status == 3 and "No space left on device" in str(error)

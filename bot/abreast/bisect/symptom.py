@@ -1,13 +1,14 @@
 """What is wrong at the bad end, and how much of it a comparison shows. Pure."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from abreast.bisect.search import Gap, Untestable
 from abreast.compare.judge import judge
 from abreast.compare.stats.paired import min_effect_of
 from abreast.report import numbers
-from abreast.schema.errors import InputError, suggestion
+from abreast.schema.errors import AbreastError, InputError, MachineError, suggestion
+from abreast.schema.names import benchmark_id
 from abreast.schema.records import Mode, Stage
 from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
 from abreast.schema.results import BenchmarkResult, Outcome, Results
@@ -22,10 +23,31 @@ class Symptom:
     metric: str
     mode: Mode  # The least work that shows it.
     stage: Stage | None = None  # Where it fails, if it is a failure.
+    driver: str | None = None  # The benchmark to run, if `benchmark` is only a name in its results.
 
 
 def symptom_in(ends: Results, metric: str | None) -> Symptom | None:
     """A failure if there is one, else the worst regression, else outputs that changed with the model."""
+    symptom = _worst_symptom(ends, metric)
+    if symptom and (driver := _driver_of(symptom.benchmark, ends)):
+        # Whatever a driver calls its figure, only running it gives one.
+        return replace(symptom, driver=driver, mode="measure")
+    return symptom
+
+
+def _driver_of(benchmark: str, results: Results) -> str | None:
+    """A name in a driver's results takes the place of the case `default`, and follows any other after a colon."""
+    if results.manifest is None or benchmark in results.manifest.own:
+        return None
+    named = next(result for result in results.benchmarks if result.id == benchmark)
+    for case in (named.case.partition(":")[0], "default"):
+        driver = benchmark_id(named.model, case, named.target, named.variant)
+        if driver in results.manifest.own:
+            return driver
+    return None
+
+
+def _worst_symptom(ends: Results, metric: str | None) -> Symptom | None:
     candidates = []  # The benchmarks that could show a failure or a changed output.
     if metric in (None, OUTPUTS):
         candidates = [result for result in ends.benchmarks if result.base and result.base.status == "passed"]
@@ -44,7 +66,7 @@ def symptom_in(ends: Results, metric: str | None) -> Symptom | None:
 
 def _failure_in(result: BenchmarkResult) -> Symptom | None:
     head, base = result.head, result.base
-    if head is None or base is None or head.status != "failed":
+    if head is None or base is None or head.status != "failed" or head.machine_fault:
         return None
     # Validation runs one commit alone, so it shows only a failure that needs neither base nor timing.
     checks_without_base = base.checked is not None and base.checked.against in ("expected", "reference")
@@ -57,12 +79,15 @@ def is_unsure(ends: Results, metric: str | None) -> bool:
     return any(row.verdict == "inconclusive" for row in _rows(ends, metric or "latency"))
 
 
-def why_nothing_to_find(ends: Results, metric: str | None) -> InputError:
+def why_nothing_to_find(ends: Results, metric: str | None) -> AbreastError:
     for end, side in (("--bad", ends.head), ("--good", ends.base)):
         if side and side.error:
             return InputError(f"The commit of {end} cannot run. Choose one near it that can.\n{side.error}")
     if not ends.benchmarks:
         return InputError(f"No model of {ends.target} matches --model at --bad. See `abreast list`.")
+    for result in ends.benchmarks:
+        if fault := _runners_fault(result):
+            return MachineError(f"Nothing was bisected. For {result.id}, {fault}")
     all_rows = judge([ends]).rows
     for row in all_rows:
         if row.base_problem:
@@ -80,12 +105,20 @@ def why_nothing_to_find(ends: Results, metric: str | None) -> InputError:
 
 def gap_in(results: Results, symptom: Symptom) -> Gap | Untestable:
     """How much of the symptom head shows. A failure is all or nothing."""
-    head = next((result.head for result in results.benchmarks if result.id == symptom.benchmark), None)
-    if head is None:
+    by_id = {result.id: result for result in results.benchmarks}
+    result = by_id.get(symptom.benchmark)
+    if result is None and symptom.driver in by_id:  # A driver that does not work gives no names.
+        driver = by_id[symptom.driver]
+        if driver.head and driver.head.status != "passed":
+            return Untestable(_runners_fault(driver) or f"its driver did not run to the end: {driver.head.message}")
+    if result is None or result.head is None:
         for side in (results.head, results.base):
             if side and side.error:
                 return Untestable(side.error)
         return Untestable("it does not have the benchmark")
+    if fault := _runners_fault(result):
+        return Untestable(fault)
+    head = result.head
     if head.status == "failed":
         failure = f"fails at {head.stage}: {head.message}"
         if symptom.stage and head.stage == symptom.stage:
@@ -98,6 +131,14 @@ def gap_in(results: Results, symptom: Symptom) -> Gap | Untestable:
     if not symptom.stage and (change := _output_change(head)):
         return Gap("worse", 1, 1, f"outputs changed: {change}")
     return Gap("same", 0, 1, "passes")
+
+
+def _runners_fault(result: BenchmarkResult) -> str | None:
+    """It says nothing of a commit, at whichever stage it struck."""
+    for outcome in (result.head, result.base):
+        if outcome and outcome.machine_fault:
+            return f"the runner could not do the work: {outcome.message}"
+    return None
 
 
 def _metric_gap(results: Results, symptom: Symptom) -> Gap | Untestable:

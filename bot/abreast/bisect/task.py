@@ -9,10 +9,12 @@ from abreast import terminal
 from abreast.bisect.search import ATTEMPTS, Culprit, Gap, Search, Untestable
 from abreast.bisect.symptom import Symptom, gap_in, is_unsure, symptom_in, why_nothing_to_find
 from abreast.bisect.trials import Trials
+from abreast.compare.entries import is_selected
 from abreast.git import Repository
 from abreast.history.commits import Commit, first_parents, shallow_hint
 from abreast.schema.errors import InputError
 from abreast.schema.report import OUTPUTS
+from abreast.schema.results import Results
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def bisect(repository: Repository, question: Question) -> Answer:
     good, bad = commits[0].id, commits[-1].id
     trials = Trials.resume(repository, question.target, question.settings, [good, bad, question.model, question.metric])
     for attempt in range(ATTEMPTS):
-        ends = trials.run(good, bad, [question.model], "measure", attempt)
+        ends = _measure_ends(trials, good, bad, question.model, attempt)
         symptom = symptom_in(ends, question.metric)
         if symptom or not is_unsure(ends, question.metric):
             break
@@ -54,6 +56,20 @@ def bisect(repository: Repository, question: Question) -> Answer:
     culprits = search.culprits(0, len(commits) - 1, total)
     trials.delete_saved()
     return Answer(commits, symptom, total, culprits, search.untestable)
+
+
+def _measure_ends(trials: Trials, good: str, bad: str, wanted: str, attempt: int) -> Results:
+    """A name in a driver's results selects nothing, as only running shows it. Its driver then runs in its place."""
+    ends = trials.run(good, bad, [wanted], "measure", attempt)
+    model, _, rest = wanted.partition("/")
+    if ends.benchmarks or ends.head.error or not rest:
+        return ends
+    case = rest.partition(":")[0]
+    drivers = trials.run(good, bad, [f"{model}/default/*", f"{model}/{case}/*"], "measure", attempt)
+    named = [result for result in drivers.benchmarks if is_selected(result, [wanted])]
+    if not named:
+        return ends
+    return drivers.model_copy(update={"benchmarks": named})
 
 
 def _commits_between(repository: Repository, question: Question) -> list[Commit]:
@@ -93,7 +109,8 @@ class _Comparer:
     def _measure(self, before: int, after: int, attempt: int) -> Gap | Untestable:
         symptom, head = self.symptom, self.commits[after].id
         base = None if symptom.mode == "validate" else self.commits[before].id
-        results = self.trials.run(base, head, [glob.escape(symptom.benchmark)], symptom.mode, attempt)
+        to_run = glob.escape(symptom.driver or symptom.benchmark)
+        results = self.trials.run(base, head, [to_run], symptom.mode, attempt)
         gap = gap_in(results, symptom)
         if isinstance(gap, Untestable):
             terminal.log(f"{head[:7]}: stepped over, because {gap.reason}")
