@@ -443,3 +443,27 @@ def test_comparing_files_says_how_to_have_what_was_identical_timed():
     text = comment(judge([combine(file, file, {})])).text
 
     assert (text.count("was not measured"), "add --time-identical to that run" in text) == (1, True)
+
+
+def test_validating_against_a_base_that_cannot_be_listed_is_waived_in_the_name_of_base():
+    base = SideFacts(commit=BASE, error="abreast.toml is not TOML")
+    file = job(benchmark("fine", None, passed()), mode="validate", base=base)
+    report = judge([file], due(leg(mode="validate")))
+
+    [waiver] = [entry for entry in report.ledger if entry.status == "waived"]
+    assert report.passed and (waiver.subject, waiver.claim, waiver.by) == ("cpu", "kept", "base")
+    assert "base could not be listed" in render(report, "comment")
+
+
+def test_validating_without_the_base_that_the_plan_has_is_unproven_until_it_is_accepted():
+    file = job(benchmark("fine", None, passed()), mode="validate", base=None)
+    report = judge([file], due(leg(mode="validate")))
+
+    [entry] = [entry for entry in report.ledger if entry.blocks]
+    assert (entry.subject, entry.claim, entry.status) == ("cpu", "kept", "unproven")
+    text = render(report, "comment")
+    assert "it ran without" in text and "accept-change: cpu" in text and "target removed" not in text
+
+    assert judge([file], due(leg(mode="validate"), accepted_changes=["cpu"])).passed
+    assert not judge([file], due(leg(mode="validate"), accepted_changes=["other"])).passed
+    assert judge([file], due(leg(mode="validate"), base=None)).passed

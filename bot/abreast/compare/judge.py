@@ -28,6 +28,7 @@ def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
         *jobs.of_plan(plan),
         *jobs.of_shards(shards, plan),
         *jobs.of_targets(evidence, shards, plan),
+        *jobs.of_unlisted_bases(evidence, shards, plan),
         *globs,
         *jobs.of_kernels(found, plan),
     ]

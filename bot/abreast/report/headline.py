@@ -36,7 +36,7 @@ def _trouble(report: Report, rows: Rows) -> list[Phrase]:
     kernels = sum("failure" in kernel.causes for kernel in report.kernels)
     failed, xpassed, golden = len(rows.failures(shared=False)), len(rows.of("outputs", "xpassed")), rows.over_golden()
     idle = len(open_obligations(report, "target", "ran"))
-    removed_targets = len(open_obligations(report, "target", "kept"))
+    removed_targets = sum(target.status == "refuted" for target in open_obligations(report, "target", "kept"))
     found = [
         (report.plan_error, "planning failed"),
         (lost, f"results missing from {count(lost, 'job')}"),

@@ -97,15 +97,21 @@ def _unproven(report: Report) -> list[Obligation]:
     """The benchmarks that block for want of evidence, unless a job's own trouble explains that."""
     if any(shard.required and shard.state != "complete" for shard in report.shards):
         return []
-    return [it for it in report.ledger if it.blocks and it.kind == "benchmark" and it.causes[:1] == ["missing"]]
+    return [
+        obligation
+        for obligation in report.ledger
+        if obligation.blocks and obligation.kind == "benchmark" and obligation.causes[:1] == ["missing"]
+    ]
 
 
 def _with_reasons(obligations: Sequence[Obligation]) -> str:
     shown = obligations[:_NAMED]
-    if len({it.why for it in obligations}) == 1:
-        names = _and_more([clip_name(it.name, 80) for it in shown], len(obligations))
+    if len({obligation.why for obligation in obligations}) == 1:
+        names = _and_more([clip_name(obligation.name, 80) for obligation in shown], len(obligations))
         return f"{names} ({clip(shown[0].why, 100)})"
-    return _and_more([f"{clip_name(it.name, 80)} ({clip(it.why, 100)})" for it in shown], len(obligations))
+    return _and_more(
+        [f"{clip_name(obligation.name, 80)} ({clip(obligation.why, 100)})" for obligation in shown], len(obligations)
+    )
 
 
 def _gate(report: Report, unproven: Sequence[Obligation]) -> Iterator[str]:
@@ -118,6 +124,8 @@ def _gate(report: Report, unproven: Sequence[Obligation]) -> Iterator[str]:
         yield f"❌ No benchmark matches {globs}. The command abreast list shows the names."
     for target in open_obligations(report, "target", "ran")[:_NAMED]:
         yield f"❌ On {clip_name(target.subject, 80)}, {target.why}. Check the suites, and the models that it selects."
+    if unlisted := [target for target in open_obligations(report, "target", "kept") if target.status == "unproven"]:
+        yield f"❌ Not proven: {_with_reasons(unlisted)}. This fails the check."
     if unproven:
         yield f"❌ Not proven: {_with_reasons(unproven)}. This fails the check."
     for reason in report.reasons:
@@ -128,7 +136,8 @@ def _gate(report: Report, unproven: Sequence[Obligation]) -> Iterator[str]:
 
 
 def _loosened(report: Report, rows: Rows) -> Iterator[str]:
-    waiting = {it.subject for it in open_obligations(report, "benchmark", "not-reduced")}  # The gate names these.
+    # The gate names these.
+    waiting = {obligation.subject for obligation in open_obligations(report, "benchmark", "not-reduced")}
     if found := [row for row in rows.of("outputs") if row.loosened and row.benchmark not in waiting]:
         yield f"⚠️ Loosened expectations: {_some(found, ['; '.join(row.loosened) for row in found[:_NAMED]])}."
 
@@ -140,7 +149,7 @@ def _base(report: Report, rows: Rows, unproven: Sequence[Obligation]) -> Iterato
         yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {why}"
     lost = {shard.target for shard in report.shards if shard.base and shard.base.error}
     baseless = [row for row in rows.of("outputs", "passed", "xpassed") if row.base_problem and row.target not in lost]
-    said = {(it.subject, it.why) for it in unproven}
+    said = {(obligation.subject, obligation.why) for obligation in unproven}
     if baseless := [row for row in baseless if (row.benchmark, row.base_problem) not in said]:
         yield f"No comparison for {_some(baseless, [row.base_problem for row in baseless[:_NAMED]])}."
     explained = {row.benchmark for row in rows.of("outputs") if row.base_problem}
@@ -165,7 +174,7 @@ def _outcomes(report: Report, rows: Rows) -> Iterator[str]:
 
 
 def _doubts(rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
-    said = {(it.subject, it.metric) for it in unproven}
+    said = {(obligation.subject, obligation.metric) for obligation in unproven}
     invalid = [row for row in rows.of(FIGURES, "invalid") if (row.benchmark, row.metric) not in said]
     yield from _listed("Invalid figures", invalid)
     doubtful = rows.of(TIMINGS, "inconclusive")

@@ -17,6 +17,7 @@ from abreast.schema.report import KernelVerdict, Shard
 from abreast.schema.results import BenchmarkResult, Results
 
 NO_MATCH = "no benchmark matches it"
+_UNSEEN = "what head removes or loosens goes unseen"
 
 
 def of_plan(plan: Plan) -> Iterator[Obligation]:
@@ -122,6 +123,31 @@ def _tested(file: Results) -> list[BenchmarkResult]:
     own = set(file.manifest.own)
     drivers = {result.model for result in file.benchmarks if result.head and result.id not in own}
     return [result for result in file.benchmarks if result.id not in own or result.model not in drivers]
+
+
+def of_unlisted_bases(results: Sequence[Results], shards: Sequence[Shard], plan: Plan) -> Iterator[Obligation]:
+    """A job that only validates owes no comparison, so nothing else shows that it had no list of base's benchmarks."""
+    required = {job_key(shard): shard.required for shard in shards}
+    by_target: dict[str, Obligation] = {}
+    for file in results:
+        if file.mode != "validate" or file.head.error:
+            continue
+        owed = Owed("target", file.target, "kept", file.target)
+        if file.base and file.base.error:
+            why = f"base could not be listed, so {_UNSEEN}: {first_line(file.base.error)}"
+            by_target.setdefault(file.target, owed.waived(waivers.BASE, why))
+        elif plan.base and _ran_without_base(file):
+            found = owed.unproven(f"it ran without --base, so {_UNSEEN}", accepted_with=ACCEPT_CHANGE)
+            matches = partial(_names_target, file.target)
+            by_target[file.target] = waivers.excused(found, plan, required[job_key(file)], matches)
+    yield from by_target.values()
+
+
+def _ran_without_base(file: Results) -> bool:
+    if file.base is None:
+        return file.head.origin != "file"
+    # History gives figures, and only a checkout gives the list.
+    return file.base.origin == "history" and file.manifest is not None and file.manifest.base is None
 
 
 def of_globs(results: Sequence[Results], shards: Sequence[Shard], plan: Plan) -> Iterator[Obligation]:
