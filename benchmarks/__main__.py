@@ -11,6 +11,7 @@ _BENCHMARKS = {
     "verdicts": True,
     "verdicts.simulation": False,
     "overheads": False,
+    "scaling": False,
     "report_size": False,
     "bisection": True,
     "change_points": True,

@@ -50,15 +50,6 @@ def plan(home: Path) -> Figure:
     return Figure("`abreast plan`, whole process", f"{took:.2f} s", took < 0.5)
 
 
-def warm_run(home: Path) -> Figure:
-    base, head = (folder(home / side, "abreast:smoke") for side in ("base", "head"))
-    run = ["run", "--target", "cpu", "--base", base, "--out", home / "out.json"]
-    cold = seconds(*run, cwd=head)
-    warm = statistics.median(seconds(*run, cwd=head) for _ in range(3))
-    text = f"{cold:.1f} s, {warm:.2f} s: {cold / warm:.1f} times faster"
-    return Figure("`abreast:smoke` on IREE, cold and then warm", text, cold >= 10 * warm)
-
-
 def agreement(home: Path, network: str) -> Figure:
     """IREE's tool takes a turn on the same core after each process that abreast times, since a host's speed drifts."""
     root, module = folder(home / network, "models"), peers.program(home, "iree", network, "unchanged")
@@ -79,18 +70,22 @@ def agreement(home: Path, network: str) -> Figure:
 
     with mock.patch("abreast.timing.pairs.time_together", in_turn):
         results = run_target(RunRequest("cpu", Checkout(root), home / "out.json"))
-    ours = [sample for one in results.benchmarks if one.head for sample in one.head.metrics["latency"].samples]
+    ours = [sample for row in results.benchmarks if row.head for sample in row.head.metrics["latency"].samples]
     error = statistics.stdev(paired.log_ratios(theirs, ours)) / len(ours) ** 0.5
     what = f"Latency against `iree-benchmark-module`, {network}, {statistics.fmean(ours):.1f} ms"
     apart = sum(ours) / sum(theirs) - 1
     return Figure(what, f"{apart:+.1%} (standard error {error:.1%})", abs(apart) <= 0.03)
 
 
-def main() -> None:
+def compile_abreast() -> None:
     compileall.compile_dir(Path(abreast.__file__).parent, quiet=1)  # As pip does when it installs a wheel.
+
+
+def main() -> None:
+    compile_abreast()
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        rows = [plan(home), warm_run(home), *(agreement(home, network) for network in networks.NETWORKS)]
+        rows = [plan(home), *(agreement(home, network) for network in networks.NETWORKS)]
     print(table(["What", "Measured"], [[row.what, row.text] for row in rows]))
     bars.finish([row.what for row in rows if not row.met])
 
