@@ -5,16 +5,15 @@ import shutil
 import sqlite3
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from abreast.schema.config import read_config
 
 from abreast.api import StageFailed
 from abreast.build.builder import StepBuilder
 from abreast.run import driver
 from abreast.run.preparation import lone_side
-from abreast.schema.config import read_config
 from abreast.suite import listing
 from abreast.worker import tensors
 from tests.support import write
@@ -72,7 +71,13 @@ module attributes {transform.with_named_sequence} {
 SPEC_FLAG = "--iree-preprocessing-transform-spec-filename="
 PLACES = ["import", "exists", "folder", "mode", "listing", "sqlite", "child", "link", "beside", "ambient", "given"]
 FLAG_PLACES = ["pre.mlir", "models/m/pre.mlir", "specs/pre.mlir", "flags.txt", "models/m/flags.txt", "more.txt"]
-VALUES = st.sampled_from([None, 1, 2])  # None deletes.
+
+
+def edits(places, values, seed):
+    """Each place gets each value, and then again, in a seeded order. The value None deletes."""
+    found = [(place, value) for place in places for value in values] * 2
+    Random(seed).shuffle(found)
+    return found
 
 
 def edit_code(root, place, value, state):
@@ -140,26 +145,19 @@ def test_what_a_models_code_reads_is_never_stale(tmp_path, sides, depends):
     )
     (root / "linked").symlink_to("../outside")
     state, keys, asked = {}, set(), []
+    for place, value in edits(PLACES, [None, 1, 2], seed=str(depends)):
+        edit_code(root, place, value, state)
+        benchmark = only_benchmark(root, ["env.GIVEN=1"] if state.get("given") else [])
+        trial = driver.advance(driver.begin(benchmark, sides(benchmark, state.get("ambient") and 1)), "fetch")
+        builder = trial.builder(trial.model.program)
+        step = benchmark.source.example_inputs(benchmark, trial.model.program)
+        cached = builder.perform(step)
+        # With no `depends`, the truth is what the model gives when nothing is hidden from it.
+        uncached = builder.perform_afresh(step if depends else replace(step, cacheable=False))
+        assert values_in(cached) == values_in(uncached), f"after {place} became {value}"
+        keys.add(cached.key)
+        asked.append(tuple(values_in(cached)))
 
-    @settings(max_examples=60)
-    @given(st.lists(st.tuples(st.sampled_from(PLACES), VALUES), min_size=1, max_size=4))
-    def check(edits):
-        for place, value in edits:
-            edit_code(root, place, value, state)
-            benchmark = only_benchmark(root, ["env.GIVEN=1"] if state.get("given") else [])
-            trial = driver.advance(driver.begin(benchmark, sides(benchmark, state.get("ambient") and 1)), "fetch")
-            builder, step = (
-                trial.builder(trial.model.program),
-                benchmark.source.example_inputs(benchmark, trial.model.program),
-            )
-            cached = builder.perform(step)
-            # With no `depends`, the truth is what the model gives when nothing is hidden from it.
-            uncached = builder.perform_afresh(step if depends else replace(step, cacheable=False))
-            assert values_in(cached) == values_in(uncached)
-            keys.add(cached.key)
-            asked.append(tuple(values_in(cached)))
-
-    check()
     assert None not in keys
     assert len(keys) < len(asked), "the cache was never used"
     varied = [place for place, seen in zip(PLACES, zip(*asked, strict=True), strict=True) if len(set(seen)) > 1]
@@ -188,8 +186,6 @@ def test_what_a_compile_flag_names_is_never_stale(tmp_path, sides):
             "models/m/m.mlir": MLIR,
         },
     )
-    flags = st.sampled_from([f"{SPEC_FLAG}pre.mlir", f"{SPEC_FLAG}specs/pre.mlir", "@flags.txt", "@flags.txt"])
-    edits = st.lists(st.tuples(st.sampled_from(FLAG_PLACES), st.sampled_from([None, 1, 1, 2, 2, 3])), max_size=5)
     found = []
 
     def outcome(perform, step):
@@ -198,18 +194,15 @@ def test_what_a_compile_flag_names_is_never_stale(tmp_path, sides):
         except StageFailed:
             return "failed"
 
-    @settings(max_examples=50)
-    @given(flags, edits)
-    def check(flag, edits):
-        for place, value in edits:
-            edit_flags(root, place, value)
-            benchmark = only_benchmark(root, [f"compile-flags={flag}"])
-            trial = driver.advance(driver.begin(benchmark, sides(benchmark)), "import", to_run=False)
-            builder = StepBuilder(benchmark, trial.side)
-            step = benchmark.engine.compile(benchmark, trial.imported.program)
-            assert step.cacheable
-            found.append(outcome(builder.perform, step))
-            assert found[-1] == outcome(builder.perform_afresh, step)
+    for place, value in edits(FLAG_PLACES, [None, 1, 2, 3], seed=0):
+        edit_flags(root, place, value)
+        flag = "@flags.txt" if place.endswith(".txt") else SPEC_FLAG + place.removeprefix("models/m/")
+        benchmark = only_benchmark(root, [f"compile-flags={flag}"])
+        trial = driver.advance(driver.begin(benchmark, sides(benchmark)), "import", to_run=False)
+        builder = StepBuilder(benchmark, trial.side)
+        step = benchmark.engine.compile(benchmark, trial.imported.program)
+        assert step.cacheable
+        found.append(outcome(builder.perform, step))
+        assert found[-1] == outcome(builder.perform_afresh, step), f"after {place} became {value}"
 
-    check()
     assert all(any(word in text for text in found) for word in ("edit_1", "edit_2", "failed"))
