@@ -8,12 +8,12 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from abreast.schema.config import read_config
 
 from abreast.api import StageFailed
 from abreast.build.builder import StepBuilder
 from abreast.run import driver
 from abreast.run.preparation import lone_side
+from abreast.schema.settings.config import read_config
 from abreast.suite import listing
 from abreast.worker import tensors
 from tests.support import write
