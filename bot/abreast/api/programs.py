@@ -14,6 +14,10 @@ class Program:
     """What any step that reads it needs. abreast adds these to each step that an engine returns."""
     compiled: Artifact | None = None
     """The folder that the engine's compile step wrote, once there is one."""
+    output_names: tuple[str, ...] | None = None
+    """The model's own names for its outputs, in their order. They replace whatever names an engine gives."""
+    has_state: bool = False
+    """Whether a second call may rightly give other outputs than the first, as far as the model's files tell."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A way to give a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.api.programs import Program
 from abreast.api.steps import Builder, Step
 from abreast.schema.settings.model import File
-from abreast.worker import Artifact, Task
+from abreast.worker import Artifact, Task, Tensor
 
 
 class Source(ABC):
@@ -33,6 +33,10 @@ class Source(ABC):
     @abstractmethod
     def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
         """The model in the source's own format. One that is only to be compiled may leave its weights out."""
+
+    def arrange(self, benchmark: AnyBenchmark, program: Program, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The user's inputs in the order in which the model takes them. It raises InputError for a wrong name."""
+        return inputs
 
     def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]] | None:
         """For a model that lists no inputs: the step that saves some, in `tensors.FILE`."""

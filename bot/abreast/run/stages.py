@@ -43,7 +43,7 @@ def fetch(benchmark: AnyBenchmark, builder: StepBuilder, to_run: bool) -> Model:
 
     inputs = expected = None
     if options.inputs is not None and _needs_inputs(program, to_run):
-        inputs = _stored(values.tensors("inputs", benchmark), home)
+        inputs = _stored(source.arrange(benchmark, program, values.tensors("inputs", benchmark)), home)
     elif isinstance(program, TorchProgram) and program.recipe.arguments:
         inputs = _stored(seeded_inputs(program.recipe.arguments, options.seed), home)
     if options.expected is not None and to_run:

@@ -84,8 +84,16 @@ class Session(ABC):
     def outputs(self) -> list["Tensor"]:
         """What the last call gave."""
 
+    def feed(self, inputs: Sequence["Tensor"]) -> None:
+        """Take these inputs for the calls that follow. They have the shapes of the first. The model's state stays."""
+        raise TaskError(f"{type(self).__name__} has no method `feed`, so a second call cannot be checked. Add it.")
+
+    def written(self) -> list["Tensor"]:
+        """If a call can write into its inputs: all of them as the last call left them, in their order."""
+        return []
+
     def restorer(self) -> Callable[[], None] | None:
-        """If a call changes its inputs, a function that puts them back. It runs between calls, untimed."""
+        """If a call changes its inputs or buffers, a function that puts them back. It runs between calls, untimed."""
         return None
 
     def evidence(self) -> Evidence:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from abreast.worker.interface import TaskError
 
@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 FILE = "values.tensors"
+
+TEXT = "str"
+"""The dtype of text."""
+
+Role = Literal["output", "gradient", "input", "buffer"]
+"""What a tensor is to the call that it was recorded from. An input or a buffer is as the call left it."""
 
 DTYPES = {
     "f16": "float16",
@@ -62,6 +68,7 @@ class Tensor:
     shape: tuple[int, ...]
     data: bytes
     name: str = ""
+    role: Role = "output"
 
     @classmethod
     def of(cls, values: Any, dtype: str | None = None, name: str = "") -> "Tensor":
@@ -92,7 +99,7 @@ class Tensor:
 
 def save(tensors: Sequence[Tensor], path: Path) -> None:
     """One line of JSON, then each tensor's bytes."""
-    header = [[tensor.dtype, tensor.shape, len(tensor.data), tensor.name] for tensor in tensors]
+    header = [[tensor.dtype, tensor.shape, len(tensor.data), tensor.name, tensor.role] for tensor in tensors]
     with path.open("wb") as file:
         file.write(json.dumps(header).encode() + b"\n")
         file.writelines(tensor.data for tensor in tensors)
@@ -101,13 +108,13 @@ def save(tensors: Sequence[Tensor], path: Path) -> None:
 def load(path: Path) -> list[Tensor]:
     with path.open("rb") as file:
         header = json.loads(file.readline())
-        return [Tensor(dtype, tuple(shape), file.read(size), name) for dtype, shape, size, name in header]
+        return [Tensor(dtype, tuple(shape), file.read(size), *labels) for dtype, shape, size, *labels in header]
 
 
 def signatures(path: Path) -> list[str]:
     """The shapes in a file, which is not read further."""
     with path.open("rb") as file:
-        return [Tensor(dtype, tuple(shape), b"").signature for dtype, shape, _, _ in json.loads(file.readline())]
+        return [Tensor(dtype, tuple(shape), b"").signature for dtype, shape, *_ in json.loads(file.readline())]
 
 
 def seeded(dtype: str, shape: Sequence[int], seed: Sequence[int], span: tuple[float, float] | None = None) -> Tensor:
