@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FILE = "values.tensors"
 
 TEXT = "str"
-"""The dtype of text."""
+"""The dtype of text. Its bytes are a JSON list of the strings."""
 
 Role = Literal["output", "gradient", "input", "buffer"]
 """What a tensor is to the call that it was recorded from. An input or a buffer is as the call left it."""
@@ -76,6 +76,9 @@ class Tensor:
         import numpy as np
 
         array = np.asarray(values)
+        if dtype == TEXT or (dtype is None and array.dtype.kind in "USOT"):
+            texts = [_text(item) for item in np.asarray(values, object).flat]
+            return cls(TEXT, array.shape, json.dumps(texts).encode(), name)
         dtype = dtype or dtype_named(array.dtype.name)
         if dtype != "bf16":
             return cls(dtype, array.shape, array.astype(DTYPES[dtype], copy=False).tobytes(), name)
@@ -88,6 +91,8 @@ class Tensor:
         """The values, read-only. numpy has no bf16, so that comes as float32."""
         import numpy as np
 
+        if self.dtype == TEXT:  # An array of objects, since one of numpy's own strings drops a final NUL.
+            return np.array(json.loads(self.data), object).reshape(self.shape)
         if self.dtype == "bf16":
             return (np.frombuffer(self.data, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(self.shape)
         return np.frombuffer(self.data, DTYPES[self.dtype]).reshape(self.shape)
@@ -95,6 +100,14 @@ class Tensor:
     @property
     def signature(self) -> str:
         return "x".join([*map(str, self.shape), self.dtype])
+
+
+def _text(item: object) -> str:
+    if isinstance(item, bytes):
+        return item.decode(errors="surrogateescape")
+    if not isinstance(item, str):
+        raise TaskError(f"abreast cannot pass a tensor of {type(item).__name__}. Give numbers or text.")
+    return item
 
 
 def save(tensors: Sequence[Tensor], path: Path) -> None:
