@@ -122,4 +122,5 @@ def test_the_labels_that_are_missing_are_created_once(root):
     names = ["Benchmarks:CPU", "accept-regression", "accept-change"]
     names += ["benchmarks:default", "benchmarks:all", "benchmarks:comp-stats"]
     assert [label["name"] for label in github.labels] == names
+    assert github.labels[-2]["description"] == "Benchmark every target"
     check_traffic(github.traffic)

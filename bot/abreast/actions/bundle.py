@@ -81,8 +81,11 @@ def fetch_bundle(client: Client, run: int) -> Bundle | None:
 
 
 def _by_attempt(artifacts: Iterable[WorkflowArtifact]) -> list[tuple[int, str, WorkflowArtifact]]:
-    named = [(int(found[2]), found[1], each) for each in artifacts if (found := _NAME.fullmatch(each.name))]
-    return sorted(named, key=lambda each: each[0])
+    named = []
+    for artifact in artifacts:
+        if found := _NAME.fullmatch(artifact.name):
+            named.append((int(found[2]), found[1], artifact))
+    return sorted(named, key=lambda entry: entry[0])
 
 
 def _member(archive: ZipFile, name: str) -> ZipInfo:

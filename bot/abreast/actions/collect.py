@@ -51,7 +51,8 @@ def watch(client: Client, trigger: Trigger, show: Callable[[Bundle], object]) ->
         if all(state == "completed" for state in states):
             break
         finished = states.count("completed") + len(plan.reused)
-        idle = 0 if "in_progress" in states or finished > shown else idle
+        if "in_progress" in states or finished > shown:
+            idle = 0
         hopeless = idle >= PATIENCE_SECONDS or waited >= DEADLINE_SECONDS
         if finished > shown or hopeless:
             so_far, shown = _gather(client, plan, fetch, waiting=True), finished
@@ -90,7 +91,9 @@ def _keys(plan: Plan) -> dict[str, str]:
 
 def _stored_plan(client: Client, trigger: Trigger) -> Plan | None:
     artifact = bundle.current(runs.artifacts(client, trigger.run)).get(bundle.PLAN)
-    return bundle.fetch_plan(client, artifact) if artifact else None
+    if artifact is None:
+        return None
+    return bundle.fetch_plan(client, artifact)
 
 
 def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
@@ -109,7 +112,10 @@ def _gather(client: Client, plan: Plan, fetch: _Fetch, waiting: bool) -> Bundle:
     for leg in plan.legs:
         artifact, job = stored.get(leg.id, (None, jobs[origin.run].get(leg.id)))
         if artifact is None:
-            absent.setdefault(leg.id, PENDING if waiting and job and job.status != "completed" else _fate(job))
+            if waiting and job and job.status != "completed":
+                absent.setdefault(leg.id, PENDING)
+            else:
+                absent.setdefault(leg.id, _fate(job))
             continue
         try:
             found = fetch(artifact)
@@ -130,4 +136,6 @@ def _shows_trouble(results: Results) -> bool:
 
 
 def _fate(job: WorkflowJob | None) -> str:
-    return _FATES.get(job.conclusion or "", "its job uploaded none") if job else "no job has sent them"
+    if job is None:
+        return "no job has sent them"
+    return _FATES.get(job.conclusion or "", "its job uploaded none")

@@ -37,7 +37,8 @@ def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> P
     origin = _origin(trigger, run, last, earlier, needs)
     carried = approvals.carried(last, trigger, is_first_sight=trigger.attempt == 1 and resumed is None)
 
-    failed = Plan(head=pull.head.sha if pull else trigger.commit, base=earlier.base, approvals=carried)
+    head = pull.head.sha if pull else trigger.commit
+    failed = Plan(head=head, base=earlier.base, approvals=carried)
     try:
         subject = find_subject(client, trigger, origin.checkout, earlier.base)
         number = subject.pull.number if subject.pull else None
@@ -63,7 +64,9 @@ def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> P
 def announce(plan: Plan) -> None:
     """Write the step's outputs and the job's summary."""
     actions.write_outputs(outputs(plan))
-    lines = [f"**Planning failed.** {markdown(plan.error, in_table=False)}"] if plan.error else []
+    lines = []
+    if plan.error:
+        lines.append(f"**Planning failed.** {markdown(plan.error, in_table=False)}")
     lines += [f"- {markdown(note[:500], in_table=False)}" for note in plan.notes[:_MAX_SUMMARY_NOTES]]
     actions.write_summary("\n".join(["## Plan", "", *lines]))
     for warning in plan.warnings:
@@ -104,14 +107,16 @@ def container_of(container: Container | None) -> dict[str, object] | None:
 
 def config_at(client: Client, commit: str) -> Config | None:
     content = code.file_at(client, commit, CONFIG_NAME)
-    return (
-        None if content is None else parse(Config, parse_toml(decode(content, CONFIG_NAME), CONFIG_NAME), CONFIG_NAME)
-    )
+    if content is None:
+        return None
+    return parse(Config, parse_toml(decode(content, CONFIG_NAME), CONFIG_NAME), CONFIG_NAME)
 
 
 def _base_config(client: Client, commit: str | None) -> tuple[Config | None, list[str]]:
     try:
-        return config_at(client, commit) if commit else None, []
+        if not commit:
+            return None, []
+        return config_at(client, commit), []
     except InputError as error:  # The pull request may be the one that mends it, but does not get to set the policy.
         return Config(), [f"Base's config is not used, as it cannot be read. {error}"]
 

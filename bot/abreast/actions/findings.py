@@ -37,8 +37,10 @@ def keep_issues(project: Project) -> Iterator[str]:
         if issue.is_open and latest != claim:
             rewrite_issue(client, issue, *text(finding, latest))
             yield f"Updated {issue.url}"
+        elif issue.is_open:
+            yield f"Already open: {issue.url}"
         else:
-            yield f"Already {'open' if issue.is_open else 'closed'}: {issue.url}"
+            yield f"Already closed: {issue.url}"
     for finding in fresh[:NEW_ISSUES_A_RUN]:
         yield f"Opened {open_issue(client, *text(finding, finding.claim(history)))}"
     if len(fresh) > NEW_ISSUES_A_RUN:

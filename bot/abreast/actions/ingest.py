@@ -54,7 +54,7 @@ def ingest_run(checkout: Path, client: "Client", trigger: Trigger) -> str:
     bundle = fetch_bundle(client, run.id)
     if bundle is None or not bundle.results:
         return f"Run {run.id} has no results to store."
-    sources = {f"{one.target} {one.mode} {one.shard}": one.model_copy for one in bundle.results}
+    sources = {f"{file.target} {file.mode} {file.shard}": file.model_copy for file in bundle.results}
     return _store(Project.around(checkout, None), sources, trusted)
 
 
@@ -62,10 +62,13 @@ def _trusted_commit(trigger: Trigger) -> str:
     """The commit whose results this run may store. Token permissions enforce that; this catches a miswired workflow."""
     event, run = trigger.name, trigger.event.workflow_run
     if run:
-        own = run.head_repository and run.head_repository.full_name == os.environ.get("GITHUB_REPOSITORY")
+        source = run.head_repository
+        own = source is not None and source.full_name == os.environ.get("GITHUB_REPOSITORY")
         if own and run.event in TRUSTED_EVENTS:
             return run.head_sha
-        event = run.event if own else f"{run.event} in a fork"
+        event = run.event
+        if not own:
+            event += " in a fork"
     elif event in TRUSTED_EVENTS or (event == "workflow_dispatch" and not trigger.pull_request):
         return trigger.commit
     raise InputError(f"Results of {event} are not trusted, so none were stored. Store them on push or schedule.")
@@ -81,12 +84,16 @@ def _store(project: Project, sources: Mapping[str, Callable[[], Results]], trust
         except InputError as error:
             problems.append(str(error))
             continue
-        for line in left_out(results) if run.benchmarks else ["no benchmark ran, so there is nothing to store"]:
+        if not run.benchmarks:
+            terminal.log(f"{origin}: no benchmark ran, so there is nothing to store.")
+            continue
+        for line in left_out(results):
             terminal.log(f"{origin}: {line}.")
-        runs += [run] if run.benchmarks else []
+        runs.append(run)
     added = project.store.add(runs) if runs else 0
-    repeats = f" Already there: {len(runs) - added}." if added < len(runs) else ""
-    outcome = f"Stored {added} of {len(sources)} in {project.store.storage}.{repeats}"
+    outcome = f"Stored {added} of {len(sources)} in {project.store.storage}."
+    if added < len(runs):
+        outcome += f" Already there: {len(runs) - added}."
     if problems:
         raise InputError("\n".join([*problems, outcome]))
     return outcome

@@ -20,7 +20,9 @@ def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repositor
         request = _as_planned(request, plan)
     selection = choose(request)
     target = selection.config.target(request.target)
-    base = (request.base and request.base.commit) or (plan and plan.base)
+    base = plan.base if plan else None
+    if request.base and request.base.commit:
+        base = request.base.commit
     if target.base != "history" or not base:
         return run_target(request, selection)
 
@@ -41,10 +43,13 @@ def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repositor
 
 def has_failures(results: Results) -> bool:
     """Whether head or the runner could not do the work, or a model failed other than as expected."""
-    outcomes = [outcome for result in results.benchmarks for outcome in (result.base, result.head) if outcome]
-    if results.head.error or any(outcome.machine_fault for outcome in outcomes):
+    if results.head.error:
         return True
-    return any(fails_unexpectedly(result.head) for result in results.benchmarks)
+    for result in results.benchmarks:
+        machine_fault = any(side.machine_fault for side in (result.base, result.head) if side)
+        if machine_fault or fails_unexpectedly(result.head):
+            return True
+    return False
 
 
 def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:

@@ -46,12 +46,15 @@ def run(name: str, workspace: Path, folder: Path) -> bool:
 
     def side(which: str, commit: str | None) -> Checkout:
         wheels = folder / f"{which}-wheels"
+        if not wheels.exists():
+            return Checkout(workspace / which, commit)
         note = read_text(wheels / _NOTE) if (wheels / _NOTE).exists() else None
-        return Checkout(workspace / which, commit, wheels if wheels.exists() else None, note)
+        return Checkout(workspace / which, commit, wheels, note)
 
     plan = read_plan(folder / "plan.json")
     leg, origin = _find(plan, name)
-    head, base = side("head", origin.checkout), side("base", plan.base) if plan.base else None
+    head = side("head", origin.checkout)
+    base = side("base", plan.base) if plan.base else None
     request = RunRequest(leg.target, head, folder / "results.json", base, mode=leg.mode, shard=leg.shard)
     with _failure_recorded(leg, origin, folder):
         return not has_failures(run_leg(request, plan))
@@ -95,7 +98,9 @@ def _failure_recorded(leg: Leg, origin: Origin, folder: Path) -> Iterator[None]:
         yield
     except Exception as error:
         out = folder / "results.json"
-        why = str(error) if isinstance(error, AbreastError) else f"abreast crashed with {error!r}. See the job's log."
+        why = str(error)
+        if not isinstance(error, AbreastError):
+            why = f"abreast crashed with {error!r}. See the job's log."
         tool, head = f"abreast {__version__}", SideFacts(commit=origin.checkout, error=why)
         blank = Results(format=2, tool=tool, target=leg.target, mode=leg.mode, shard=leg.shard, benchmarks=[])
         results = read_results(out) if out.exists() else blank

@@ -70,9 +70,11 @@ def reusable(client: Client, trigger: Trigger, last: LastPlan | None, resumed: P
 
 
 def _is_of(run: WorkflowRun, pull: PullRequest) -> bool:
-    source = run.head_repository and run.head_repository.full_name
-    expected = pull.head.repo and pull.head.repo.full_name
-    return (run.event, source, run.head_branch) == ("pull_request", expected, pull.head.ref)
+    if run.event != "pull_request" or run.head_branch != pull.head.ref:
+        return False
+    if run.head_repository and pull.head.repo:
+        return run.head_repository.full_name == pull.head.repo.full_name
+    return run.head_repository is None and pull.head.repo is None
 
 
 def _age(origin: Origin) -> tuple[datetime, int]:
@@ -101,7 +103,10 @@ def _behind_own_jobs(client: Client, trigger: Trigger) -> Reusable:
 
 def _results_of(client: Client, origin: Origin, base: str | None, own_run: bool = True) -> Reusable:
     found = Reusable(origin, base)
-    for number in [origin.run] * own_run + origin.earlier_runs:
+    numbers = list(origin.earlier_runs)
+    if own_run:
+        numbers.insert(0, origin.run)
+    for number in numbers:
         artifacts = runs.artifacts(client, number)
         # A run that only judged again is dropped, so that the list does not grow with every label.
         if any(not each.name.startswith((bundle.PLAN, bundle.JOBS, bundle.REPORT)) for each in artifacts):

@@ -32,10 +32,16 @@ FORK_WARNING = "This pull request comes from a fork, whose own code produced the
 
 def read_bundle(paths: Sequence[Path], plan: Path | None) -> Bundle:
     """A folder stands for the JSON files in it."""
-    files = [file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
+    files = []
+    for path in paths:
+        if path.is_dir():
+            files += sorted(path.glob("*.json"))
+        else:
+            files.append(path)
     if not files and plan is None:
         raise InputError("There are no results to publish. Give a results file, or --plan to say which are missing.")
-    return Bundle(read_plan(plan) if plan else Plan(), [read_any(file) for file in files])
+    due = read_plan(plan) if plan else Plan()
+    return Bundle(due, [read_any(file) for file in files])
 
 
 def publish(bundle: Bundle, number: int | None = None, *, final: bool = True, summary: bool = True) -> Report:
@@ -44,20 +50,28 @@ def publish(bundle: Bundle, number: int | None = None, *, final: bool = True, su
     report, links = _judge(bundle, actions.run_url())
     if summary:
         actions.write_summary(render(report, "full", links))
-    for reason in report.reasons if final else []:
-        actions.annotate("error", reason.text)
+    if final:
+        for reason in report.reasons:
+            actions.annotate("error", reason.text)
 
-    trigger = Trigger.from_environment() if actions.inside() else None
-    pull = trigger.event.pull_request if trigger else None
+    trigger = pull = None
     # The plan has been within reach of the code under test, so under Actions only the event names the pull request.
-    number = number or (trigger.pull_request if trigger else origin.pull_request if origin else None)
+    if actions.inside():
+        trigger = Trigger.from_environment()
+        pull = trigger.event.pull_request
+        number = number or trigger.pull_request
+    elif origin:
+        number = number or origin.pull_request
     if not number:
         if not trigger:
             raise InputError("No pull request is known outside GitHub Actions. Give --pull-request NUMBER.")
         return report
     started = origin.started if origin else datetime.now(UTC)
-    dispatched = bool(origin and origin.event == "workflow_dispatch")
-    stamp = Stamp.at(started, plan.head or (pull.head.sha if pull else None), final=final, dispatched=dispatched)
+    dispatched = origin is not None and origin.event == "workflow_dispatch"
+    head = plan.head or None
+    if pull and not head:
+        head = pull.head.sha
+    stamp = Stamp.at(started, head, final=final, dispatched=dispatched)
     try:
         _post(Client.from_environment(Repository(Path())), number, report, links, stamp)
     except GitHubError as error:
@@ -86,7 +100,7 @@ def follow_up(client: Client, trigger: Trigger) -> None:
     if bundle is None:
         terminal.log("The run left no report: it was not approved, or was cancelled early.")
         return
-    claimed = bundle.plan.origin and bundle.plan.origin.pull_request
+    claimed = bundle.plan.origin.pull_request if bundle.plan.origin else None
     pull = next((pull for pull in pulls if pull.number == claimed), pulls[0])
     plan = _vouched(client, bundle.plan, pull)
     report, links = _judge(Bundle(plan, bundle.results), run.html_url)
@@ -101,7 +115,8 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
         config = Config()  # The run has warned of it.
     request = replace(described(client, pull), head=pull.head.sha)
     # If the run could not confirm the author's access, its check has not passed, and the comment must not either.
-    request = replace(request, author_can_write=request.author_can_write and plan.author_can_write)
+    if not plan.author_can_write:
+        request = replace(request, author_can_write=False)
     request = approvals.vouched(client, request, plan.approvals)
     try:
         reading = read_directives(request.body, config, only=ACCEPTANCES)
@@ -109,6 +124,8 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
         reading = Reading()  # The run's plan has the error, or the next run's will.
     granted = acceptances(reading, request, plan.reductions)
     warnings = list(dict.fromkeys([*plan.warnings, *granted.warnings]))
+    if plan.legs:
+        warnings.insert(0, FORK_WARNING)
     return plan.model_copy(
         update={
             "head": pull.head.sha,
@@ -119,7 +136,7 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
             "author_can_write": request.author_can_write,
             "approvals": granted.approvals,
             "dashboard_url": config.history.dashboard_url,
-            "warnings": [FORK_WARNING] * bool(plan.legs) + warnings,
+            "warnings": warnings,
         }
     )
 

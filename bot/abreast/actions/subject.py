@@ -34,8 +34,9 @@ def find_subject(client: Client, trigger: Trigger, checkout: str | None = None, 
         request = PlanRequest(event="merge_group", head=commit, base=base, changed=changed, changed_more=more)
         return Subject(request, commit, cache_scope="merge-queue")
     if trigger.name == "push":
-        continues = event.before and event.before.strip("0") and not event.forced
-        before = event.before if continues else code.commit(client, commit).first_parent
+        before = event.before
+        if not before or not before.strip("0") or event.forced:  # A new branch, or one that was rewritten.
+            before = code.commit(client, commit).first_parent
         return Subject(PlanRequest(event="push", head=commit, base=before), commit)
     if trigger.name == "schedule":
         return Subject(PlanRequest(event="schedule", head=commit), commit)
@@ -99,5 +100,7 @@ def _dispatched_on_refs(client: Client, trigger: Trigger) -> Subject:
     else:
         base = head.first_parent if merged else fork_point
     # Any commit can be named, a fork's too, so only the default branch's own are trusted.
-    scope = None if merged and not named else f"dispatch-{head.sha[:12]}"
+    scope = None
+    if named or not merged:
+        scope = f"dispatch-{head.sha[:12]}"
     return Subject(PlanRequest(head=head.sha, base=base), head.sha, cache_scope=scope)

@@ -10,6 +10,7 @@ from abreast.git import Repository
 from abreast.github import archives, code, runs
 from abreast.github.client import Client, GitHubError
 from abreast.github.payloads import WorkflowArtifact
+from abreast.report.numbers import count
 from abreast.schema.errors import InputError
 from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.settings.config import CONFIG_NAME, Wheels
@@ -31,10 +32,14 @@ def fetch_nearest_wheels(client: Client, source: Wheels, line: Iterable[str], in
     tried: list[str] = []
     for commit in islice(line, MAX_ANCESTORS + 1):
         if fetch_run_wheels(client, source, _merged_runs(client, source, commit), into):
-            behind = f"{len(tried)} commit{'s' * (len(tried) > 1)} earlier"
-            return f"{tried[0][:7]} has no wheels, so those of {commit[:7]}, {behind}, stand in." if tried else None
+            if not tried:
+                return None
+            behind = count(len(tried), "commit")
+            return f"{tried[0][:7]} has no wheels, so those of {commit[:7]}, {behind} earlier, stand in."
         tried.append(commit)
-    others = f" or the {len(tried) - 1} before it" if tried[1:] else ""
+    others = ""
+    if len(tried) > 1:
+        others = f" or the {len(tried) - 1} before it"
     raise InputError(
         f"{CONFIG_NAME}: wheels: no run of {source.workflow} on the merged commit {tried[0][:7]}{others} has the "
         f'artifact "{source.artifact}". Check both names, and that the artifact has not expired.'

@@ -37,8 +37,13 @@ def calibrate(checkout: Checkout, target: str, models: Sequence[str], settings: 
         )
         results = run_target(request)
     alpha = paired.REPORT_ALPHA * schedule.ALPHA_SHARES["latency"] / rows
-    noises = [noise for one in results.benchmarks if (noise := noise_of(one, alpha))]
-    untimed = sorted({one.id for one in results.benchmarks} - {noise.benchmark for noise in noises})
+    noises, untimed = [], []
+    for result in results.benchmarks:
+        if noise := noise_of(result, alpha):
+            noises.append(noise)
+        else:
+            untimed.append(result.id)
+    untimed.sort()
     if not noises:
         why = results.head.error or " ".join(results.notes) or "The log above says why each benchmark failed."
         raise MachineError(f"Nothing was timed on {target}. {why}")
@@ -46,7 +51,9 @@ def calibrate(checkout: Checkout, target: str, models: Sequence[str], settings: 
 
 
 def noise_of(result: BenchmarkResult, alpha: float) -> Noise | None:
-    base, head = (side.metrics.get("latency") if side else None for side in (result.base, result.head))
+    if result.base is None or result.head is None:
+        return None
+    base, head = result.base.metrics.get("latency"), result.head.metrics.get("latency")
     if base is None or head is None or len(head.samples) < 2:
         return None
     ratios = paired.log_ratios(base.samples, head.samples)
@@ -71,17 +78,16 @@ def describe(noises: Sequence[Noise], untimed: Sequence[str], hardware: str, row
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
     worst = max(noises, key=lambda noise: noise.findable)
-    lines += [
-        "",
+    summary = (
         f"On {hardware}, within the budget and in a report of {rows} rows, abreast finds a change of "
         f"{worst.findable:.1%} in any of these nine times in ten, if `min-effect` is well below that."
-        + " Four times the budget about halves it."
-        * (worst.pairs * 4 <= schedule.MOST_PAIRS),
-        *(
-            f"{noise.benchmark} differs from itself by {noise.found.change:+.2%}. Keep its `min-effect` above that."
-            for noise in noises
-            if noise.false_alarm
-        ),
-        *(f"{name} was not timed." for name in untimed),
-    ]
+    )
+    if worst.pairs * 4 <= schedule.MOST_PAIRS:
+        summary += " Four times the budget about halves it."
+    lines += ["", summary]
+    for noise in noises:
+        if noise.false_alarm:
+            change = f"{noise.found.change:+.2%}"
+            lines.append(f"{noise.benchmark} differs from itself by {change}. Keep its `min-effect` above that.")
+    lines += [f"{name} was not timed." for name in untimed]
     return "\n".join(lines)

@@ -54,13 +54,15 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
     """With no `metrics`, the usual ones are written, and any other that a model has already."""
     config = read_config(root / CONFIG_NAME)
     models = find_models(config, root)
-    slots = {
-        (one.model, one.case, one.target): one for name in config.targets for one in expand(config, name, models, root)
-    }
+    slots = {}
+    for name in config.targets:
+        for benchmark in expand(config, name, models, root):
+            slots[benchmark.model, benchmark.case, benchmark.target] = benchmark
     seen: dict[Slot, list[Outcome]] = defaultdict(list)
-    for result in (result for file in results for result in file.benchmarks):
-        if result.head and result.head.status != "skipped":
-            seen[result.model, result.case, result.target].append(result.head)
+    for file in results:
+        for result in file.benchmarks:
+            if result.head and result.head.status != "skipped":
+                seen[result.model, result.case, result.target].append(result.head)
     editor = _Editor(root, config, slots)
     wishes: dict[Key, dict[Slot, Any]] = defaultdict(dict)
     for slot, outcomes in seen.items():
@@ -74,19 +76,25 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
     return editor.update
 
 
-def _goldens(one: AnyBenchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
+def _goldens(benchmark: AnyBenchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
     """A ceiling must hold for every variant."""
-    for name in (name for name in METRICS if name in (metrics or (*USUAL_METRICS, *one.options.golden.written()))):
+    wanted = metrics or (*USUAL_METRICS, *benchmark.options.golden.written())
+    for name in METRICS:
+        if name not in wanted:
+            continue
         found = [usable_metrics(outcome).get(name) for outcome in outcomes]
         figures = [fmean(metric.samples) for metric in found if metric and metric.samples]
         if figures and all(0 <= figure < math.inf for figure in figures):
-            yield ("golden", name), float(f"{max(figures):.4g}") if name == "latency" else round(max(figures))
+            highest = max(figures)
+            ceiling = float(f"{highest:.4g}") if name == "latency" else round(highest)
+            yield ("golden", name), ceiling
 
 
-def _xfail(one: AnyBenchmark, outcomes: Sequence[Outcome], update: Update) -> Iterator[tuple[Key, Any]]:
-    expected, name = one.options.xfail, f"{one.model}/{one.case}/{one.target}"
+def _xfail(benchmark: AnyBenchmark, outcomes: Sequence[Outcome], update: Update) -> Iterator[tuple[Key, Any]]:
+    expected, name = benchmark.options.xfail, f"{benchmark.model}/{benchmark.case}/{benchmark.target}"
     failures = [outcome for outcome in outcomes if outcome.status == "failed"]
-    passed = max((_STAGES.index(one.stage or "measure") for one in outcomes if one.status == "passed"), default=-1)
+    reached = [outcome.stage or "measure" for outcome in outcomes if outcome.status == "passed"]
+    passed = max(map(_STAGES.index, reached), default=-1)
     if not failures:
         if expected and passed >= _STAGES.index(expected.stage):
             yield ("xfail",), False
@@ -100,25 +108,29 @@ def _xfail(one: AnyBenchmark, outcomes: Sequence[Outcome], update: Update) -> It
         update.notes.append(f"{name}: its variants do not fail alike, and an xfail would hold for all of them.")
     elif not expected or expected.stage != stage:
         reason = " ".join((failures[0].message or "it gave no message").split())
-        yield ("xfail",), {"stage": stage, "reason": reason[:_REASON_LENGTH] + "…" * (len(reason) > _REASON_LENGTH)}
+        if len(reason) > _REASON_LENGTH:
+            reason = reason[:_REASON_LENGTH] + "…"
+        yield ("xfail",), {"stage": stage, "reason": reason}
 
 
 class _Editor:
     def __init__(self, root: Path, config: Config, slots: dict[Slot, AnyBenchmark]) -> None:
         self.update = Update()
         self._root, self._slots = root, slots
-        suites = [root / suite for suite in config.suites if isinstance(suite, str) and (root / suite).is_dir()]
-        self._own = {folder for suite in suites for _, folder in folders_in(suite)}
+        self._own: set[Path] = set()
+        for suite in config.suites:
+            if isinstance(suite, str) and (root / suite).is_dir():
+                self._own.update(folder for _, folder in folders_in(root / suite))
         self._tables: dict[Path, Any] = {}
 
     def grant(self, key: Key, wanted: dict[Slot, Any]) -> None:
         """A value changes where it stands if all that it governs agree. Else each gets one of its own."""
         governed: dict[Place | None, list[Slot]] = defaultdict(list)
-        for slot, one in self._slots.items():
-            if one.engine.compiles or key[-1] in ("xfail", "latency"):
+        for slot, benchmark in self._slots.items():
+            if benchmark.engine.compiles or key[-1] in ("xfail", "latency"):
                 governed[next(reversed(self._setting(slot, key)), None)].append(slot)
         for place, slots in governed.items():
-            present = place and self._value(place, key)
+            present = self._value(place, key) if place else None
             moving = [slot for slot in slots if slot in wanted and wanted[slot] != present]
             if place and self._is_ours(place) and moving == slots and all(wanted[s] == wanted[slots[0]] for s in slots):
                 self._set(place, key, wanted[slots[0]], slots)
@@ -131,7 +143,9 @@ class _Editor:
 
     def _set(self, place: Place, key: Key, value: Any, slots: Sequence[Slot]) -> None:
         text = self._text(place.file)
-        others = [other for slot in slots for other in self._setting(slot, key) if other != place]
+        others = []
+        for slot in slots:
+            others += [other for other in self._setting(slot, key) if other != place]
         if value is False and not any(self._value(other, key) for other in others):
             text, change = toml_edit.without(text, (*place.table, *key)), "removed"
         else:
@@ -144,31 +158,38 @@ class _Editor:
 
     def _setting(self, slot: Slot, key: Key) -> list[Place]:
         """The places that set the key for this benchmark, weakest first."""
-        one = self._slots[slot]
-        conditions = layers.conditions(one.engine.name, one.device, one.target)
-        tables = [table for condition in conditions for table in (condition, (*condition, "cases", one.case))]
-        patches = self._value(Place(self._root / CONFIG_NAME, ()), ("models",)) or {}
-        globs = [glob for glob in patches if fnmatchcase(one.model, glob)]
-        places = [Place(one.folder / MODEL_NAME, table) for table in tables]
-        places += [Place(self._root / CONFIG_NAME, ("models", glob, *table)) for glob in globs for table in tables]
+        benchmark = self._slots[slot]
+        tables = []
+        for condition in layers.conditions(benchmark.engine.name, benchmark.device, benchmark.target):
+            tables += [condition, (*condition, "cases", benchmark.case)]
+        places = [Place(benchmark.folder / MODEL_NAME, table) for table in tables]
+        config = self._root / CONFIG_NAME
+        for glob in self._value(Place(config, ()), ("models",)) or {}:
+            if fnmatchcase(benchmark.model, glob):
+                places += [Place(config, ("models", glob, *table)) for table in tables]
         return [place for place in places if self._value(place, key) is not None]
 
     def _place_of_its_own(self, slot: Slot, over: Place | None) -> Place:
         """Beside the model, unless that lives elsewhere, has two names, or abreast.toml would overrule it."""
-        one = self._slots[slot]
-        has_cases = one.case != "default" or any(
-            other[0] == one.model and other[1] != one.case for other in self._slots
+        benchmark = self._slots[slot]
+        has_cases = benchmark.case != "default" or any(
+            other[0] == benchmark.model and other[1] != benchmark.case for other in self._slots
         )
-        table = ("on", "target", one.target, *(("cases", one.case) if has_cases else ()))
-        beside, config = Place(one.folder / MODEL_NAME, table), self._root / CONFIG_NAME
-        shares_its_file = any(other.folder == one.folder and other.model != one.model for other in self._slots.values())
+        table: tuple[str, ...] = ("on", "target", benchmark.target)
+        if has_cases:
+            table += ("cases", benchmark.case)
+        beside, config = Place(benchmark.folder / MODEL_NAME, table), self._root / CONFIG_NAME
+        shares_its_file = any(
+            other.folder == benchmark.folder and other.model != benchmark.model for other in self._slots.values()
+        )
         if self._is_ours(beside) and not shares_its_file and not (over and over.file == config):
             return beside
-        return Place(config, ("models", escape(one.model), *table))
+        return Place(config, ("models", escape(benchmark.model), *table))
 
     def _is_ours(self, place: Place) -> bool:
-        inside = place.file.is_file() and place.file.is_relative_to(self._root)
-        return inside and (place.file.name == CONFIG_NAME or place.file.parent in self._own)
+        if not place.file.is_file() or not place.file.is_relative_to(self._root):
+            return False
+        return place.file.name == CONFIG_NAME or place.file.parent in self._own
 
     def _value(self, place: Place, key: Key) -> Any:
         if place.file not in self._tables:

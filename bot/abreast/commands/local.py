@@ -91,8 +91,11 @@ def _keep_failures(home: Path) -> None:
 
 def _base(repository: Repository, ref: str | None) -> str | None:
     """Where this branch left the base. What the base has done since is not this change's doing."""
-    tip = repository.resolve(ref) if ref else next(filter(None, map(repository.find, _USUAL_BASES)), None)
-    return tip and (repository.ask("merge-base", tip, "HEAD") or tip)
+    tips = [repository.resolve(ref)] if ref else map(repository.find, _USUAL_BASES)
+    for tip in tips:
+        if tip:
+            return repository.ask("merge-base", tip, "HEAD") or tip
+    return None
 
 
 def _plan(config: Config, request: PlanRequest, base: Checkout | None) -> Plan:
@@ -101,7 +104,9 @@ def _plan(config: Config, request: PlanRequest, base: Checkout | None) -> Plan:
     except InputError:
         before = None  # The run says why base has no usable config.
     if request.targets or request.models:
-        config, before = _only_on_request(config), before and _only_on_request(before)
+        config = _only_on_request(config)
+        if before:
+            before = _only_on_request(before)
     plan = make_plan(config, request, before)
     held_back = read_directives(request.body, config).of("skip-ci", "ci-exactly")
     # A target with `always-time` is timed without anyone's asking.

@@ -48,16 +48,16 @@ def optional_workflows() -> dict[str, Path]:
 
 
 def workflow_files(root: Path) -> list[Path]:
-    return sorted(
-        path for ending in ("yml", "yaml") for path in (root / WORKFLOWS).glob(f"*.{ending}") if path.is_file()
-    )
+    folder = root / WORKFLOWS
+    return sorted(path for path in [*folder.glob("*.yml"), *folder.glob("*.yaml")] if path.is_file())
 
 
 def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list[str]:
     """Write the files that are not there yet, and address the callers that lack a home. Returns what to say."""
     repository, offered = Repository.around(folder), optional_workflows()
-    if unknown := [name for name in optional if name not in offered]:
-        raise InputError(f'--with cannot be "{unknown[0]}". {suggestion(unknown[0], offered)}')
+    for name in optional:
+        if name not in offered:
+            raise InputError(f'--with cannot be "{name}". {suggestion(name, offered)}')
     home = home or installed_from()
     callers = [*(shipped.folder("workflows") / name for name in _ALWAYS), *(offered[name] for name in optional)]
     branch = _default_branch(repository)
@@ -68,8 +68,9 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list
     files |= {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch) for caller in callers}
     fresh = {path: text for path, text in files.items() if not _taken(repository.root / path)}
     for path in fresh:
-        if blocker := next((up for up in path.parents if (repository.root / up).is_file()), None):
-            raise InputError(f"{blocker} is a file, and {path} needs a folder there. Move it.")
+        for parent in path.parents:
+            if (repository.root / parent).is_file():
+                raise InputError(f"{parent} is a file, and {path} needs a folder there. Move it.")
     for path, text in fresh.items():
         write_atomic(repository.root / path, text)
 
@@ -78,8 +79,8 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list
     if home:
         for path in homeless:
             _address(path, home)
-            if (name := path.relative_to(repository.root)) not in fresh:
-                done[name] = "Named abreast's repository in"
+            if (caller := path.relative_to(repository.root)) not in fresh:
+                done[caller] = "Named abreast's repository in"
     said = [f"{verb} {path.as_posix()}" for path, verb in done.items()]
     said.append("\nNext: commit these, and run `abreast try`.")
     if homeless and not home:
@@ -111,8 +112,9 @@ def _address(caller: Path, home: Home) -> None:
 
 
 def _on_branch(caller: str, branch: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z][\w./-]*", branch)
-    return caller.replace("branches: [main]", f"branches: [{branch if plain else json.dumps(branch)}]")
+    if not re.fullmatch(r"[A-Za-z][\w./-]*", branch):
+        branch = json.dumps(branch)
+    return caller.replace("branches: [main]", f"branches: [{branch}]")
 
 
 def _default_branch(repository: Repository) -> str:

@@ -62,10 +62,14 @@ def _entries_of(file: Results, required: bool, plan: Plan) -> Iterator[Entry]:
     if file.manifest is None:
         results = [_with_the_runners_skip(result) for result in results]
     named = {result.id for result in results}
-    results += [_named(name, file.target) for name in still_owed(file) if name not in named]
+    for name in still_owed(file):
+        if name not in named:
+            results.append(_named(name, file.target))
     kept = {*named, *manifest.on_head}
     gone = Outcome(status="skipped", message="Head no longer has it.")
-    results += [_named(name, file.target, gone) for name in manifest.on_base if name not in kept]
+    for name in manifest.on_base:
+        if name not in kept:
+            results.append(_named(name, file.target, gone))
 
     for result in results:
         yield Entry(

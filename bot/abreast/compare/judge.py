@@ -42,7 +42,10 @@ def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
 
     heads = _distinct(file.head.commit for file in evidence)
     bases = _distinct(file.base.commit for file in evidence if file.base)
-    notes = _distinct([*plan.warnings, *(note for file in evidence for note in file.notes)])
+    notes = list(plan.warnings)
+    for file in evidence:
+        notes += file.notes
+    notes = _distinct(notes)
     if len(bases) > 1:
         notes.append(f"The jobs did not all have the same base: {', '.join(commit[:7] for commit in bases)}.")
     if plan.base and any(file.base for file in evidence):

@@ -18,9 +18,8 @@ def kernels(results: Sequence[Results], shards: Sequence[Shard]) -> list[KernelV
         for finding in file.kernels:
             kernel = KernelVerdict(**dict(finding), target=file.target, required=required[file.target])
             if finding.status == "failed":
-                kernel = kernel.model_copy(
-                    update={"causes": ["shared-failure" if finding.fails_on_base else "failure"]}
-                )
+                cause = "shared-failure" if finding.fails_on_base else "failure"
+                kernel = kernel.model_copy(update={"causes": [cause]})
             if not 0 < (finding.speedup or 0) < math.inf:
                 kernel = kernel.model_copy(update={"speedup": None})
             if other := found.get((file.target, kernel.name)):

@@ -172,4 +172,8 @@ def _stated_effects(options: Options) -> dict[str, float]:
 
 
 def _figure(value: float | None) -> str:
-    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "unset"
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value)

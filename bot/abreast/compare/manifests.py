@@ -23,7 +23,8 @@ def still_owed(file: Results) -> list[str]:
     """The benchmarks that the job was to run, and has no result for."""
     done = {result.id for result in file.benchmarks if result.head}
     own = file.manifest.own if file.manifest else []
-    return list(dict.fromkeys([*file.pending, *(name for name in own if name not in done)]))
+    unreported = [name for name in own if name not in done]
+    return list(dict.fromkeys([*file.pending, *unreported]))
 
 
 def shortfall(file: Results) -> str | None:
@@ -95,7 +96,9 @@ def _disagreement(shards: Sequence[Manifest]) -> str | None:
         return "its shards disagree on which benchmarks the target has"
     if str(len({shard.shard for shard in shards})) != count:
         return None  # `job_states` names those that are missing.
-    covered = {name for shard in shards for name in shard.own}
+    covered: set[str] = set()
+    for shard in shards:
+        covered.update(shard.own)
     for shard in shards:
         for name in shard.on_head:
             if name not in covered:

@@ -21,8 +21,11 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
     elsewhere = _other_hardware(base.machine, head.machine)
 
     def joined(name: str, result: BenchmarkResult) -> BenchmarkResult:
-        old = _unpaired(olds[name].head, min_effect) if name in olds else None
-        new = _unpaired(result.head, min_effect) if name in news else None
+        old = new = None
+        if name in olds:
+            old = _unpaired(olds[name].head, min_effect)
+        if name in news:
+            new = _unpaired(result.head, min_effect)
         if old and new and head.head.origin == "file" and len(old.metrics) == len(new.metrics) == 1:
             # Some formats have one figure a benchmark, and only its unit to name it by.
             old = old.model_copy(update={"metrics": dict(zip(new.metrics, old.metrics.values(), strict=True))})
@@ -61,7 +64,7 @@ def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[E
     for entry in entries:
         result, old = entry.result, gone.get(entry.result.id)
         # A job that only validates has no result of base, even for a benchmark that is not new.
-        is_new = result.head and result.base is None and not entry.on_base
+        is_new = result.head is not None and result.base is None and not entry.on_base
         if old and old.result.base and is_new:
             elsewhere = _other_hardware(old.file.machine, entry.file.machine)
             sides = {"base": _unpaired(old.result.base), "head": _unpaired(result.head), "incomparable": elsewhere}
@@ -85,7 +88,9 @@ def _unpaired(outcome: Outcome | None, min_effect: float | None = None) -> Outco
         changes: dict[str, object] = {"identical": False, "risk": None}
         if metric.kind == "paired":  # One process's figure stays so, and can then raise no alarm.
             own = min_effect_of(name, metric.min_effect)
-            changes |= {"kind": "unpaired" if len(metric.samples) > 1 else "paired", "min_effect": max(own, THRESHOLD)}
+            changes["min_effect"] = max(own, THRESHOLD)
+            if len(metric.samples) > 1:
+                changes["kind"] = "unpaired"
         if min_effect is not None and metric.kind != "exact":
             changes["min_effect"] = min_effect
         metrics[name] = metric.model_copy(update=changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from abreast.compare.entries import Entry
@@ -31,10 +32,13 @@ class _Draft:
 def metric_rows(entries: Sequence[Entry], accepted: Sequence[str]) -> list[list[Row]]:
     """The rows of each entry."""
     drafts = [list(_drafts(entry)) for entry in entries]
-    waiting = [(draft, draft.pair) for own in drafts for draft in own if draft.pair]
+    waiting = [(draft, draft.pair) for draft in chain.from_iterable(drafts) if draft.pair]
     for (draft, pair), ruling in zip(waiting, rule_on([pair for _, pair in waiting]), strict=True):
         draft.fields |= vars(ruling) | {"rule": pair.rule}
-    return [[_finish(entry, draft, own, accepted) for draft in own] for entry, own in zip(entries, drafts, strict=True)]
+    rows = []
+    for entry, own in zip(entries, drafts, strict=True):
+        rows.append([_finish(entry, draft, own, accepted) for draft in own])
+    return rows
 
 
 def _drafts(entry: Entry) -> Iterator[_Draft]:
@@ -59,10 +63,14 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     scale = factor(base.unit, head.unit) if base else None
     if base and scale:
         base = _converted(base, head.unit, scale)
-        fields |= _side("base", base) | {"base_commit": entry.result.base and entry.result.base.commit}
+        fields |= _side("base", base)
+        if entry.result.base:
+            fields["base_commit"] = entry.result.base.commit
 
     def settled(verdict: str, message: str | None = None, *causes: Cause) -> _Draft:
-        return _Draft(name, fields | {"verdict": verdict, "message": message, "causes": causes if leads else ()})
+        if not leads:  # The metric that it restates carries the causes.
+            causes = ()
+        return _Draft(name, fields | {"verdict": verdict, "message": message, "causes": causes})
 
     if head.identical and not entry.result.incomparable:
         fields["change"] = 0.0 if head.samples else None
@@ -72,8 +80,9 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     if flaw := _flaw(head, base):
         return settled("invalid", f"head's {flaw}")
     if base is None:
-        problem = base_problem(entry) or entry.result.incomparable
-        return settled("incomparable", problem) if problem else settled("new")
+        if problem := base_problem(entry) or entry.result.incomparable:
+            return settled("incomparable", problem)
+        return settled("new")
     if not scale:
         return settled("incomparable", f'base is in "{base.unit}" and head in "{head.unit}", which do not convert')
     if entry.result.incomparable:
@@ -82,7 +91,9 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
         return settled("incomparable", f"base {NOT_MEASURED}", "missing")
     if flaw := _flaw(base, base):
         return settled("invalid", f"base's {flaw}")
-    return _Draft(name, fields, Pair(entry.result.target, name, base, head) if leads else None)
+    if not leads:
+        return _Draft(name, fields)
+    return _Draft(name, fields, Pair(entry.result.target, name, base, head))
 
 
 def _flaw(metric: Metric, base: Metric | None) -> str | None:
@@ -101,16 +112,17 @@ def _valid(metric: Metric) -> bool:
 
 
 def _side(side: str, metric: Metric) -> dict[str, Any]:
-    return {side: figure(metric), f"{side}_spread": spread(metric)} if _valid(metric) else {}
+    if not _valid(metric):
+        return {}
+    return {side: figure(metric), f"{side}_spread": spread(metric)}
 
 
 def _converted(metric: Metric, unit: str, scale: float) -> Metric:
     if metric.unit == unit:
         return metric
     samples = [sample * scale for sample in metric.samples]
-    return metric.model_copy(
-        update={"unit": unit, "samples": samples, "stddev": metric.stddev and metric.stddev * scale}
-    )
+    stddev = None if metric.stddev is None else metric.stddev * scale
+    return metric.model_copy(update={"unit": unit, "samples": samples, "stddev": stddev})
 
 
 def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: Sequence[str]) -> Row:
@@ -156,15 +168,17 @@ def _against_golden(golden: Golden, metric: str, fields: dict[str, Any], causes:
     }.get(metric)
     if stated is None or abs(stated) > _LARGEST:
         return {}
-    allowance = golden.latency_tolerance if metric == "latency" else 0
+    if metric == "latency":
+        allowance, stage, found = golden.latency_tolerance, "measure", f"{fields['head']:.4g}"
+    else:
+        allowance, stage, found = 0, "compile", f"{fields['head']:.15g}"
     if fields["head"] <= stated * (1 + allowance):
         return {"golden": stated}
     excess = f"more than {allowance * 100:g}% above" if allowance else "above"
-    found = f"{fields['head']:.4g}" if metric == "latency" else f"{fields['head']:.15g}"
     return {
         "golden": stated,
         "verdict": "regressed" if fields["verdict"] == "regressed" else "failed",
-        "stage": "measure" if metric == "latency" else "compile",
+        "stage": stage,
         "message": f"{metric} {found} is {excess} its golden, {stated:.15g}",
         "causes": [*causes, "golden"],
     }

@@ -55,10 +55,13 @@ def outputs_row(entry: Entry) -> Row:
 
 def usable_metrics(outcome: Outcome | None) -> dict[str, Metric]:
     """A wrong answer has no figures. One that was expected still shows how it compiles."""
-    if outcome is None or outcome.status == "passed":
-        return outcome.metrics if outcome else {}
-    kept = COMPILE_METRICS if fails_as_expected(outcome) else ()
-    return {name: metric for name, metric in outcome.metrics.items() if name in kept}
+    if outcome is None:
+        return {}
+    if outcome.status == "passed":
+        return outcome.metrics
+    if not fails_as_expected(outcome):
+        return {}
+    return {name: metric for name, metric in outcome.metrics.items() if name in COMPILE_METRICS}
 
 
 def base_problem(entry: Entry) -> str | None:
@@ -68,8 +71,12 @@ def base_problem(entry: Entry) -> str | None:
         return why
     if base is None or base.status == "passed":
         return None
-    what = "base skips it" if base.status == "skipped" else f"base fails{_at(base)}"
-    return f"{what}: {base.message}" if base.message else what
+    what = f"base fails{_at(base)}"
+    if base.status == "skipped":
+        what = "base skips it"
+    if base.message:
+        return f"{what}: {base.message}"
+    return what
 
 
 def unknown_base(entry: Entry) -> str | None:
@@ -103,10 +110,13 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
 def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:
     if head.status == "skipped":
         return {"verdict": "skipped", "message": head.message}
-    checked = head.checked
-    outputs = "changed" if checked and checked.changed else "match" if checked and checked.compared else "not-compared"
+    outputs, message = "not-compared", head.message
+    if head.checked and head.checked.changed:
+        outputs, message = "changed", head.checked.changed
+    elif head.checked and head.checked.compared:
+        outputs = "match"
     if head.xfail is None:
-        return {"verdict": "passed", "outputs": outputs, "message": (checked and checked.changed) or head.message}
+        return {"verdict": "passed", "outputs": outputs, "message": message}
     reached = min(_STAGES.index(head.stage or "measure"), _STAGES.index(_LAST_STAGE[mode]))
     expected = f"expected to fail at {head.xfail.stage} ({head.xfail.reason})"
     if _STAGES.index(head.xfail.stage) > reached:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from abreast.compare.stats import paired, series, unpaired
 from abreast.compare.stats.paired import INTERVAL_ALPHA, REPORT_ALPHA, Estimate
@@ -31,7 +32,9 @@ class Pair:
             return "history" if len(self.base.samples) >= series.ENOUGH_RUNS else "short-history"
         if "paired" in (self.base.kind, self.head.kind) and (self.base.kind == self.head.kind or self.count == 1):
             return "paired"
-        return "test" if unpaired.can_test(self.base, self.head) else "threshold"
+        if unpaired.can_test(self.base, self.head):
+            return "test"
+        return "threshold"
 
     @property
     def min_effect(self) -> float:
@@ -39,8 +42,10 @@ class Pair:
         stated = self.base.min_effect
         if stated is not None and 0 <= stated < math.inf:
             return stated
-        least = unpaired.THRESHOLD if self.rule in ("test", "threshold") else 0
-        return max(paired.default_min_effect(self.metric), least)
+        default = paired.default_min_effect(self.metric)
+        if self.rule in ("test", "threshold"):
+            return max(default, unpaired.THRESHOLD)
+        return default
 
     @property
     def count(self) -> int:
@@ -69,11 +74,13 @@ class Ruling:
 
 def figure(metric: Metric) -> float:
     """The one number that stands for a side."""
-    return metric.samples[-1] if metric.kind == "series" else mean(metric.samples)
+    if metric.kind == "series":
+        return metric.samples[-1]
+    return mean(metric.samples)
 
 
 def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
-    """All of a report's pairs are judged together, because they share one alpha of a false alarm."""
+    """All of a report's pairs are judged together, because they share one chance of a false alarm."""
     crowds: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for pair in pairs:
         base, head = pair.figures
@@ -85,15 +92,26 @@ def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
 
 def _alphas(pairs: Sequence[Pair]) -> list[float]:
     """Each row's own alpha or else an equal share, scaled down if need be to add up to the report's."""
-    can_alarm = [_can_raise_a_false_alarm(pair) for pair in pairs]
+    can_alarm = list(map(_can_raise_a_false_alarm, pairs))
     share = REPORT_ALPHA / max(sum(can_alarm), 1)
-    alphas = [pair.head.risk if pair.head.risk and 1e-12 < pair.head.risk < 1 else share for pair in pairs]
-    total = math.fsum(alpha for alpha, counts in zip(alphas, can_alarm, strict=True) if counts)
-    return [alpha * REPORT_ALPHA / total for alpha in alphas] if total > REPORT_ALPHA * (1 + 1e-9) else alphas
+    alphas = [_stated_alpha(pair.head) or share for pair in pairs]
+    total = math.fsum(compress(alphas, can_alarm))
+    if total > REPORT_ALPHA * (1 + 1e-9):
+        return [alpha * REPORT_ALPHA / total for alpha in alphas]
+    return alphas
+
+
+def _stated_alpha(metric: Metric) -> float | None:
+    if metric.risk and 1e-12 < metric.risk < 1:
+        return metric.risk
+    return None
 
 
 def _can_raise_a_false_alarm(pair: Pair) -> bool:
-    return pair.count > 1 if pair.rule == "paired" else pair.rule in ("history", "test", "threshold")
+    rule = pair.rule
+    if rule == "paired":
+        return pair.count > 1
+    return rule in ("history", "test", "threshold")
 
 
 def _ruling(pair: Pair, alpha: float, scatter: unpaired.Scatter | None) -> Ruling:
@@ -112,10 +130,12 @@ def _ruling(pair: Pair, alpha: float, scatter: unpaired.Scatter | None) -> Rulin
         base, found = series.predict(pair.base.samples, head, INTERVAL_ALPHA)
         found = _doubted_unless(series.predict(pair.base.samples, head, alpha)[1], found)
     else:
-        shown, proof = (unpaired.reach(pair.base, pair.head, scatter, chance) for chance in (INTERVAL_ALPHA, alpha))
+        shown = unpaired.reach(pair.base, pair.head, scatter, INTERVAL_ALPHA)
         if shown == 0:
             return _by_threshold(pair)
-        found = _doubted_unless(*(unpaired.around(math.log(head / base), reach) for reach in (proof, shown)))
+        proof = unpaired.reach(pair.base, pair.head, scatter, alpha)
+        log_ratio = math.log(head / base)
+        found = _doubted_unless(unpaired.around(log_ratio, proof), unpaired.around(log_ratio, shown))
 
     verdict = paired.decide(found, pair.min_effect, pair.head.better)
     message = None

@@ -33,4 +33,5 @@ def examine(folder: Path, targets: Sequence[str], create_labels: bool, show: Cal
         show(f"Labels\n{Finding('ok', text)}")
     if count := sum(errors.values()):
         kind = MachineError if count == errors["Machine"] else InputError
-        raise kind(f"Found {count} error{'s' * (count > 1)}. Each line above says what to do.")
+        noun = "error" if count == 1 else "errors"
+        raise kind(f"Found {count} {noun}. Each line above says what to do.")

@@ -45,8 +45,13 @@ def labels_for(config: Config) -> dict[str, str]:
         ACCEPT_CHANGE: "What this commit removes, loosens or leaves out is intended",
     }
     for name in config.benchmark_names:
-        members = "every target" if name == ALL else ", ".join(config.targets_in(name))
-        labels[LABEL_PREFIX + name] = "Compare compile statistics" if name == COMP_STATS else f"AnyBenchmark {members}"
+        if name == COMP_STATS:
+            description = "Compare compile statistics"
+        elif name == ALL:
+            description = "Benchmark every target"
+        else:
+            description = f"Benchmark {', '.join(config.targets_in(name))}"
+        labels[LABEL_PREFIX + name] = description
     if not any(target.compiles for target in config.targets.values()):
         del labels[LABEL_PREFIX + COMP_STATS]
     return {name: text for name, text in labels.items() if len(name) <= MAX_NAME}
@@ -66,7 +71,8 @@ def _models(config: Config, root: Path) -> Iterator[Finding]:
         elif cases < target.shards:
             yield Finding("warning", f"{name} has {target.shards} shards for {cases} cases. Lower its shards.")
         else:
-            yield Finding("ok", f"{name} has {len(benchmarks)} benchmark{'s' * (len(benchmarks) > 1)}.")
+            noun = "benchmark" if len(benchmarks) == 1 else "benchmarks"
+            yield Finding("ok", f"{name} has {len(benchmarks)} {noun}.")
         for problem in idle_globs(config, name, benchmarks, models):
             yield Finding("error", problem)
         yield from _extras(config, name, benchmarks)

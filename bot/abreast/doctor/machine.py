@@ -56,7 +56,9 @@ def _equipment(config: Config, name: str, root: Path) -> str:
     parts: list[str] = []
     if not has_own_environment(config, target):
         parts += _engine_packages(target)
-    threads = max(target.threads) if isinstance(target.threads, list) and target.threads else target.threads
+    threads = target.threads
+    if isinstance(threads, list) and threads:
+        threads = max(threads)
     if isinstance(threads, int) and threads > len(machine.cores()):
         raise _AbsentError(f"it has threads = {threads}, and this process may use {len(machine.cores())} cores.")
     if target.device in _DEVICES:
@@ -64,7 +66,9 @@ def _equipment(config: Config, name: str, root: Path) -> str:
         if target.chip and target.chip.startswith("gfx") and target.device == "rocm" and target.chip not in chips:
             raise _AbsentError(f"it has chip = {target.chip}, and the GPU is {', '.join(chips)}.")
         parts += chips
-    return f", with {', '.join(parts)}" if parts else ""
+    if not parts:
+        return ""
+    return f", with {', '.join(parts)}"
 
 
 def _engine_packages(target: Target) -> Iterator[str]:
@@ -104,7 +108,9 @@ def _rocm(root: Path) -> list[str]:
 
 
 def _vulkan(root: Path) -> list[str]:
-    drivers = [file.stem for base in ("usr/share", "etc") for file in (root / base / "vulkan/icd.d").glob("*.json")]
+    drivers = []
+    for folder in ("usr/share", "etc"):
+        drivers += [file.stem for file in (root / folder / "vulkan/icd.d").glob("*.json")]
     if not drivers:
         raise _AbsentError("no Vulkan driver is registered in vulkan/icd.d. Install one.")
     return sorted(drivers)

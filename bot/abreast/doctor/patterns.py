@@ -32,7 +32,9 @@ def hidden_models(config: Config, root: Path) -> Iterator[Finding]:
     files = _files(root)
     # No model reads its own notes.
     skipped = {file for file in files if not file.endswith(".md")}.difference(significant(files, config))
-    skipped_folders = {folder for file in skipped for folder in (root / file).parents}
+    skipped_folders: set[Path] = set()
+    for name in skipped:
+        skipped_folders.update((root / name).parents)
     named = named_by(config, root, ())
     folders = named.model_folders & skipped_folders
     hidden = [f"{folder.relative_to(root)}/**" for folder in folders]

@@ -32,7 +32,9 @@ class _Workflow:
     @property
     def events(self) -> Mapping[str, Any]:
         on = self.data.get("on")
-        return on if isinstance(on, dict) else dict.fromkeys(_names(on))
+        if isinstance(on, dict):
+            return on
+        return dict.fromkeys(_names(on))
 
     def calling(self, reusable: str) -> dict[str, Mapping[str, Any]]:
         pattern = re.compile(rf"/\.github/workflows/{re.escape(reusable)}(@|$)")
@@ -47,7 +49,10 @@ def check_workflows(config: Config, root: Path) -> Iterator[Finding]:
             workflows.append(_Workflow(path.name, _table(yaml.load(read_text(path), yaml.BaseLoader))))
         except (yaml.YAMLError, InputError, RecursionError) as error:
             findings.append(Finding("error", f"{path.name} is not valid YAML: {' '.join(str(error).split())}"))
-    callers = [(flow, name) for flow in workflows for name in flow.calling("abreast.yml")]
+    callers = []
+    for flow in workflows:
+        for name in flow.calling("abreast.yml"):
+            callers.append((flow, name))
     if not callers:
         findings.append(Finding("error", "No workflow calls abreast. Run `abreast init` to write one."))
     if sum("pull_request" in flow.events for flow, _ in callers) > 1:
@@ -106,7 +111,10 @@ def _check_call(flow: _Workflow, name: str) -> Iterator[Finding]:
 
 
 def _check_pins(workflows: list[_Workflow]) -> Iterator[Finding]:
-    calls = [(flow.file, str(job.get("uses", ""))) for flow in workflows for job in flow.jobs.values()]
+    calls = []
+    for flow in workflows:
+        for job in flow.jobs.values():
+            calls.append((flow.file, str(job.get("uses", ""))))
     if homeless := dict.fromkeys(file for file, uses in calls if uses.startswith(NO_HOME)):
         yield Finding("error", f"{NO_HOME} is still named in {', '.join(homeless)}. {HOME_FIX}")
     for file, uses in calls:
@@ -156,4 +164,8 @@ def _table(value: object) -> Mapping[str, Any]:
 
 
 def _names(value: object) -> list[str]:
-    return [str(each) for each in value] if isinstance(value, list) else [value] if isinstance(value, str) else []
+    if isinstance(value, list):
+        return list(map(str, value))
+    if isinstance(value, str):
+        return [value]
+    return []

@@ -22,11 +22,12 @@ class Acceptances:
 
 def acceptances(reading: Reading, request: PlanRequest, reductions: Sequence[str] = ()) -> Acceptances:
     approvals = approvals_in_force(request)
+    by_label = {approval.label: approval for approval in approvals}
     granted: dict[str, list[str]] = {}
     warnings: list[str] = []
     for label in ACCEPTANCES:
         globs = reading.items(label)
-        approval = next((each for each in approvals if each.label == label), None)
+        approval = by_label.get(label)
         if request.author_can_write:
             granted[label] = globs
         elif approval:
@@ -40,14 +41,14 @@ def acceptances(reading: Reading, request: PlanRequest, reductions: Sequence[str
 def approvals_in_force(request: PlanRequest) -> list[Approval]:
     """Those that were given for this head, and whose labels are still there."""
     live = {label.lower() for label in request.labels}
-    by_label = {each.label: each for each in request.approvals if each.head == request.head}
+    by_label = {approval.label: approval for approval in request.approvals if approval.head == request.head}
     return [by_label[label] for label in ACCEPTANCES if label in by_label and label in live]
 
 
 def _complaints(
     label: str, globs: Sequence[str], approval: Approval | None, request: PlanRequest, reductions: Sequence[str]
 ) -> Iterator[str]:
-    labelled = label in (each.lower() for each in request.labels)
+    labelled = label in map(str.lower, request.labels)
     again = "A maintainer must remove the label and add it again."
     # From an author without write access, the label accept-change has more to approve than globs.
     needs_globs = request.author_can_write or label == ACCEPT_REGRESSION

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from abreast.plan import demands
 from abreast.plan.demands import Demand, Force
-from abreast.plan.directives import Reading
+from abreast.plan.directives import Directive, Reading
 from abreast.plan.paths import significant
 from abreast.plan.request import PlanRequest
 from abreast.schema.errors import InputError
@@ -33,14 +33,17 @@ def choose(config: Config, request: PlanRequest, reading: Reading) -> Choice:
     described = completed(described, config)
     insisted = []
     if not request.author_can_write:
-        insisted = [demand for demand in _of_labels(config, request) if not demands.is_met(demand, described)]
+        insisted = demands.unmet(_of_labels(config, request), described)
     return Choice([*described, *completed(insisted, config)], why_not, insisted)
 
 
 def completed(wanted: Iterable[Demand], config: Config) -> list[Demand]:
     """With the jobs that they need, and with timing for the targets that have `always-time`."""
     upgraded = [_timed_if_always(demand, config) for demand in wanted]
-    needed = [Demand(name, f"{demand.name} needs it") for demand in upgraded for name in config.needed_by(demand.name)]
+    needed = []
+    for demand in upgraded:
+        for name in config.needed_by(demand.name):
+            needed.append(Demand(name, f"{demand.name} needs it"))
     return [*upgraded, *needed]
 
 
@@ -82,7 +85,8 @@ def _as_described(config: Config, request: PlanRequest, reading: Reading) -> tup
     if request.event == "pull_request":
         automatic += demands.of_rules(request, reading, config)
     if _only_skip_paths(request, config):
-        why_not |= {demand.name: "only skip-paths changed" for demand in automatic}
+        for demand in automatic:
+            why_not[demand.name] = "only skip-paths changed"
         automatic = []
     if exactly := reading.of("ci-exactly"):
         why_not = dict.fromkeys(config.work, f"{exactly[0].origin} leaves it out")
@@ -92,19 +96,30 @@ def _as_described(config: Config, request: PlanRequest, reading: Reading) -> tup
     if not request.author_can_write:  # The label wins in the end, so a skip is no contradiction.
         labelled = [replace(demand, force=Force.AUTOMATIC) for demand in labelled]
     wanted = [*demands.of_people(request, reading, config), *labelled, *automatic]
-    for directive in reading.of("ci-exactly", "ci-extra"):
-        wanted += demands.for_jobs(directive.items, directive.origin, config)
+    wanted += _named_by(reading.of("ci-exactly", "ci-extra"), config)
     models = [*reading.items("benchmark-models"), *request.models]
-    if (models or request.event == "workflow_dispatch") and all(demand.mode == "validate" for demand in wanted):
+    only_validates = all(demand.mode == "validate" for demand in wanted)
+    if only_validates and (models or request.event == "workflow_dispatch"):
         wanted += demands.for_benchmarks([DEFAULT], "a request that names no target", config)
-    wanted = [
-        demand if demand.models or demand.mode == "validate" else replace(demand, models=models)
-        for demand in _distinct(wanted)
-    ]
+    wanted = [_narrowed(demand, models) for demand in _distinct(wanted)]
 
-    skips = [demand for each in reading.of("ci-skip") for demand in demands.for_jobs(each.items, each.origin, config)]
+    skips = _named_by(reading.of("ci-skip"), config)
     kept, skipped = _apply_skips(wanted, skips, config)
     return kept, why_not | skipped
+
+
+def _named_by(directives: Iterable[Directive], config: Config) -> list[Demand]:
+    named: list[Demand] = []
+    for directive in directives:
+        named += demands.for_jobs(directive.items, directive.origin, config)
+    return named
+
+
+def _narrowed(demand: Demand, models: Sequence[str]) -> Demand:
+    """Validation is never narrowed, nor is what names its own models."""
+    if demand.models or demand.mode == "validate":
+        return demand
+    return replace(demand, models=models)
 
 
 def _distinct(wanted: Iterable[Demand]) -> list[Demand]:
@@ -127,12 +142,12 @@ def _apply_skips(
         if skip is None or skip.force < demand.force:
             kept.append(demand)
             continue
-        link = "" if skip.name == demand.name else f"it needs {skip.name}, and "
+        why = skip.reason
+        if skip.name != demand.name:
+            why = f"it needs {skip.name}, and {skip.reason}"
         if demand.force == Force.NAMED:
-            raise InputError(
-                f"{demand.name} is both added and skipped: {demand.reason}, but {link}{skip.reason}. Drop one."
-            )
-        skipped[demand.name] = link + skip.reason
+            raise InputError(f"{demand.name} is both added and skipped: {demand.reason}, but {why}. Drop one.")
+        skipped[demand.name] = why
     return kept, skipped
 
 
@@ -141,4 +156,6 @@ def _not_due(job: Work, request: PlanRequest) -> str:
         reason = "nothing asks for it"
     else:
         reason = f'it has when = "{job.when}"'
-    return f"{reason}, and none of its paths changed" if job.paths and request.changed else reason
+    if job.paths and request.changed:
+        reason += ", and none of its paths changed"
+    return reason

@@ -27,7 +27,7 @@ _DUE: dict[Event, tuple[When, ...]] = {
 
 
 class Force(IntEnum):
-    """How deliberate a wish is. `ci-skip` overrules those that are no more deliberate than itself."""
+    """How deliberate a demand is. `ci-skip` overrules those that are no more deliberate than itself."""
 
     AUTOMATIC = 0
     GROUP = 1
@@ -50,27 +50,49 @@ def serving(demand: Demand, chosen: Iterable[Demand]) -> list[Demand]:
 
 
 def is_met(demand: Demand, chosen: Iterable[Demand]) -> bool:
-    globs = [glob for other in serving(demand, chosen) for glob in other.models or ["*"]]
-    return all(within(glob, globs) for glob in demand.models or ["*"])
+    covered: list[str] = []
+    for other in serving(demand, chosen):
+        covered += other.models or ["*"]
+    return all(within(glob, covered) for glob in demand.models or ["*"])
+
+
+def unmet(wanted: Iterable[Demand], chosen: Sequence[Demand]) -> list[Demand]:
+    return [demand for demand in wanted if not is_met(demand, chosen)]
 
 
 def for_jobs(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Demand]:
     for name in names:
-        members = config.work if name == ALL else [name] if name in config.jobs else config.targets_in(name)
-        force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.work else Force.GROUP
-        yield from (Demand(each, f"{origin} names {name}", force) for each in members if each != COMP_STATS)
+        if name == ALL:
+            members = list(config.work)
+        elif name in config.jobs:
+            members = [name]
+        else:
+            members = config.targets_in(name)
+        force = _force(automatic, name in config.work, Force.GROUP)
+        for member in members:
+            if member != COMP_STATS:
+                yield Demand(member, f"{origin} names {name}", force)
 
 
 def for_benchmarks(names: Iterable[str], origin: str, config: Config, automatic: bool = False) -> Iterator[Demand]:
     compilable = [name for name, target in config.targets.items() if target.compiles]
     for name in names:
         reason, members = f"{origin} asks for {name}", config.targets_in(name)
-        force = Force.AUTOMATIC if automatic else Force.NAMED if name in config.targets else Force.BENCHMARK_GROUP
-        found = [Demand(each, reason, force, "measure") for each in members if each != COMP_STATS]
-        found += [Demand(each, reason, force, "compile") for each in compilable if COMP_STATS in members]
+        force = _force(automatic, name in config.targets, Force.BENCHMARK_GROUP)
+        found = [Demand(member, reason, force, "measure") for member in members if member != COMP_STATS]
+        if COMP_STATS in members:
+            found += [Demand(target, reason, force, "compile") for target in compilable]
         if not found and not automatic:
             raise InputError(f"{origin}: {name} stands for no target. Add one to the config, or ask for another.")
         yield from found
+
+
+def _force(automatic: bool, is_named: bool, of_group: Force) -> Force:
+    if automatic:
+        return Force.AUTOMATIC
+    if is_named:
+        return Force.NAMED
+    return of_group
 
 
 def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Config) -> Iterator[Demand]:
@@ -88,7 +110,9 @@ def of_event(event: Event, changed: Sequence[str], any_path: bool, config: Confi
 
 def of_rules(request: PlanRequest, reading: Reading, config: Config) -> Iterator[Demand]:
     for name, rule in config.rules.items():
-        if (part := _matching_part(rule, request)) and not (rule.opt_out and reading.of(canonical(rule.opt_out))):
+        if rule.opt_out and reading.of(canonical(rule.opt_out)):
+            continue
+        if part := _matching_part(rule, request):
             yield from _for_rule(name, part, config)
 
 
@@ -102,8 +126,13 @@ def of_labelled_rules(request: PlanRequest, config: Config) -> Iterator[Demand]:
 def of_labels(request: PlanRequest, config: Config) -> Iterator[Demand]:
     for label in request.labels:
         if (name := labelled_name(label)) is not None:
-            origin = f'the label "{label}"'
-            yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
+            yield from _for_word(name, f'the label "{label}"', config)
+
+
+def _for_word(word: str, origin: str, config: Config) -> Iterator[Demand]:
+    """The benchmarks of a target or preset, as a person has spelt it."""
+    name = resolve(word, config.benchmark_names, "target", origin)
+    return for_benchmarks([name], origin, config)
 
 
 def labelled_name(label: str) -> str | None:
@@ -115,10 +144,11 @@ def labelled_name(label: str) -> str | None:
 
 def of_people(request: PlanRequest, reading: Reading, config: Config) -> Iterator[Demand]:
     """The benchmarks that directives and inputs ask for."""
-    asked = [(each.origin, name) for each in reading.of("benchmarks", "benchmark-extra") for name in each.items]
-    asked += [("the list of targets", name) for name in request.targets]
-    for origin, name in asked:
-        yield from for_benchmarks([resolve(name, config.benchmark_names, "target", origin)], origin, config)
+    for directive in reading.of("benchmarks", "benchmark-extra"):
+        for name in directive.items:
+            yield from _for_word(name, directive.origin, config)
+    for name in request.targets:
+        yield from _for_word(name, "the list of targets", config)
     for directive in reading.of("run-torchbench"):
         for model in directive.items:
             yield from _for_torchbench(model, directive.origin, config)
@@ -132,11 +162,10 @@ def _for_rule(name: str, part: str, config: Config) -> Iterator[Demand]:
 
 def _for_torchbench(model: str, origin: str, config: Config) -> list[Demand]:
     models = () if model.lower() == ALL else (model,)
-    found = [
-        Demand(name, f"{origin} asks for {model}", Force.BENCHMARK_GROUP, "measure", models)
-        for name, target in config.targets.items()
-        if plugins.engine(target.engine).runs_torchbench and (not models or _may_have(target.models, model))
-    ]
+    found = []
+    for name, target in config.targets.items():
+        if plugins.engine(target.engine).runs_torchbench and (not models or _may_have(target.models, model)):
+            found.append(Demand(name, f"{origin} asks for {model}", Force.BENCHMARK_GROUP, "measure", models))
     if not found:
         raise InputError(
             f'{origin}: no target that runs PyTorch or a command has the model "{model}". '
@@ -161,4 +190,7 @@ def _matching_part(rule: Rule, request: PlanRequest) -> str | None:
 
 
 def _matching_label(rule: Rule, request: PlanRequest) -> str | None:
-    return next((f'label "{label}"' for label in request.labels if any_fits(rule.labels, label)), None)
+    for label in request.labels:
+        if any_fits(rule.labels, label):
+            return f'label "{label}"'
+    return None

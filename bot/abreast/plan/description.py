@@ -28,14 +28,18 @@ class Line:
 def spoken_lines(description: str) -> Iterator[Line]:
     text = unicodedata.normalize("NFKC", description.encode(errors="replace").decode()).translate(_INVISIBLE | _HYPHENS)
     lines = re.split(r"\r\n|\r|\n", text)
-    last_closed = {end.lower(): number for number, raw in enumerate(lines, start=1) for end in _CLOSER.findall(raw)}
+    last_closed = {}
+    for number, raw in enumerate(lines, start=1):
+        for end in _CLOSER.findall(raw):
+            last_closed[end.lower()] = number
     fence = closer = ""
     in_list = in_paragraph = False
     for number, raw in enumerate(lines, start=1):
         line = raw.expandtabs(4)
         deep, line = line.startswith("    "), line.strip()
         if fence:
-            fence = "" if line.startswith(fence) and not line.strip(fence[0]) else fence
+            if line.startswith(fence) and not line.strip(fence[0]):
+                fence = ""
             yield Line(number, "")
             continue
         if deep and not (closer or in_list or in_paragraph):
@@ -43,7 +47,8 @@ def spoken_lines(description: str) -> Iterator[Line]:
             continue
         bullet = None if closer else _BULLET.match(line)
         in_list = bool(bullet) or (in_list and (in_paragraph or not raw[:1].strip()))
-        line = line[bullet.end() :] if bullet else line
+        if bullet:
+            line = line[bullet.end() :]
         if not closer and (opened := _FENCE.match(line)):
             fence, line = opened[0], ""
         elif not closer and line.startswith(">"):
@@ -51,8 +56,10 @@ def spoken_lines(description: str) -> Iterator[Line]:
         closable = {end for end, last in last_closed.items() if last >= number}
         line, closer = _visible(line, closer, closable)
         in_paragraph = bool(line)
-        if bullet and line.startswith(("[ ]", "[x]", "[X]")):
-            line = "" if line[1] == " " else line[3:].lstrip()
+        if bullet and line.startswith("[ ]"):
+            line = ""
+        elif bullet and line.startswith(("[x]", "[X]")):
+            line = line[3:].lstrip()
         yield Line(number, line, bullet=bool(bullet))
 
 
@@ -71,14 +78,18 @@ def _visible(line: str, closer: str, closable: set[str]) -> tuple[str, str]:
             kept.append(line[at:])
             break
         if found[0][0] == "`":
-            span = last_run.get(len(found[0]), 0) > found.start()
-            end = re.compile(f"(?<!`){found[0]}(?!`)").search(line, found.end()) if span else None
-            kept.append(line[at : (end or found).end()])
-            at = (end or found).end()
+            end = None
+            if last_run.get(len(found[0]), 0) > found.start():
+                end = re.compile(f"(?<!`){found[0]}(?!`)").search(line, found.end())
+            span_end = (end or found).end()
+            kept.append(line[at:span_end])
+            at = span_end
+            continue
+        closer = f"</{found[1].lower()}>" if found[1] else "-->"
+        if found.start() and closer not in closable:  # A mention in a sentence opens nothing.
+            closer = ""
+            kept.append(line[at : found.end()])
         else:
-            closer = f"</{found[1].lower()}>" if found[1] else "-->"
-            if found.start() and closer not in closable:  # A mention in a sentence opens nothing.
-                closer = ""
-            kept.append(line[at : found.start() if closer else found.end()])
-            at = found.end()
+            kept.append(line[at : found.start()])
+        at = found.end()
     return "".join(kept).strip(), closer

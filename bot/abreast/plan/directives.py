@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 from abreast.plan.description import Line, spoken_lines
@@ -50,10 +51,13 @@ class Reading:
     doubtful: list[str] = field(default_factory=list)  # Ignored lines that may have been meant.
 
     def of(self, *keys: str) -> list[Directive]:
-        return [each for each in self.directives if each.key in keys]
+        return [directive for directive in self.directives if directive.key in keys]
 
     def items(self, key: str) -> list[str]:
-        return list(dict.fromkeys(item for each in self.of(key) for item in each.items))
+        items: list[str] = []
+        for directive in self.of(key):
+            items += directive.items
+        return list(dict.fromkeys(items))
 
 
 def canonical(key: str) -> str:
@@ -73,22 +77,25 @@ def read_directives(description: str, config: Config, only: Sequence[str] = ()) 
     if len(description) > MAX_LENGTH:
         raise InputError(f"The description is longer than the limit of {MAX_LENGTH} characters. Shorten it.")
     reading = _Reader(config).read(list(spoken_lines(description)), only)
-    if sum(len(each.items) or 1 for each in reading.directives) > MAX_ITEMS:
+    if sum(len(directive.items) or 1 for directive in reading.directives) > MAX_ITEMS:
         raise InputError(f"The description's directives name more than {MAX_ITEMS} things. Use presets or globs.")
     return reading
 
 
 class _Reader:
     def __init__(self, config: Config) -> None:
-        opt_outs: dict[str, Takes] = {canonical(r.opt_out): "nothing" for r in config.rules.values() if r.opt_out}
-        self.keys = opt_outs | KEYS
+        self.keys: dict[str, Takes] = {}
+        for rule in config.rules.values():
+            if rule.opt_out:
+                self.keys[canonical(rule.opt_out)] = "nothing"
+        self.keys |= KEYS
         self.names = {
             "job": config.job_names,
             "target": config.benchmark_names,
             "environment": list(config.runner_envs),
         }
-        everything = [name for names in self.names.values() for name in names]
-        self.known = {name.lower() for name in everything}
+        everything = list(chain.from_iterable(self.names.values()))
+        self.known = set(map(str.lower, everything))
         self.is_near: Callable[[str], bool] = cache(lambda word: nearest(word, everything) is not None)
         self.reading = Reading()
 
@@ -98,7 +105,10 @@ class _Reader:
             entry = _ENTRY.match(text)
             if entry and entry[0].count("`") == 1:  # A sentence that begins by quoting a directive.
                 continue
-            written, value = (entry["key"], text[entry.end() :].strip()) if entry else text.partition(" ")[::2]
+            if entry:
+                written, value = entry["key"], text[entry.end() :].strip()
+            else:
+                written, _, value = text.partition(" ")
             key, place = canonical(written), f"line {line.number} of the description"
             if (only and key not in only) or (line.indented and not (entry and key in self.keys)):
                 continue
@@ -121,8 +131,11 @@ class _Reader:
         takes, parts = self.keys[key], [value]
         as_bullets = not value and at < len(lines) and lines[at].bullet
         while takes != "nothing" and at < len(lines) and (text := lines[at].text):
-            invited = not parts[-1] or parts[-1].endswith(",") or text.startswith(",")
-            if not (lines[at].bullet if as_bullets else invited) or not self._continues(takes, text):
+            if as_bullets:
+                invited = lines[at].bullet
+            else:
+                invited = not parts[-1] or parts[-1].endswith(",") or text.startswith(",")
+            if not invited or not self._continues(takes, text):
                 break
             parts.append(text)
             at += 1
@@ -146,23 +159,30 @@ class _Reader:
         if takes == "nothing" or (takes == "reason" and value):
             items = [value] if value else []
         elif not items:
-            notes = self.reading.ignored if key == "benchmarks" else self.reading.doubtful
-            notes.append(f"Ignored {origin}: nothing follows it.")
+            self._pass_over(f"Ignored {origin}: nothing follows it.", doubtful=key != "benchmarks")
             return
         elif key == "benchmarks" and not self._names_targets(items):
             meant = self._only_known_names(re.sub(r" and |[ ;&+]", ",", value))
-            notes = self.reading.doubtful if meant else self.reading.ignored
-            notes.append(f"Ignored {origin}: it reads as prose, not as targets between commas.")
+            self._pass_over(f"Ignored {origin}: it reads as prose, not as targets between commas.", doubtful=meant)
             return
         elif takes == "glob":
-            if odd := next((item for item in items if not _GLOB.fullmatch(item)), None):
-                raise InputError(f'{origin}: "{odd[:80]}" is not a name or a glob. Give only those, between commas.')
+            for item in items:
+                if not _GLOB.fullmatch(item):
+                    raise InputError(
+                        f'{origin}: "{item[:80]}" is not a name or a glob. Give only those, between commas.'
+                    )
         elif " " in items[0] and not any(self.is_near(item.split()[0]) for item in items):
             self.reading.doubtful.append(f"Ignored {origin}: it reads as prose, not as a list of names.")
             return
         else:
             items = [self._name(item, takes, origin) for item in dict.fromkeys(items)]
         self.reading.directives.append(Directive(key, items, origin))
+
+    def _pass_over(self, note: str, *, doubtful: bool) -> None:
+        if doubtful:
+            self.reading.doubtful.append(note)
+        else:
+            self.reading.ignored.append(note)
 
     def _name(self, item: str, takes: Takes, origin: str) -> str:
         if " " in item:
@@ -190,8 +210,8 @@ class _Reader:
         if mistaken:
             raise InputError(f'{place.capitalize()}: there is no directive "{written}". {advice(key, self.keys)}')
         if meant:
-            notes = self.reading.ignored if meant == "benchmarks" or " " in key else self.reading.doubtful
-            notes.append(f'Ignored "{written}" on {place}: it is not the directive {meant}.')
+            is_prose = meant == "benchmarks" or " " in key
+            self._pass_over(f'Ignored "{written}" on {place}: it is not the directive {meant}.', doubtful=not is_prose)
 
 
 def _unwrapped(text: str) -> str:

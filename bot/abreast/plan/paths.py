@@ -15,11 +15,10 @@ def first_match(patterns: Sequence[str], paths: Sequence[str]) -> str | None:
 def significant(changed: Sequence[str], config: Config) -> list[str]:
     """The changed files less the skip-paths, which never cover the config or a suite."""
     suites = [suite for suite in config.suites if isinstance(suite, str)]
-    skipped = {
-        path
-        for path in _matching(config.skip_paths, changed)
-        if path != CONFIG_NAME and not any(PurePosixPath(path).is_relative_to(suite) for suite in suites)
-    }
+    skipped = set()
+    for path in _matching(config.skip_paths, changed):
+        if path != CONFIG_NAME and not any(map(PurePosixPath(path).is_relative_to, suites)):
+            skipped.add(path)
     return [path for path in changed if path not in skipped]
 
 
@@ -32,4 +31,4 @@ def _matching(patterns: Sequence[str], paths: Sequence[str]) -> Iterable[str]:
         spec = PathSpec.from_lines("gitignore", patterns, backend="simple")
     except (ValueError, re.error) as error:
         raise InputError(f"{CONFIG_NAME}: {error}. Write paths and skip-paths as in .gitignore.") from None
-    return (path for path in paths if spec.match_file(path))
+    return filter(spec.match_file, paths)

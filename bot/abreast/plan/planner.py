@@ -1,6 +1,6 @@
 """From a request to a plan, with a reason for everything that runs or does not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from abreast.plan import demands
@@ -40,7 +40,9 @@ def make_plan(config: Config, request: PlanRequest, base: Config | None = None) 
     chosen = [*choice.chosen, *completed(standing, config)]
 
     policy = base or config
-    routes = (base or Config()) if request.fork else config
+    routes = config
+    if request.fork:
+        routes = base or Config()
     legs = _legs(chosen, Router(config, policy, routes, reading.items("runner-env")))
     warnings = [
         *reading.doubtful[:_MAX_REMARKS],
@@ -93,9 +95,11 @@ def approve(config: Config, seen: PlanRequest, base: Config | None, label: str, 
 
 def _standing(config: Config, request: PlanRequest, chosen: Sequence[Demand]) -> list[Demand]:
     reason = "it has a finding on this commit"
-    known = [each for each in request.standing if each.name in config.work]
-    wanted = [Demand(each.name, reason, mode=each.mode, models=each.models) for each in known]
-    return [demand for demand in wanted if not demands.is_met(demand, chosen)]
+    wanted = []
+    for standing in request.standing:
+        if standing.name in config.work:
+            wanted.append(Demand(standing.name, reason, mode=standing.mode, models=standing.models))
+    return demands.unmet(wanted, chosen)
 
 
 def _overruled(choice: Choice, standing: Sequence[Demand], reading: Reading, config: Config) -> list[str]:
@@ -122,14 +126,13 @@ def _names(wanted: Sequence[Demand]) -> str:
 def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
     legs = []
     for name in router.head.targets:
-        globs = {
-            mode: [demand.models for demand in chosen if (demand.name, demand.mode) == (name, mode)] for mode in _VERBS
-        }
-        timed_in_full = not all(globs["measure"])
-        for mode, wishes in globs.items():
-            # Timing validates and compiles too.
-            if wishes and (mode == "measure" or not timed_in_full):
-                legs += router.legs(name, mode, sorted(set().union(*wishes)) if all(wishes) else [])
+        for mode in _VERBS:
+            models = _models(chosen, name, mode)
+            if models is None:
+                continue
+            legs += router.legs(name, mode, models)
+            if mode == "measure" and not models:  # Timing every model validates and compiles them too.
+                break
         if len(legs) > MAX_LEGS:
             raise InputError(
                 f"The plan has at least {len(legs)} matrix jobs, and GitHub allows {MAX_LEGS}. "
@@ -138,16 +141,26 @@ def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
     return legs
 
 
-def _unrouted(legs: Sequence[Leg], reading: Reading, routes: Config) -> list[str]:
+def _models(chosen: Sequence[Demand], target: str, mode: Mode) -> list[str] | None:
+    """The globs that narrow this work. It is empty for all models, and None if nothing demands the work."""
+    globs: set[str] = set()
+    for demand in chosen:
+        if (demand.name, demand.mode) != (target, mode):
+            continue
+        if not demand.models:
+            return []
+        globs.update(demand.models)
+    return sorted(globs) or None
+
+
+def _unrouted(legs: Sequence[Leg], reading: Reading, routes: Config) -> Iterator[str]:
     why = f"a fork's routing comes from base's {CONFIG_NAME}, which lacks it"
-    return [
-        *(f"{name} runs on {HOSTED[0]}: {why}." for name in sorted({leg.target for leg in legs} - {*routes.targets})),
-        *(
-            f"Ignored runner-env {name}: {why}."
-            for name in reading.items("runner-env")
-            if name not in routes.runner_envs
-        ),
-    ]
+    for name in sorted({leg.target for leg in legs}):
+        if name not in routes.targets:
+            yield f"{name} runs on {HOSTED[0]}: {why}."
+    for name in reading.items("runner-env"):
+        if name not in routes.runner_envs:
+            yield f"Ignored runner-env {name}: {why}."
 
 
 def _gate(policy: GatePolicy, request: PlanRequest) -> GatePolicy:
@@ -164,8 +177,10 @@ def _explain(config: Config, chosen: Sequence[Demand], legs: Sequence[Leg], why_
             reasons[demand.name].setdefault("runs", demand.reason)
         elif (demand.name, demand.mode) in planned:
             reasons[demand.name].setdefault(_VERBS[demand.mode], demand.reason)
-    return [
-        f"{name} {verb}: {reason}."
-        for name, verbs in reasons.items()
-        for verb, reason in (verbs or {"does not run": why_not[name]}).items()
-    ]
+    notes = []
+    for name, by_verb in reasons.items():
+        if not by_verb:
+            notes.append(f"{name} does not run: {why_not[name]}.")
+        for verb, reason in by_verb.items():
+            notes.append(f"{name} {verb}: {reason}.")
+    return notes

@@ -46,12 +46,13 @@ def find_reductions(
     owed = [replace(demand, name=on_head.get(demand.name, demand.name)) for demand in owed]
 
     undirected = _undirected(config, request)
-    unmet = [demand for demand in owed if not demands.is_met(demand, chosen)]
+    unmet = demands.unmet(owed, chosen)
     weakened = list(_weakened_targets(base, config, {demand.name for demand in chosen}))
+    lost_by_edit = demands.unmet(unmet, undirected)
     by = []
-    if any(demands.is_met(demand, undirected) for demand in unmet):
+    if len(lost_by_edit) < len(unmet):
         by += [directive.origin for directive in subtracting(reading, config)]
-    if weakened or not all(demands.is_met(demand, undirected) for demand in unmet):
+    if weakened or lost_by_edit:
         by.append(_EDIT)
     phrases = [_phrase(demand, base, chosen) for demand in unmet]
     return Reductions(list(dict.fromkeys([*phrases, *weakened])), by, warnings)
@@ -99,16 +100,23 @@ def _can_be_planned(label: str, config: Config) -> bool:
     if word is None:
         return True
     can_compile = any(target.compiles for target in config.targets.values())
-    named = [name for name in config.benchmark_names if name.lower() == word.lower()]
-    return any(member != COMP_STATS or can_compile for name in named for member in config.targets_in(name))
+    members: set[str] = set()
+    for name in config.benchmark_names:
+        if name.lower() == word.lower():
+            members.update(config.targets_in(name))
+    if not can_compile:
+        members.discard(COMP_STATS)
+    return bool(members)
 
 
 def _phrase(demand: Demand, base: Config, chosen: Sequence[Demand]) -> str:
     if demand.name in base.jobs:
         return f"the job {demand.name}"
-    globs = sorted({glob for other in demands.serving(demand, chosen) for glob in other.models})
+    globs: set[str] = set()
+    for other in demands.serving(demand, chosen):
+        globs.update(other.models)
     if globs:
-        return f"{_WORK[demand.mode]} {demand.name} outside {', '.join(globs)}"
+        return f"{_WORK[demand.mode]} {demand.name} outside {', '.join(sorted(globs))}"
     return f"{_WORK[demand.mode]} {demand.name}"
 
 

@@ -36,8 +36,13 @@ def repeats(plan: Plan, launch: Launch) -> bool:
 
 def still_failed(earlier: Collection[str], results: Mapping[str, JobResult]) -> list[str]:
     """The repository's own jobs that have failed on this commit, and have not succeeded since."""
-    failed = {*earlier, *(name for name, result in results.items() if result == "failure")}
-    return sorted(name for name in failed if results.get(name) != "success")
+    failed = set(earlier)
+    for name, result in results.items():
+        if result == "failure":
+            failed.add(name)
+        elif result == "success":
+            failed.discard(name)
+    return sorted(failed)
 
 
 def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResult], stored: Collection[str]) -> Plan:
@@ -46,13 +51,10 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
     planned = [name for name in plan.jobs if name in config.jobs]
     starts = _starts(planned, config, origin.job_results)
     results = {**origin.job_results, **ran(needs)}
-    results |= {name: "started" for name in starts if name not in needs}
-
-    failed: dict[str, JobResult] = {}
-    for name, now in needs.items():
-        result = results.get(name, "skipped")
-        if now in _BAD or (result != "success" if name in planned else name not in config.jobs and result in _BAD):
-            failed[name] = "cancelled" if result == "started" else result
+    for name in starts:
+        if name not in needs:
+            results[name] = "started"
+    failed = _failed_jobs(planned, config, needs, results)
 
     include, reused, blocked, absent = [], [], [], {}
     notes = [f"{name} does not start again: {_earlier(name, origin)}." for name in planned if name not in starts]
@@ -80,6 +82,19 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
     )
 
 
+def _failed_jobs(
+    planned: Collection[str], config: Config, needs: Mapping[str, JobResult], results: Mapping[str, JobResult]
+) -> dict[str, JobResult]:
+    failed: dict[str, JobResult] = {}
+    for name, in_this_run in needs.items():
+        result = results.get(name, "skipped")
+        is_owed = name in planned and result != "success"
+        is_unknown_and_failed = name not in config.jobs and result in _BAD
+        if in_this_run in _BAD or is_owed or is_unknown_and_failed:
+            failed[name] = "cancelled" if result == "started" else result
+    return failed
+
+
 def ran(needs: Mapping[str, JobResult]) -> dict[str, JobResult]:
     return {name: result for name, result in needs.items() if result != "skipped"}
 
@@ -95,17 +110,18 @@ def _with_launches(plan: Plan, origin: Origin, starting: Collection[Leg]) -> lis
         Launch(run=origin.run, key=leg_key(leg, plan), target=leg.target, mode=leg.mode, models=leg.models)
         for leg in starting
     ]
-    return [*(launch for launch in origin.launches if launch not in fresh), *fresh]
+    earlier = [launch for launch in origin.launches if launch not in fresh]
+    return earlier + fresh
 
 
 def _starts(planned: Collection[str], config: Config, results: Mapping[str, JobResult]) -> list[str]:
     """The jobs that have not run yet, with what they need: Actions skips a job whose needs are skipped."""
-    fresh = [
-        name
-        for name in planned
-        if name not in results and not any(results.get(need) in _BAD for need in config.needed_by(name))
-    ]
-    return sorted({each for name in fresh for each in (name, *config.needed_by(name))})
+    starts: set[str] = set()
+    for name in planned:
+        needs = config.needed_by(name)
+        if name not in results and not any(results.get(need) in _BAD for need in needs):
+            starts.update([name, *needs])
+    return sorted(starts)
 
 
 def _earlier(name: str, origin: Origin) -> str:

@@ -26,25 +26,42 @@ class Router:
         if mode == "compile" and (self.routes.comp_stats_runs_on or route.device != "cpu"):
             # A device's image expects the device, so it does not come along to a CPU runner.
             runs_on, container = self._compile_runner(), None
-        added = [label for each in self.environments for label in self.routes.runner_envs.get(each, [])]
-        title = f"{name} {mode}" if mode != "measure" or name.lower() in _WORKFLOW_JOBS else name
+        labels = list(runs_on)
+        for environment in self.environments:
+            labels += self.routes.runner_envs.get(environment, [])
+        extras = target.extras
+        if extras is None:
+            extras = list(plugins.engine(target.engine).extras)
         return [
             Leg(
-                id=title + (f" {shard}of{route.shards}" if route.shards > 1 else ""),
+                id=_leg_id(name, mode, shard, route.shards),
                 target=name,
-                runs_on=list(dict.fromkeys([*runs_on, *added])),
+                runs_on=list(dict.fromkeys(labels)),
                 mode=mode,
                 shard=f"{shard}/{route.shards}",
                 models=list(models),
                 required=self.policy.targets.get(name, target).required,
                 container=container,
                 timeout_minutes=route.timeout_minutes,
-                extras=list(plugins.engine(target.engine).extras) if target.extras is None else target.extras,
+                extras=extras,
                 history=target.base == "history",
             )
             for shard in range(1, route.shards + 1)
         ]
 
     def _compile_runner(self) -> list[str]:
-        cpus = (each.runs_on for each in self.routes.targets.values() if each.compiles and each.device == "cpu")
-        return self.routes.comp_stats_runs_on or next(cpus, HOSTED)
+        if self.routes.comp_stats_runs_on:
+            return self.routes.comp_stats_runs_on
+        for target in self.routes.targets.values():
+            if target.compiles and target.device == "cpu":
+                return target.runs_on
+        return HOSTED
+
+
+def _leg_id(target: str, mode: Mode, shard: int, shards: int) -> str:
+    words = [target]
+    if mode != "measure" or target.lower() in _WORKFLOW_JOBS:
+        words.append(mode)
+    if shards > 1:
+        words.append(f"{shard}of{shards}")
+    return " ".join(words)

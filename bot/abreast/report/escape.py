@@ -18,14 +18,19 @@ def visible(text: str) -> str:
     """One line, with control and invisible characters spelt out."""
     text = " ".join(text.split())
     if not text.isprintable():
-        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+        text = "".join(map(_spelt_out, text))
     return inert(text)
 
 
 def lines(text: str) -> str:
     """Like `visible`, but with the lines and spaces kept."""
-    text = "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
-    return inert(text)
+    return inert("".join(char if char in "\n\t" else _spelt_out(char) for char in text))
+
+
+def _spelt_out(char: str) -> str:
+    if char.isprintable():
+        return char
+    return ascii(char)[1:-1]
 
 
 def markdown(text: str, *, in_table: bool = True) -> str:
@@ -46,9 +51,14 @@ def markdown(text: str, *, in_table: bool = True) -> str:
     parts = []
     for is_active, run in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
         part = " ".join(word for _, word in run)
-        code = part.rstrip(".,;")  # The sentence's own punctuation is no part of a name.
-        parts.append(_code_span(code) + part[len(code) :] if is_active else part)
-    return " ".join(parts).replace("|", "\\|") if in_table else " ".join(parts)
+        if is_active:
+            code = part.rstrip(".,;")  # The sentence's own punctuation is no part of a name.
+            part = _code_span(code) + part[len(code) :]
+        parts.append(part)
+    text = " ".join(parts)
+    if in_table:
+        return text.replace("|", "\\|")
+    return text
 
 
 def code_block(text: str, language: str = "") -> str:
@@ -59,12 +69,16 @@ def code_block(text: str, language: str = "") -> str:
 def csv_cell(text: str) -> str:
     """A cell that a spreadsheet will not run as a formula."""
     text = visible(text)
-    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
+    if text.startswith(("=", "+", "-", "@")):
+        return "'" + text
+    return text
 
 
 def _code_span(text: str) -> str:
     fence = "`" * (_longest_backticks(text) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+    if "`" in text:
+        text = f" {text} "
+    return f"{fence}{text}{fence}"
 
 
 def _longest_backticks(text: str) -> int:

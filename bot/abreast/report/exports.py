@@ -5,11 +5,12 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from xml.etree import ElementTree
 
 from abreast.report import escape, numbers
 from abreast.schema.records import Record
-from abreast.schema.report import OUTPUTS, Report, Row
+from abreast.schema.report import OUTPUTS, KernelVerdict, Report, Row
 
 _COLUMNS = (
     "benchmark model case target variant metric unit base head change low high verdict accepted rule stage message"
@@ -31,50 +32,41 @@ def _lines(records: Sequence[Record]) -> str:
 
 
 def as_csv(report: Report) -> str:
-    return _csv(
-        _COLUMNS,
-        (
-            [
-                *(row.benchmark, row.model, row.case, row.target),
-                "/".join(f"{key}={value}" for key, value in sorted(row.variant.items())),
-                *(row.metric, row.unit, row.base, row.head, row.change, *(row.interval or (None, None))),
-                *(row.verdict, str(row.accepted).lower(), row.rule, row.stage, row.message),
-            ]
-            for row in report.rows
-        ),
-    )
+    return _csv(_COLUMNS, map(_row_cells, report.rows))
+
+
+def _row_cells(row: Row) -> list[str | float | None]:
+    variant = "/".join(f"{key}={value}" for key, value in sorted(row.variant.items()))
+    low, high = row.interval or (None, None)
+    return [
+        *(row.benchmark, row.model, row.case, row.target, variant),
+        *(row.metric, row.unit, row.base, row.head, row.change, low, high),
+        *(row.verdict, str(row.accepted).lower(), row.rule, row.stage, row.message),
+    ]
 
 
 def kernels_csv(report: Report) -> str:
-    return _csv(
-        _KERNEL_COLUMNS,
-        (
-            [
-                kernel.target,
-                kernel.operator,
-                kernel.name,
-                kernel.status,
-                kernel.speedup,
-                " ".join(kernel.models),
-                kernel.message,
-            ]
-            for kernel in sorted(report.kernels, key=lambda kernel: (kernel.target, kernel.operator))
-        ),
-    )
+    kernels = sorted(report.kernels, key=lambda kernel: (kernel.target, kernel.operator))
+    return _csv(_KERNEL_COLUMNS, map(_kernel_cells, kernels))
+
+
+def _kernel_cells(kernel: KernelVerdict) -> list[str | float | None]:
+    models = " ".join(kernel.models)
+    return [kernel.target, kernel.operator, kernel.name, kernel.status, kernel.speedup, models, kernel.message]
 
 
 def as_junit(report: Report) -> str:
     """A test fails just where it fails the gate. Whatever else is not a plain pass is skipped, with the reason."""
-    blocking = {(it.target, it.subject, it.metric or OUTPUTS): it.why for it in report.ledger if it.blocks}
-    # What is owed of a figure that has no row falls to the benchmark's first row.
-    tests = {(row.target, row.benchmark, row.metric) for row in report.rows}
-    blocking |= {(*key[:2], OUTPUTS): why for key, why in blocking.items() if key not in tests}
+    blocking = _blocking(report)
     suites: dict[str, list[ElementTree.Element]] = defaultdict(list)
     gate = "; ".join(reason.text for reason in report.reasons)
     suites["abreast"].append(_case("abreast", "gate", None if report.passed else "failure", gate))
     for kernel in report.kernels:
-        fails = (kernel.target, kernel.name, OUTPUTS) in blocking
-        result = "failure" if fails else None if kernel.status == "passed" else "skipped"
+        result = None
+        if (kernel.target, kernel.name, OUTPUTS) in blocking:
+            result = "failure"
+        elif kernel.status != "passed":
+            result = "skipped"
         suites[kernel.target].append(_case("kernels", kernel.name, result, kernel.message or kernel.status))
     for row in report.rows:
         if not row.follows:
@@ -88,27 +80,46 @@ def as_junit(report: Report) -> str:
             detail = "\n".join([*row.commands, row.log or ""])
             suites[row.target].append(_case(row.benchmark, row.metric, result, message, detail))
 
-    root = ElementTree.Element("testsuites", _totals([case for cases in suites.values() for case in cases]))
+    root = ElementTree.Element("testsuites", _totals(list(chain.from_iterable(suites.values()))))
     for name, cases in suites.items():
         ElementTree.SubElement(root, "testsuite", {"name": escape.visible(name), **_totals(cases)}).extend(cases)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
+def _blocking(report: Report) -> dict[tuple[str | None, str, str], str]:
+    """Why each test fails, by its target, subject and metric."""
+    blocking = {}
+    for obligation in report.ledger:
+        if obligation.blocks:
+            blocking[obligation.target, obligation.subject, obligation.metric or OUTPUTS] = obligation.why
+    # What is owed of a figure that has no row falls to the benchmark's first row.
+    tests = {(row.target, row.benchmark, row.metric) for row in report.rows}
+    for (target, subject, metric), why in list(blocking.items()):
+        if (target, subject, metric) not in tests:
+            blocking[target, subject, OUTPUTS] = why
+    return blocking
+
+
 def _csv(columns: str, rows: Iterable[Sequence[str | float | None]]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns.split())
-    writer.writerows([escape.csv_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    for row in rows:
+        writer.writerow([escape.csv_cell(cell) if isinstance(cell, str) else cell for cell in row])
     return out.getvalue()
 
 
 def _describe(row: Row) -> str:
-    figures = ""
+    text: str = row.verdict
+    if row.stage:
+        text += f" at {row.stage}"
     if row.head is not None and row.base is not None:
-        figures = f"{numbers.quantity(row.head, row.unit)} vs. {numbers.quantity(row.base, row.unit)}"
-        figures += f", {numbers.change(row)}"
-    return ": ".join(filter(None, [row.verdict + (f" at {row.stage}" if row.stage else ""), figures, row.message]))
+        text += f": {numbers.quantity(row.head, row.unit)} vs. {numbers.quantity(row.base, row.unit)}"
+        text += f", {numbers.change(row)}"
+    if row.message:
+        text += f": {row.message}"
+    return text
 
 
 def _case(group: str, name: str, result: str | None, message: str, detail: str = "") -> ElementTree.Element:
@@ -119,6 +130,10 @@ def _case(group: str, name: str, result: str | None, message: str, detail: str =
 
 
 def _totals(cases: Sequence[ElementTree.Element]) -> dict[str, str]:
-    results = [child.tag for case in cases for child in case]
-    counts = {"tests": len(cases), "failures": results.count("failure"), "errors": 0}
-    return {key: str(value) for key, value in (counts | {"skipped": results.count("skipped")}).items()}
+    results = [child.tag for child in chain.from_iterable(cases)]
+    return {
+        "tests": str(len(cases)),
+        "failures": str(results.count("failure")),
+        "errors": "0",
+        "skipped": str(results.count("skipped")),
+    }

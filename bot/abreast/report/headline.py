@@ -7,6 +7,8 @@ from abreast.report.numbers import count
 from abreast.report.selection import Rows, open_obligations
 from abreast.schema.report import TIMINGS, Family, Report
 
+_WORDS = {"incomparable": "not compared"}
+
 
 @dataclass(frozen=True)
 class Phrase:
@@ -16,8 +18,11 @@ class Phrase:
 
 def commits(report: Report) -> str:
     """What follows the "@"."""
-    base = f" (vs. base {short(report.base)})" if report.base else ""
-    return f"commit {short(report.head)}{base}" if report.head else ""
+    if not report.head:
+        return ""
+    if not report.base:
+        return f"commit {short(report.head)}"
+    return f"commit {short(report.head)} (vs. base {short(report.base)})"
 
 
 def short(commit: str) -> str:
@@ -53,15 +58,16 @@ def _trouble(report: Report, rows: Rows) -> list[Phrase]:
         (golden, f"{count(len(golden), 'golden')} broken"),
     ]
     phrases = [Phrase(text, strong=True) for present, text in found if present]
-    shared = len(rows.failures(shared=True))
-    return phrases + [Phrase(f"{shared:,} failing on base too")] * bool(shared)
+    if shared := rows.failures(shared=True):
+        phrases.append(Phrase(f"{len(shared):,} failing on base too"))
+    return phrases
 
 
 def _changes(rows: Rows) -> list[Phrase]:
     phrases = _regressed(rows, TIMINGS, None)
     for verdict in ("improved", "unchanged", "identical", "inconclusive", "incomparable", "invalid"):
         if found := rows.of(TIMINGS, verdict):
-            phrases.append(Phrase(f"{len(found):,} {'not compared' if verdict == 'incomparable' else verdict}"))
+            phrases.append(Phrase(f"{len(found):,} {_WORDS.get(verdict, verdict)}"))
     if phrases and (new := rows.of(TIMINGS, "new")):
         phrases.append(Phrase(f"{len(new):,} new"))
     if removed := rows.removed():
@@ -71,22 +77,31 @@ def _changes(rows: Rows) -> list[Phrase]:
 
 def _regressed(rows: Rows, families: Family | tuple[Family, ...], noun: str | None) -> list[Phrase]:
     found = rows.of(families, "regressed")
+    if not found:
+        return []
+    text = f"{len(found):,} regressed"
+    if noun:
+        text = f"{count(len(found), noun)} regressed"
     accepted = sum(row.accepted for row in found)
-    text = f"{count(len(found), noun) if noun else format(len(found), ',')} regressed"
-    if accepted:
-        text += " (accepted)" if accepted == len(found) else f" ({accepted:,} accepted)"
-    return [Phrase(text, strong=accepted < len(found))] if found else []
+    if accepted == len(found):
+        text += " (accepted)"
+    elif accepted:
+        text += f" ({accepted:,} accepted)"
+    return [Phrase(text, strong=accepted < len(found))]
 
 
 def _nothing_to_compare(report: Report, rows: Rows) -> list[Phrase]:
-    outputs = rows.of("outputs")
-    if not outputs:
-        return [] if report.shards or not report.passed else [Phrase("no benchmarks were asked for")]
+    if not rows.of("outputs"):
+        if report.passed and not report.shards:
+            return [Phrase("no benchmarks were asked for")]
+        return []
     bases = [shard.base for shard in report.shards if shard.base]
     if bases and all(base.error for base in bases):
         return [Phrase("base could not run, so there is nothing to compare")]
-    only_new = rows.of(TIMINGS, "new") and len(rows.of(TIMINGS, "new")) == len(rows.of(TIMINGS))
-    return [Phrase("no previous results to compare")] if only_new or not bases else []
+    new = rows.of(TIMINGS, "new")
+    if not bases or (new and len(new) == len(rows.of(TIMINGS))):
+        return [Phrase("no previous results to compare")]
+    return []
 
 
 def _outputs(report: Report, rows: Rows) -> list[Phrase]:
@@ -100,7 +115,9 @@ def _outputs(report: Report, rows: Rows) -> list[Phrase]:
         phrases.append(Phrase(f"outputs match on {sum(row.outputs == 'match' for row in ran):,} of {len(ran):,}"))
     elif any(row.outputs for row in ran):
         phrases.append(Phrase("outputs were not compared"))
-    return phrases + [Phrase(f"{compiled:,} compiled only")] * bool(compiled)
+    if compiled:
+        phrases.append(Phrase(f"{compiled:,} compiled only"))
+    return phrases
 
 
 def _gate(report: Report) -> Phrase:
@@ -111,4 +128,6 @@ def _gate(report: Report) -> Phrase:
         if any(reason.cause == "maintainer" for reason in report.reasons):
             awaited.append("a maintainer")
         return Phrase(f"⏳ waiting for {' and '.join(awaited)}")
-    return Phrase("✅ check passes") if report.passed else Phrase("❌ check fails", strong=True)
+    if report.passed:
+        return Phrase("✅ check passes")
+    return Phrase("❌ check fails", strong=True)

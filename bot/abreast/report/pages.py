@@ -15,7 +15,7 @@ from abreast.report.links import Links
 from abreast.report.selection import FIGURES, Rows, worst_first
 from abreast.report.side_by_side import side_by_side
 from abreast.report.table import COMMENT_ROWS, Layout, clip, clip_name
-from abreast.schema.report import Report
+from abreast.schema.report import Report, Row
 
 COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
 SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
@@ -23,6 +23,7 @@ SUMMARY_LIMIT = 1_000_000  # GitHub takes a job summary of 1 MiB.
 _COMMENT_WAIVERS = 10
 _CUT = "The rest does not fit in a comment: see the full report."
 _LOG_LENGTH = 4000
+_ROWS_PER_FAILURE = 40  # The room that a failure's log takes.
 _SCREEN_ROWS = 14
 _SIDE_LOGS = 20
 _SUMMARY_ROWS = 4000
@@ -55,22 +56,28 @@ def full(report: Report, links: Links, against: str | None) -> str:
 
 def html(report: Report, links: Links, against: str | None) -> str:
     rows = Rows(report)
-    points = [
-        {
-            "benchmark": escape.visible(row.benchmark),
-            "metric": escape.visible(row.metric),
-            "verdict": row.verdict,
-            "change": row.change,
-            "interval": None if row.rule == "threshold" else row.interval,
-            "least": row.min_effect,
-            "text": numbers.change(row),
-        }
-        for row in worst_first(rows.of(FIGURES))
-        if row.change is not None and row.verdict != "identical"
-    ]
-    library = Markup(plotly_script().read_text(encoding="utf-8")) if points else ""
+    points = []
+    for row in worst_first(rows.of(FIGURES)):
+        if row.change is not None and row.verdict != "identical":
+            points.append(_point(row))
+    library = ""
+    if points:
+        library = Markup(plotly_script().read_text(encoding="utf-8"))
     context = _whole(report, rows, Layout(links), against) | {"points": points, "library": library}
     return _html().get_template("report.html.j2").render(context)
+
+
+def _point(row: Row) -> dict[str, Any]:
+    """A row as the chart takes it."""
+    return {
+        "benchmark": escape.visible(row.benchmark),
+        "metric": escape.visible(row.metric),
+        "verdict": row.verdict,
+        "change": row.change,
+        "interval": None if row.rule == "threshold" else row.interval,
+        "least": row.min_effect,
+        "text": numbers.change(row),
+    }
 
 
 def _summary(report: Report, rows: Rows, layout: Layout) -> dict[str, Any]:
@@ -94,29 +101,38 @@ def _summary(report: Report, rows: Rows, layout: Layout) -> dict[str, Any]:
 
 def _side_logs(report: Report, layout: Layout) -> list[dict[str, str]]:
     """The logs of the sides that could not be set up, head's first. A build says what went wrong last."""
-    sides = [("head", shard, shard.head) for shard in report.shards] + [("base", it, it.base) for it in report.shards]
+    sides = [("head", shard, shard.head) for shard in report.shards]
+    sides += [("base", shard, shard.base) for shard in report.shards]
     logs: dict[str, dict[str, str]] = {}
     for name, shard, side in sides:
-        if side and (log := (side.error or "").partition("\n")[2].strip("\n")[-4 * layout.text_length :]):
+        if side is None or not side.error:
+            continue
+        whole_log = side.error.partition("\n")[2].strip("\n")
+        if log := whole_log[-4 * layout.text_length :]:
             logs.setdefault(log, {"side": name, "job": clip_name(shard.name, layout.name_length), "text": log})
-    return list(logs.values())[: layout.rows and min(layout.rows, _SIDE_LOGS)]
+    if layout.rows is None:
+        return list(logs.values())
+    return list(logs.values())[: min(layout.rows, _SIDE_LOGS)]
+
+
+def _failure(row: Row, layout: Layout) -> dict[str, str]:
+    message, log = clip(row.message or "", _LOG_LENGTH), (row.log or "")[-_LOG_LENGTH:]
+    return {
+        "name": layout.name(row).text,
+        "commands": "\n".join(row.commands)[: 4 * _LOG_LENGTH],
+        "log": "\n\n".join(filter(None, [message, log])),
+    }
 
 
 def _whole(report: Report, rows: Rows, layout: Layout, against: str | None) -> dict[str, Any]:
     failures = worst_first(row for row in rows.of("outputs", "failed") if row.commands or row.log or row.message)
+    shown = failures
+    if layout.rows is not None:
+        shown = failures[: max(1, layout.rows // _ROWS_PER_FAILURE)]
     return _summary(report, rows, layout) | {
         "reasons": [clip(reason.text, layout.text_length) for reason in report.reasons],
         "geometric_mean": remarks.geometric_mean(rows),
-        "failures": [
-            {
-                "name": layout.name(row).text,
-                "commands": "\n".join(row.commands)[: 4 * _LOG_LENGTH],
-                "log": "\n\n".join(
-                    filter(None, [clip(row.message or "", _LOG_LENGTH), (row.log or "")[-_LOG_LENGTH:]])
-                ),
-            }
-            for row in failures[: layout.rows and max(1, layout.rows // 40)]
-        ],
+        "failures": [_failure(row, layout) for row in shown],
         "failure_count": len(failures),
         "details": [
             *waivers.table(report, layout),
@@ -144,7 +160,9 @@ def _markdown() -> jinja2.Environment:
     """Whatever a template prints is escaped, unless a filter has done so already."""
 
     def finalize(value: object) -> str:
-        return value if isinstance(value, Markup) else escape.markdown(str(value), in_table=False)
+        if isinstance(value, Markup):
+            return value
+        return escape.markdown(str(value), in_table=False)
 
     environment = _environment(finalize=finalize)
     environment.filters["cell"] = lambda text: Markup(escape.markdown(text))
@@ -156,6 +174,8 @@ def _markdown() -> jinja2.Environment:
 @cache
 def _html() -> jinja2.Environment:
     def finalize(value: object) -> object:
-        return escape.lines(value) if type(value) is str and not value.isprintable() else value
+        if type(value) is str and not value.isprintable():
+            return escape.lines(value)
+        return value
 
     return _environment(autoescape=True, finalize=finalize)

@@ -33,28 +33,35 @@ def remarks(report: Report, rows: Rows) -> list[str]:
 def geometric_mean(rows: Rows) -> str | None:
     """Over the benchmarks that both sides have."""
     judged = rows.of("latency", "regressed", "improved", "unchanged", "inconclusive", "identical")
-    changes = [0 if row.verdict == "identical" else row.change for row in judged]
-    logs = [math.log1p(change) for change in changes if change is not None and change > -1]
+    logs = []
+    for row in judged:
+        if row.verdict == "identical":
+            logs.append(0.0)
+        elif row.change is not None and row.change > -1:
+            logs.append(math.log1p(row.change))
     if len(logs) < 2:
         return None
     change = math.expm1(statistics.fmean(logs))
-    size = f"{'−' if change < 0 else '+'}{percent(change)}"
-    return f"Geometric mean change of the {len(logs):,} latencies that are on both sides: {size}."
+    sign = "−" if change < 0 else "+"
+    return f"Geometric mean change of the {len(logs):,} latencies that are on both sides: {sign}{percent(change)}."
 
 
 def reproduction(report: Report, rows: Rows, limit: int = COMMENT_ROWS) -> list[str]:
     """Shell lines that repeat the worst findings."""
     ours = {shard.target for shard in report.shards if (shard.tool or "").startswith("abreast")}
     failures = worst_first(rows.broken())
-    findings = failures + worst_first(rows.of(FIGURES, "regressed")) or worst_first(rows.of(FIGURES, "improved"))
-    start = ["abreast", "try", *(["--base", short(report.base)] if report.base else [])]
-    lines = [
-        shlex.join([*start, "--target", target, "--model", model])
-        for target, model in dict.fromkeys((row.target, row.model) for row in findings)
-        if target in ours
-    ][:limit]
+    findings = failures + worst_first(rows.of(FIGURES, "regressed"))
+    if not findings:
+        findings = worst_first(rows.of(FIGURES, "improved"))
+    command = ["abreast", "try"]
+    if report.base:
+        command += ["--base", short(report.base)]
+    models = dict.fromkeys((row.target, row.model) for row in findings if row.target in ours)
+    lines = [shlex.join([*command, "--target", target, "--model", model]) for target, model in list(models)[:limit]]
     if not lines and ours and report.rows:
-        lines = [shlex.join(start + [word for target in sorted(ours) for word in ("--target", target)])]
+        for target in sorted(ours):
+            command += ["--target", target]
+        lines = [shlex.join(command)]
     if failed := next((row for row in failures if row.commands), None):
         name = " ".join(clip_name(failed.benchmark, 80).split())
         lines += ["", f"# The {failed.stage or 'failed'} stage of {name}, without abreast:", *failed.commands[:limit]]
@@ -66,9 +73,12 @@ def _some(rows: Sequence[Row], details: Sequence[str | None] | None = None) -> s
     """Such as "a (why), b (why) and 3 more"."""
     named = []
     for index, row in enumerate(rows[:_NAMED]):
-        name = clip_name(row.benchmark, 60) + ("" if row.metric in (OUTPUTS, "latency") else f" {clip(row.metric, 30)}")
-        detail = details[index] if details else None
-        named.append(f"{name} ({clip(detail, 100)})" if detail else name)
+        name = clip_name(row.benchmark, 60)
+        if row.metric not in (OUTPUTS, "latency"):
+            name += f" {clip(row.metric, 30)}"
+        if details and (detail := details[index]):
+            name += f" ({clip(detail, 100)})"
+        named.append(name)
     return _and_more(named, len(rows))
 
 
@@ -97,21 +107,20 @@ def _unproven(report: Report) -> list[Obligation]:
     """The benchmarks that block for want of evidence, unless a job's own trouble explains that."""
     if any(shard.required and shard.state != "complete" for shard in report.shards):
         return []
-    return [
-        obligation
-        for obligation in report.ledger
-        if obligation.blocks and obligation.kind == "benchmark" and obligation.causes[:1] == ["missing"]
-    ]
+    unproven = []
+    for obligation in report.ledger:
+        if obligation.blocks and obligation.kind == "benchmark" and obligation.causes[:1] == ["missing"]:
+            unproven.append(obligation)
+    return unproven
 
 
 def _with_reasons(obligations: Sequence[Obligation]) -> str:
     shown = obligations[:_NAMED]
     if len({obligation.why for obligation in obligations}) == 1:
-        names = _and_more([clip_name(obligation.name, 80) for obligation in shown], len(obligations))
-        return f"{names} ({clip(shown[0].why, 100)})"
-    return _and_more(
-        [f"{clip_name(obligation.name, 80)} ({clip(obligation.why, 100)})" for obligation in shown], len(obligations)
-    )
+        names = [clip_name(obligation.name, 80) for obligation in shown]
+        return f"{_and_more(names, len(obligations))} ({clip(shown[0].why, 100)})"
+    names = [f"{clip_name(obligation.name, 80)} ({clip(obligation.why, 100)})" for obligation in shown]
+    return _and_more(names, len(obligations))
 
 
 def _gate(report: Report, unproven: Sequence[Obligation]) -> Iterator[str]:
@@ -139,26 +148,39 @@ def _loosened(report: Report, rows: Rows) -> Iterator[str]:
     # The gate names these.
     waiting = {obligation.subject for obligation in open_obligations(report, "benchmark", "not-reduced")}
     if found := [row for row in rows.of("outputs") if row.loosened and row.benchmark not in waiting]:
-        yield f"⚠️ Loosened expectations: {_some(found, ['; '.join(row.loosened) for row in found[:_NAMED]])}."
+        changes = ["; ".join(row.loosened) for row in found[:_NAMED]]
+        yield f"⚠️ Loosened expectations: {_some(found, changes)}."
 
 
 def _base(report: Report, rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
-    if broken := [(shard.name, shard.base.error) for shard in report.shards if shard.base and shard.base.error]:
-        others = f" and {count(len(broken) - 1, 'other job')}" if len(broken) > 1 else ""
-        why = clip(first_line(broken[0][1]), 300)
-        yield f"⚠️ Base could not run on {clip_name(broken[0][0], 60)}{others}: {why}"
-    lost = {shard.target for shard in report.shards if shard.base and shard.base.error}
-    baseless = [row for row in rows.of("outputs", "passed", "xpassed") if row.base_problem and row.target not in lost]
+    errors = [(shard, shard.base.error) for shard in report.shards if shard.base and shard.base.error]
+    if errors:
+        first, error = errors[0]
+        where = clip_name(first.name, 60)
+        if len(errors) > 1:
+            where += f" and {count(len(errors) - 1, 'other job')}"
+        yield f"⚠️ Base could not run on {where}: {clip(first_line(error), 300)}"
+
+    lost = {shard.target for shard, _ in errors}
     said = {(obligation.subject, obligation.why) for obligation in unproven}
-    if baseless := [row for row in baseless if (row.benchmark, row.base_problem) not in said]:
-        yield f"No comparison for {_some(baseless, [row.base_problem for row in baseless[:_NAMED]])}."
+    baseless = []
+    for row in rows.of("outputs", "passed", "xpassed"):
+        if row.base_problem and row.target not in lost and (row.benchmark, row.base_problem) not in said:
+            baseless.append(row)
+    if baseless:
+        problems = [row.base_problem for row in baseless[:_NAMED]]
+        yield f"No comparison for {_some(baseless, problems)}."
+
     explained = {row.benchmark for row in rows.of("outputs") if row.base_problem}
-    incomparable = [row for row in rows.of(FIGURES, "incomparable") if (row.benchmark, row.message) not in said]
-    unlike = {row.benchmark: row for row in incomparable[::-1] if row.benchmark not in explained}
-    if len(whys := {row.message for row in unlike.values()}) == 1 and len(unlike) > 1:
-        yield f"{len(unlike):,} benchmarks are not comparable: {clip(whys.pop() or '', 300)}."
+    unlike: dict[str, Row] = {}  # The first such row of each benchmark.
+    for row in reversed(rows.of(FIGURES, "incomparable")):
+        if row.benchmark not in explained and (row.benchmark, row.message) not in said:
+            unlike[row.benchmark] = row
+    reasons = {row.message for row in unlike.values()}
+    if len(reasons) == 1 and len(unlike) > 1:
+        yield f"{len(unlike):,} benchmarks are not comparable: {clip(reasons.pop() or '', 300)}."
     else:
-        yield from _listed("Not comparable", list(unlike.values())[::-1])
+        yield from _listed("Not comparable", list(reversed(unlike.values())))
 
 
 def _outcomes(report: Report, rows: Rows) -> Iterator[str]:
@@ -180,8 +202,12 @@ def _doubts(rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
     doubtful = rows.of(TIMINGS, "inconclusive")
     if bounded := [row for row in doubtful if row.interval]:
         widest = max(bounded, key=_could_hide)
-        where = _some([widest]) + (f", and less in the other {len(bounded) - 1:,}" if len(bounded) > 1 else "")
-        size = f"up to {percent(_could_hide(widest))}" if _could_hide(widest) < 1 else "100% or more"
+        where = _some([widest])
+        if len(bounded) > 1:
+            where += f", and less in the other {len(bounded) - 1:,}"
+        size = "100% or more"
+        if _could_hide(widest) < 1:
+            size = f"up to {percent(_could_hide(widest))}"
         yield f"Inconclusive: a change of {size} could hide in {where}."
     yield from _listed("Inconclusive, with no bound", [row for row in doubtful if not row.interval])
 
@@ -194,16 +220,21 @@ def _rules(rows: Rows) -> Iterator[str]:
     """Every rule but abreast's own is named, since each is weaker."""
     figures = rows.of(FIGURES)
     if commits := list(dict.fromkeys(short(row.base_commit) for row in figures if row.base_commit)):
-        more = f" and {len(commits) - 3} more" if len(commits) > 3 else ""
+        named = ", ".join(commits[:3])
+        if len(commits) > 3:
+            named += f" and {len(commits) - 3} more"
         rule = "against each series' own run-to-run noise"
         if any(row.rule == "short-history" for row in figures):
             rule += f", or a threshold of {series.SHORT_THRESHOLD:.0%} under {series.ENOUGH_RUNS} runs"
-        yield f"The base comes from history ({', '.join(commits[:3])}{more}). Head is judged {rule}."
+        yield f"The base comes from history ({named}). Head is judged {rule}."
     used = []
     for rule, words in (("test", "Welch's t-test and a least change of"), ("threshold", "a threshold of")):
-        if found := [row for row in figures if row.rule == rule and row.min_effect is not None]:
-            sizes = sorted({row.min_effect or 0 for row in found})
-            size = " to ".join(f"{size * 100:g}%" for size in dict.fromkeys([sizes[0], sizes[-1]]))
-            used.append(f"{count(len(found), 'row')} by {words} {size}")
+        effects = [row.min_effect for row in figures if row.rule == rule and row.min_effect is not None]
+        if not effects:
+            continue
+        size = f"{min(effects) * 100:g}%"
+        if max(effects) != min(effects):
+            size += f" to {max(effects) * 100:g}%"
+        used.append(f"{count(len(effects), 'row')} by {words} {size}")
     if used:
         yield f"Not paired, so a drift of the machine looks like a change. Judged {', and '.join(used)}."

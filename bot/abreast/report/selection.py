@@ -17,11 +17,11 @@ def worst_first(rows: Iterable[Row]) -> list[Row]:
 
 def open_obligations(report: Report, kind: Subject, claim: Claim) -> list[Obligation]:
     """Those that keep the check from passing."""
-    return [
-        obligation
-        for obligation in report.ledger
-        if obligation.blocks and obligation.kind == kind and obligation.claim == claim
-    ]
+    found = []
+    for obligation in report.ledger:
+        if obligation.kind == kind and obligation.claim == claim and obligation.blocks:
+            found.append(obligation)
+    return found
 
 
 class Rows:
@@ -34,13 +34,13 @@ class Rows:
 
     def of(self, families: Family | tuple[Family, ...], *verdicts: Verdict) -> list[Row]:
         """With no verdict given, all of the families' rows."""
-        families = (families,) if isinstance(families, str) else families
-        return [
-            row
-            for (own, verdict), rows in self._groups.items()
-            if own in families and (verdict in verdicts or not verdicts)
-            for row in rows
-        ]
+        if isinstance(families, str):
+            families = (families,)
+        found = []
+        for (own_family, verdict), rows in self._groups.items():
+            if own_family in families and (verdict in verdicts or not verdicts):
+                found += rows
+        return found
 
     def failures(self, *, shared: bool) -> list[Row]:
         return [row for row in self.of("outputs", "failed") if ("shared-failure" in row.causes) == shared]
@@ -64,6 +64,8 @@ def _rank(row: Row) -> tuple[bool, bool, bool, bool]:
 def _size(row: Row) -> float:
     if "golden" in row.causes and row.verdict == "failed":
         return math.inf if row.excess is None else severity(row.excess)
-    if row.change is None:
-        return math.inf if row.verdict in ("regressed", "improved") else 0
-    return severity(row.change)
+    if row.change is not None:
+        return severity(row.change)
+    if row.verdict in ("regressed", "improved"):  # A change from zero has no ratio.
+        return math.inf
+    return 0

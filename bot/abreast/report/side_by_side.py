@@ -15,10 +15,11 @@ _CAPTION = "These are head's figures. They were not measured in alternation, so 
 def side_by_side(report: Report, layout: Layout, against: str | None) -> list[Table]:
     """`against` is a target or a variant's `key=value`. Without it, each case's first benchmark is the reference."""
     cases: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    known: set[str] = set()
     for row in report.rows:
         if row.metric == "latency" and row.head and row.head > 0:
             cases[row.model, row.case].append(row)
-    known = {label for rows in cases.values() for row in rows for label in _labels(row)}
+            known.update(_labels(row))
     if against is not None and against not in known:
         problem = f'no timed benchmark has the target or variant "{against}"'
         raise InputError(f"--against: {problem}. {suggestion(against, known)}")
@@ -28,16 +29,22 @@ def side_by_side(report: Report, layout: Layout, against: str | None) -> list[Ta
         row, reference = pair
         differs = [label for label in _labels(reference) if label not in _labels(row)]
         scale = factor(reference.unit, row.unit)
-        peak = memory.get(row.benchmark)
+        speed = peak = NOTHING
+        if scale and row.head and reference.head:
+            speed = times(reference.head * scale / row.head)
+        if usage := memory.get(row.benchmark):
+            peak = quantity(usage.head, usage.unit)
         return [
             layout.name(row),
             ", ".join(differs) or reference.benchmark,
             f"{quantity(row.head, row.unit)} (vs. {quantity(reference.head, reference.unit)})",
-            times(reference.head * scale / row.head) if scale and row.head and reference.head else NOTHING,
-            quantity(peak.head, peak.unit) if peak else NOTHING,
+            speed,
+            peak,
         ]
 
-    pairs = [pair for rows in cases.values() for pair in _pairs(rows, against)]
+    pairs: list[tuple[Row, Row]] = []
+    for rows in cases.values():
+        pairs += _pairs(rows, against)
     columns = ["Benchmark Name", "Against", "Average Latency", "Speed", "Peak Memory"]
     return layout.table("Side by Side", columns, pairs, cells, range(2, 5), _CAPTION)
 
@@ -49,9 +56,13 @@ def _labels(row: Row) -> list[str]:
 def _pairs(rows: list[Row], against: str | None) -> Iterator[tuple[Row, Row]]:
     """Each row with the reference that is most like it."""
     labels = {row.benchmark: set(_labels(row)) for row in rows}
-    references = [row for row in rows if against in labels[row.benchmark]] if against else rows[:1]
+    references = rows[:1]
+    if against:
+        references = [row for row in rows if against in labels[row.benchmark]]
+    if not references:
+        return
     names = {row.benchmark for row in references}
-    for row in rows if references else ():
+    for row in rows:
         if row.benchmark not in names:
             own = labels[row.benchmark]
             yield row, min(references, key=lambda other: len(own ^ labels[other.benchmark]))

@@ -51,25 +51,40 @@ class Layout:
         caption: str = "",
     ) -> list[Table]:
         """The table, or none if it would be empty."""
-        rows = [
-            [cell if isinstance(cell, Cell) else Cell(clip(cell, self.text_length)) for cell in cells(item)]
-            for item in items[: self.rows]
-        ]
-        return [Table(title, columns, figures, rows, len(items), caption)] if items else []
+        if not items:
+            return []
+        rows = [list(map(self._cell, cells(item))) for item in items[: self.rows]]
+        return [Table(title, columns, figures, rows, len(items), caption)]
+
+    def _cell(self, content: Cell | str) -> Cell:
+        if isinstance(content, Cell):
+            return content
+        return Cell(clip(content, self.text_length))
 
     def name(self, row: Row) -> Cell:
         link = None
         if self.links.dashboard and row.metric != OUTPUTS and row.verdict != "new":
             link = dashboard_link(self.links.dashboard, row.benchmark, row.metric)
-        tags = {"accepted": row.accepted, "fails on base too": "shared-failure" in row.causes}
-        tag = ", ".join(word for word, applies in (tags | {"optional": not row.required}).items() if applies)
-        return Cell(clip_name(row.benchmark, self.name_length), link if len(link or "") < _LINK_LENGTH else None, tag)
+            if len(link) >= _LINK_LENGTH:
+                link = None
+        tags = []
+        if row.accepted:
+            tags.append("accepted")
+        if "shared-failure" in row.causes:
+            tags.append("fails on base too")
+        if not row.required:
+            tags.append("optional")
+        return Cell(clip_name(row.benchmark, self.name_length), link, ", ".join(tags))
 
 
 def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    if len(text) <= length:
+        return text
+    return text[: length - 1].rstrip() + "…"
 
 
 def clip_name(name: str, length: int) -> str:
     """A name's end tells variants apart, so its middle goes."""
-    return name if len(name) <= length else f"{name[: length // 2]}…{name[1 - length // 2 :]}"
+    if len(name) <= length:
+        return name
+    return f"{name[: length // 2]}…{name[1 - length // 2 :]}"

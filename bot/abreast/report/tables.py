@@ -9,6 +9,7 @@ from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
 from abreast.report.table import COMMENT_ROWS, Cell, Layout, Table, clip, clip_name
 from abreast.schema.report import KernelVerdict, Report, Row, Shard, Spread, Verdict
+from abreast.schema.results import SideFacts
 from abreast.schema.units import factor
 
 _CHANGE = "Change (99% interval)"
@@ -46,10 +47,15 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
     """All that the summary leaves out."""
     outputs = rows.of("outputs")
     quiet: tuple[Verdict, ...] = ("unchanged", "identical", "inconclusive", "invalid", "missing", "failed")
-    loosened = [(row, change) for row in outputs for change in row.loosened]
+    loosened: list[tuple[Row, str]] = []
+    for row in outputs:
+        loosened += [(row, change) for change in row.loosened]
     return [
         *layout.table(
-            "Loosened Expectations", ["Benchmark Name", "Change"], loosened, lambda it: [layout.name(it[0]), it[1]]
+            "Loosened Expectations",
+            ["Benchmark Name", "Change"],
+            loosened,
+            lambda pair: [layout.name(pair[0]), pair[1]],
         ),
         *layout.table(
             "No Base to Compare With",
@@ -82,20 +88,36 @@ def environments(report: Report, layout: Layout) -> list[Table]:
     """Each job's hardware, its engines, and every package in which its sides differ."""
 
     def cells(shard: Shard) -> list[str]:
-        old = shard.base.packages if shard.base else {}
-        new = shard.head.packages if shard.head else {}
-        changed = [name for name in sorted({*old, *new}) if old and new and old.get(name) != new.get(name)]
-        versions = [f"{name} {new.get(name, 'none')} (vs. {old.get(name, 'none')})" for name in changed]
-        main = dict.fromkeys(["python", *(shard.head.engine_packages if shard.head else []), *_MAIN_PACKAGES])
-        versions += [f"{name} {new[name]}" for name in main if name in new and name not in changed]
+        versions = _versions(shard.base or SideFacts(), shard.head or SideFacts())
         hardware = shard.machine.hardware if shard.machine else ""
         return [shard.name, hardware or NOTHING, ", ".join([shard.tool or "", *versions])]
 
-    return layout.table("Machines", ["Job", "Hardware", "Versions"], [it for it in report.shards if it.tool], cells)
+    reported = [shard for shard in report.shards if shard.tool]
+    return layout.table("Machines", ["Job", "Hardware", "Versions"], reported, cells)
+
+
+def _versions(base: SideFacts, head: SideFacts) -> list[str]:
+    """The packages that differ, and then the main ones."""
+    old, new = base.packages, head.packages
+    versions = {}
+    if old and new:
+        for name in sorted({*old, *new}):
+            if old.get(name) != new.get(name):
+                versions[name] = f"{name} {new.get(name, 'none')} (vs. {old.get(name, 'none')})"
+    for name in ("python", *head.engine_packages, *_MAIN_PACKAGES):
+        if name in new:
+            versions.setdefault(name, f"{name} {new[name]}")
+    return list(versions.values())
 
 
 def _with_message(word: str, message: str | None) -> str:
-    return f"{word}: {message}" if message else word
+    if message:
+        return f"{word}: {message}"
+    return word
+
+
+def _name(text: str, required: bool, layout: Layout) -> Cell:
+    return Cell(clip_name(text, layout.name_length), tag=None if required else "optional")
 
 
 def _by_name(rows: list[Row]) -> list[Row]:
@@ -104,12 +126,14 @@ def _by_name(rows: list[Row]) -> list[Row]:
 
 def _absent_jobs(report: Report, layout: Layout) -> list[Table]:
     def cells(shard: Shard) -> list[Cell | str]:
-        name = Cell(clip_name(shard.name, layout.name_length), tag=None if shard.required else "optional")
-        return [name, _with_message(_STATES[shard.state], shard.message and first_line(shard.message))]
+        what_happened = _with_message(_STATES[shard.state], first_line(shard.message or ""))
+        return [_name(shard.name, shard.required, layout), what_happened]
 
     absent = [shard for shard in report.shards if shard.state != "complete"]
     absent.sort(key=lambda shard: (not shard.required, shard.state == "pending"))
-    title = "Pending Results ⏳" if all(shard.state == "pending" for shard in absent) else "Missing Results ⚠️"
+    title = "Missing Results ⚠️"
+    if all(shard.state == "pending" for shard in absent):
+        title = "Pending Results ⏳"
     return layout.table(title, ["Target", "What happened"], absent, cells)
 
 
@@ -126,15 +150,20 @@ def _kernels(report: Report, layout: Layout) -> list[Table]:
     several_targets = len({kernel.target for kernel in report.kernels}) > 1
 
     def cells(kernel: KernelVerdict) -> list[Cell | str]:
-        name = f"{kernel.name} on {kernel.target}" if several_targets else kernel.name
+        name = kernel.name
+        if several_targets:
+            name += f" on {kernel.target}"
+        speed = NOTHING
+        if kernel.speedup and kernel.status == "passed":
+            speed = numbers.times(kernel.speedup)
         status = {"passed": "✅ correct", "failed": "❌ failed", "untested": "untested"}[kernel.status]
         if "shared-failure" in kernel.causes:
             status = "fails on base too"
         return [
-            Cell(clip_name(name, layout.name_length), tag=None if kernel.required else "optional"),
+            _name(name, kernel.required, layout),
             clip(kernel.operator, layout.name_length),
             _with_message(status, kernel.message),
-            numbers.times(kernel.speedup) if kernel.speedup and kernel.status == "passed" else NOTHING,
+            speed,
         ]
 
     caption = ""
@@ -156,10 +185,14 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
         scale = factor(row.unit, unit)
 
         def show(value: float | None) -> str:
-            return number(value * scale) if scale and value is not None else quantity(value, row.unit)
+            if scale and value is not None:
+                return number(value * scale)
+            return quantity(value, row.unit)
 
         def against(head: float | None, base: float | None) -> str:
-            return show(head) if base is None or head is None else f"{show(head)} (vs. {show(base)})"
+            if base is None or head is None:
+                return show(head)
+            return f"{show(head)} (vs. {show(base)})"
 
         head, base = row.head_spread or Spread(samples=0), row.base_spread or Spread(samples=0)
         found: list[Cell | str] = [
@@ -168,44 +201,72 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
             against(head.median, base.median),
             show(head.stddev),
         ]
-        if own_interval:
-            found.append(" to ".join(show(max(end, 0)) for end in head.interval) if head.interval else NOTHING)
-        return [*found, _change(row)] if compared else found
+        if compared:
+            found.append(_change(row))
+        elif own_interval and head.interval:
+            low, high = head.interval
+            found.append(f"{show(max(low, 0))} to {show(max(high, 0))}")
+        elif own_interval:
+            found.append(NOTHING)
+        return found
 
     columns = ["Benchmark Name", f"Average Latency ({unit})", f"Median Latency ({unit})"]
     columns.append(f"Latency Standard Deviation ({unit})")
-    columns += [_change_title(rows)] if compared else [f"99% interval ({unit})"] * own_interval
+    if compared:
+        columns.append(_change_title(rows))
+    elif own_interval:
+        columns.append(f"99% interval ({unit})")
     return layout.table(title, columns, rows, cells, range(1, len(columns)))
 
 
 def _time_unit(rows: Sequence[Row]) -> str:
     least = min((row.head * (factor(row.unit, "ms") or 1) for row in rows if row.head), default=1)
-    return "ms" if least >= 1e-2 else "µs" if least >= 1e-4 else "ns"
+    if least >= 1e-2:
+        return "ms"
+    if least >= 1e-4:
+        return "µs"
+    return "ns"
 
 
 def _changed(what: str, rows: list[Row], layout: Layout) -> list[Table]:
     verdicts = {row.verdict for row in rows}
-    title = f"Regressed {what} 🚩" if verdicts == {"regressed"} else f"Improved {what} 🎉"
     if len(verdicts) > 1:
         return _metrics(f"Changed {what} 🚩", worst_first(rows), layout)
-    return _metrics(title, worst_first(rows), layout, verdicts=False)
+    if verdicts == {"regressed"}:
+        return _metrics(f"Regressed {what} 🚩", worst_first(rows), layout, verdicts=False)
+    return _metrics(f"Improved {what} 🎉", worst_first(rows), layout, verdicts=False)
 
 
 def _metrics(title: str, rows: Sequence[Row], layout: Layout, verdicts: bool = True) -> list[Table]:
     compared = any(row.base is not None for row in rows)
 
     def cells(row: Row) -> list[Cell | str]:
-        value = quantity(row.head, row.unit) + ("" if row.base is None else f" (vs. {quantity(row.base, row.unit)})")
-        verdict = _with_message(row.verdict, row.message)
-        return [layout.name(row), row.metric, value, *[_change(row)] * compared, *[verdict] * verdicts]
+        value = quantity(row.head, row.unit)
+        if row.base is not None:
+            value += f" (vs. {quantity(row.base, row.unit)})"
+        found: list[Cell | str] = [layout.name(row), row.metric, value]
+        if compared:
+            found.append(_change(row))
+        if verdicts:
+            found.append(_with_message(row.verdict, row.message))
+        return found
 
-    columns = ["Benchmark Name", "Metric", "Value", *[_change_title(rows)] * compared, *["Verdict"] * verdicts]
-    return layout.table(title, columns, rows, cells, range(2, 3 + compared))
+    columns = ["Benchmark Name", "Metric", "Value"]
+    if compared:
+        columns.append(_change_title(rows))
+    figures = range(2, len(columns))
+    if verdicts:
+        columns.append("Verdict")
+    return layout.table(title, columns, rows, cells, figures)
 
 
 def _change(row: Row) -> str:
-    return numbers.change(row) + (f" since {short(row.base_commit)}" if row.base_commit and row.change else "")
+    if row.base_commit and row.change:
+        return f"{numbers.change(row)} since {short(row.base_commit)}"
+    return numbers.change(row)
 
 
 def _change_title(rows: Sequence[Row]) -> str:
-    return _CHANGE if any(row.interval and row.rule != "threshold" for row in rows) else "Change"
+    if any(row.interval and row.rule != "threshold" for row in rows):
+        return _CHANGE
+    return "Change"

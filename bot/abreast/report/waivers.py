@@ -65,28 +65,30 @@ def _directive(lead: str, directive: str, globs: list[str], report: Report) -> A
 
 def _globs(report: Report, directive: str) -> list[str]:
     """The narrowest short list that covers all that the directive can waive."""
-    blocking = [
-        obligation for obligation in report.ledger if obligation.blocks and obligation.accepted_with == directive
-    ]
+    blocking = [entry for entry in report.ledger if entry.accepted_with == directive and entry.blocks]
     if not blocking:
         return []
     models = {row.benchmark: row.model for row in report.rows}
-    by_id = [obligation.subject for obligation in blocking]
-    by_model = [models.get(subject, subject) for subject in by_id]
+    by_id, by_model, by_target = [], [], []
+    for obligation in blocking:
+        by_id.append(obligation.subject)
+        by_model.append(models.get(obligation.subject, obligation.subject))
+        by_target.append(obligation.target or obligation.subject)
     if directive == ACCEPT_REGRESSION:
-        choices, limit, otherwise = [by_model], COMMENT_ROWS, ["MODEL", "…"]
-    else:
-        by_target = [obligation.target or obligation.subject for obligation in blocking]
-        gone = models.keys() & by_id
-        staying = {model for name, model in models.items() if name not in gone}
-        # A model's name would also cover whatever else of it goes later.
-        narrowest = [name if model in staying else model for name, model in zip(by_id, by_model, strict=True)]
-        choices, limit, otherwise = [narrowest, by_model, by_target], _GLOBS, ["*"]
+        return _first_short([by_model], COMMENT_ROWS) or ["MODEL", "…"]
+    gone = set(by_id)
+    staying = {model for name, model in models.items() if name not in gone}
+    # A model's name would also cover whatever else of it goes later.
+    narrowest = [name if model in staying else model for name, model in zip(by_id, by_model, strict=True)]
+    return _first_short([narrowest, by_model, by_target], _GLOBS) or ["*"]
+
+
+def _first_short(choices: list[list[str]], limit: int) -> list[str] | None:
     for names in choices:
         globs = list(dict.fromkeys(map(_glob, names)))
         if len(globs) <= limit:
             return globs
-    return otherwise
+    return None
 
 
 def _glob(name: str) -> str:

@@ -81,8 +81,11 @@ def _of_model(
     engine = registry.engine(target.engine)
     own = layers.applying(found.model, name, target)
     patches = [patch for glob, patch in config.models.items() if fnmatchcase(found.name, glob)]
-    added = [layer for patch in patches for layer in layers.applying(patch, name, target)]
-    cases = dict.fromkeys([case for model in (found.model, *patches) for case in model.cases] or ["default"])
+    added, case_names = [], list(found.model.cases)
+    for patch in patches:
+        added += layers.applying(patch, name, target)
+        case_names += patch.cases
+    cases = dict.fromkeys(case_names or ["default"])
     for case in itertools.chain.from_iterable(layer.cases for layer in (*own, *added)):
         if case not in cases:
             raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
@@ -125,7 +128,9 @@ def _of_model(
 def _source(table: layers.Table, origin: Path) -> str:
     given = [key for key in SOURCES if key in table]
     if len(given) != 1:
-        found = f"it has {' and '.join(given)}" if given else "it does not say what the model is"
+        found = "it does not say what the model is"
+        if given:
+            found = f"it has {' and '.join(given)}"
         raise InputError(f"{origin}: {found}. Set exactly one of {', '.join(SOURCES)}.")
     return given[0]
 

@@ -34,7 +34,9 @@ def locate(file: File, key: str, benchmark: AnyBenchmark, beside: Sequence[str] 
             path = downloads.obtain({name: downloads.Remote(found.url, found.sha256.lower())}) / name
         else:
             path = found
-        return _with_data(path, beside) if beside else trees.artifact(path)
+        if beside:
+            return _with_data(path, beside)
+        return trees.artifact(path)
 
 
 def resolve(file: File, key: str, benchmark: AnyBenchmark) -> Path | hub.Address | Download:

@@ -55,7 +55,10 @@ def from_config(table: Table) -> Table:
 
 @cache
 def _engine_paths() -> set[str]:
-    return {key for name in plugins.names() for key in plugins.engine(name).Options.paths}
+    keys: set[str] = set()
+    for name in plugins.names():
+        keys.update(plugins.engine(name).Options.paths)
+    return keys
 
 
 def of_target(target: Target, named_variant: str | None) -> Table:
@@ -76,11 +79,20 @@ def applying(model: Model, name: str, target: Target) -> list[Layer]:
 
 
 def _part(table: Any, key: str) -> Any:
-    return table.get(key) if isinstance(table, dict) else table and getattr(table, key)
+    if table is None:
+        return None
+    if isinstance(table, dict):
+        return table.get(key)
+    return getattr(table, key)
 
 
 def of_case(layers: Sequence[Layer], case: str) -> list[Table]:
-    return [only(Options, part) for layer in layers for part in (layer, layer.cases.get(case)) if part is not None]
+    tables = []
+    for layer in layers:
+        tables.append(only(Options, layer))
+        if case in layer.cases:
+            tables.append(only(Options, layer.cases[case]))
+    return tables
 
 
 def of_settings(settings: Sequence[str]) -> Table:
@@ -99,9 +111,11 @@ def _setting(text: str) -> Table:
     except (ValueError, RecursionError):
         parsed = value
     *tables, last = key.strip().split(".")
-    if tables == ["env"]:
-        parsed = parsed if isinstance(parsed, str) else value
-    table = {last: [parsed] if _holds_flags(last) and not tables and isinstance(parsed, str) else parsed}
+    if tables == ["env"] and not isinstance(parsed, str):
+        parsed = value
+    if _holds_flags(last) and not tables and isinstance(parsed, str):
+        parsed = [parsed]
+    table = {last: parsed}
     for name in reversed(tables):
         table = {name: table}
     return table

@@ -25,10 +25,12 @@ class Listing:
 def survey(root: Path, targets: Sequence[str], globs: Sequence[str], settings: Sequence[str]) -> Listing:
     config = read_config(root / CONFIG_NAME)
     models = find_models(config, root)
-    names = dict.fromkeys(name for asked in targets or [ALL] for name in config.targets_in(asked) if name != COMP_STATS)
+    names: list[str] = []
+    for asked in targets or [ALL]:
+        names += [name for name in config.targets_in(asked) if name != COMP_STATS]
     found: list[AnyBenchmark] = []
     warnings: list[str] = []
-    for name in names:
+    for name in dict.fromkeys(names):
         own = expand(config, name, models, root, settings)
         found += own
         warnings += idle_globs(config, name, own, models)

@@ -42,7 +42,8 @@ def without(text: str, path: Sequence[str]) -> str:
     """Remove a key, and the tables under `on` that this leaves with no key and no comment."""
     document = tomlkit.parse(text)
     del value_at(document, path[:-1])[path[-1]]
-    for depth in range(len(path) - 1, path.index("on") if "on" in path else len(path), -1):
+    kept_depth = path.index("on") if "on" in path else len(path)
+    for depth in range(len(path) - 1, kept_depth, -1):
         table = value_at(document, path[:depth])
         if not isinstance(table, tomlkit.items.Table) or table or "#" in table.as_string() + table.trivia.comment:
             break

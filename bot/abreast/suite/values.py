@@ -36,9 +36,12 @@ def tensors(key: str, benchmark: AnyBenchmark) -> list[Tensor]:
     """The values that the key "inputs" or "expected" stands for."""
     made = []
     for at, item in enumerate(_items(key, benchmark)):
-        path = item.file and locate(item.file, key, benchmark).path
+        path = locate(item.file, key, benchmark).path if item.file else None
         with blamed_on(key, benchmark.folder, benchmark.root):
-            made += list(_read(path, item)) if path else [_filled(item, [benchmark.options.seed, at])]
+            if path:
+                made += list(_read(path, item))
+            else:
+                made.append(_filled(item, [benchmark.options.seed, at]))
     return made
 
 
@@ -54,7 +57,10 @@ def check_files(benchmarks: Iterable[AnyBenchmark]) -> None:
 
 def stored_files(benchmark: AnyBenchmark) -> list[tuple[File, str]]:
     """The files of inputs and expected outputs, each with its key."""
-    return [(item.file, key) for key in ("inputs", "expected") for item in _items(key, benchmark) if item.file]
+    files = []
+    for key in ("inputs", "expected"):
+        files += [(item.file, key) for item in _items(key, benchmark) if item.file]
+    return files
 
 
 def parse(given: File) -> ValueSpec:
@@ -74,8 +80,10 @@ def parse(given: File) -> ValueSpec:
         raise InputError(f'"{given[:200]}" has more than {MAX_DIMENSIONS} dimensions. Join some.')
     if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise InputError(f'"{given[:200]}" has more than {MAX_ELEMENTS} elements. Make it smaller.')
-    if value is None or value.startswith("@"):
-        return ValueSpec(dtype, shape, value and (value[1:] or "@"))
+    if value is None:
+        return ValueSpec(dtype, shape)
+    if value.startswith("@"):
+        return ValueSpec(dtype, shape, value[1:] or "@")
     try:
         return _with_value(dtype, shape, value)
     except ValueError as error:
@@ -108,7 +116,8 @@ def _number(word: str, dtype: str, beyond: int = 0) -> float:
     try:
         number = int(word) if whole else float(word)
     except ValueError:
-        raise ValueError(f"write a {'whole ' * whole}number or a range after =, as in 20 or 0..100") from None
+        wanted = "a whole number" if whole else "a number"
+        raise ValueError(f"write {wanted} or a range after =, as in 20 or 0..100") from None
     if whole:
         least, most = bounds(dtype)
         if not least <= number <= most + beyond:

@@ -64,7 +64,9 @@ def _works(entry: Entry, row: Row) -> Obligation:
         return owed.unproven(f"it stopped after the stage {head.stage}")
     if row.verdict == "skipped":
         return owed.waived(waivers.MODEL, f"xfail: {why}")
-    return owed.proven("its outputs match" if row.outputs == "match" else "it ran")
+    if row.outputs == "match":
+        return owed.proven("its outputs match")
+    return owed.proven("it ran")
 
 
 def _untimed(entry: Entry, head: Outcome, figures: Sequence[Row]) -> Iterator[Obligation]:
@@ -73,7 +75,7 @@ def _untimed(entry: Entry, head: Outcome, figures: Sequence[Row]) -> Iterator[Ob
     # A driver's own row has no figure: each name in its results has a row.
     if entry.timed and head.stage != "measure" and measured.issubset(COMPILE_METRICS):
         yield _owed(entry, "not-slower", "latency").unproven("it was not timed")
-    has_golden = head.golden and head.golden.latency is not None
+    has_golden = head.golden is not None and head.golden.latency is not None
     has_latency = any(row.metric == "latency" and row.head is not None for row in figures)
     if has_golden and not has_latency and entry.file.mode != "compile" and not head.options.get("results"):
         yield _owed(entry, "within-golden", "latency").unproven("it has a latency golden, and was not timed")

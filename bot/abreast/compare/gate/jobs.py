@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from abreast.compare.entries import is_selected
 from abreast.compare.failures import fails_as_expected, first_line, is_shared
@@ -101,8 +102,10 @@ def of_targets(results: Sequence[Results], shards: Sequence[Shard], plan: Plan) 
 
 def _something_ran(owed: Owed, files: Sequence[Results], narrowed: bool, plan: Plan) -> Obligation | None:
     """Nothing, where a benchmark's own obligation already says what is wrong."""
-    heads = [(result.base, result.head) for file in files for result in _tested(file) if result.head]
-    kernels = [kernel for file in files for kernel in file.kernels]
+    heads, kernels = [], []
+    for file in files:
+        heads += [(result.base, result.head) for result in _tested(file) if result.head]
+        kernels += file.kernels
     if any(head.status == "passed" or fails_as_expected(head) for _, head in heads):
         return owed.proven("a benchmark ended as expected")
     if any(kernel.status == "passed" for kernel in kernels):
@@ -164,7 +167,8 @@ def of_globs(results: Sequence[Results], shards: Sequence[Shard], plan: Plan) ->
     for glob, keys in askers.items():
         owed = Owed("glob", glob, "ran")
         unfinished = [jobs[key] for key in keys if jobs[key].state != "complete"]
-        if any(is_selected(result, [glob]) for key in keys for result in heads[key]):
+        candidates = chain.from_iterable(heads[key] for key in keys)
+        if any(is_selected(result, [glob]) for result in candidates):
             found = owed.proven("a benchmark matches it")
         elif any(shard.required for shard in unfinished):
             continue  # That job's own obligation stands.
@@ -174,12 +178,11 @@ def of_globs(results: Sequence[Results], shards: Sequence[Shard], plan: Plan) ->
             found = owed.unproven(NO_MATCH)
         yield waivers.excused(found, plan, any(jobs[key].required for key in keys))
 
-    dead = {
-        (file.target, glob): jobs[job_key(file)].required
-        for file in results
-        if file.manifest
-        for glob in file.manifest.unmatched
-    }
+    dead = {}
+    for file in results:
+        if file.manifest:
+            for glob in file.manifest.unmatched:
+                dead[file.target, glob] = jobs[job_key(file)].required
     for (target, glob), required in dead.items():
         yield waivers.excused(Owed("glob", glob, "ran", target).unproven(NO_MATCH), plan, required)
 

@@ -27,7 +27,9 @@ def excused(obligation: Obligation, plan: Plan, required: bool = True, matches: 
     if not required:
         return _waived(obligation, OPTIONAL)
     if obligation.causes and set(obligation.causes).isdisjoint(plan.gate.fail_on):
-        return _waived(obligation, BASE if "shared-failure" in obligation.causes else POLICY)
+        if "shared-failure" in obligation.causes:
+            return _waived(obligation, BASE)
+        return _waived(obligation, POLICY)
     return obligation
 
 

@@ -54,7 +54,8 @@ def estimate(base: Sequence[float], head: Sequence[float], alpha: float) -> Esti
     if count < 2:
         return Estimate(math.expm1(mean), None)
     error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
-    reach, proof = (BIAS + _critical(count, p) * error for p in (INTERVAL_ALPHA, alpha))
+    reach = BIAS + _critical(count, INTERVAL_ALPHA) * error
+    proof = BIAS + _critical(count, alpha) * error
     interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
     return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
@@ -64,8 +65,11 @@ def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"
         return "inconclusive"
     low, high = found.interval
     if (low > 0 or high < 0) and not found.doubted and abs(found.change) >= min_effect:
-        return "regressed" if (found.change > 0) == (better == "lower") else "improved"
-    return "unchanged" if -min_effect < low and high < min_effect else "inconclusive"
+        is_worse = (found.change > 0) == (better == "lower")
+        return "regressed" if is_worse else "improved"
+    if -min_effect < low and high < min_effect:
+        return "unchanged"
+    return "inconclusive"
 
 
 def findable(scatter: float, count: int, alpha: float) -> float:

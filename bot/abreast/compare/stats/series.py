@@ -26,12 +26,17 @@ def predict(series: Sequence[float], head: float, alpha: float) -> tuple[float, 
     plateaus = _plateaus(logs, max(rough, BIAS))
     levels = [mean(plateau) for plateau in plateaus]
     freedom = max(len(logs) - len(plateaus), 1)
-    squares = math.fsum((run - level) ** 2 for runs, level in zip(plateaus, levels, strict=True) for run in runs)
+    residuals = []
+    for runs, level in zip(plateaus, levels, strict=True):
+        residuals += [run - level for run in runs]
+    squares = math.fsum(residual**2 for residual in residuals)
     reach = student(freedom, alpha) * math.sqrt(squares / freedom * (1 + 1 / len(plateaus[-1]))) + BIAS
 
     # Head must differ from every level that the series may be at. One run at a new level is a step or a fluke, and a
     # step too small to be found shows in the latest runs.
-    candidates = levels[-2:] if len(plateaus[-1]) == 1 else [levels[-1], mean(plateaus[-1][-ENOUGH_RUNS:])]
+    candidates = [levels[-1], mean(plateaus[-1][-ENOUGH_RUNS:])]
+    if len(plateaus[-1]) == 1:
+        candidates = levels[-2:]
     low, high = math.log(head) - max(candidates) - reach, math.log(head) - min(candidates) + reach
     level = math.exp(levels[-1])
     return level, Estimate(head / level - 1, (math.expm1(low), math.expm1(min(high, 700))))

@@ -48,9 +48,9 @@ def _times_per_call(metric: Metric) -> list[float]:
     scale = factor("ns", metric.unit)
     if scale is None:
         return []
-    return [
-        (wall - queued) / calls * scale
-        for process in metric.batches
-        for calls, wall, queued in zip(process.calls, process.wall, process.queued, strict=False)
-        if calls > 0 and 0 <= queued <= wall < 1 << 63
-    ]
+    times = []
+    for process in metric.batches:
+        for calls, wall, queued in zip(process.calls, process.wall, process.queued, strict=False):
+            if calls > 0 and 0 <= queued <= wall < 1 << 63:
+                times.append((wall - queued) / calls * scale)
+    return times

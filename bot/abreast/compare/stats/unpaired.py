@@ -47,7 +47,9 @@ def reach(base: Metric, head: Metric, crowd: Scatter | None, alpha: float) -> fl
     """How far noise alone may move the log of the ratio of the means. It is 0 where nothing shows the noise."""
     # Without samples to test, the two figures' own spreads must at least not overlap.
     own = _welch(base, head, alpha) if can_test(base, head) else _noise(base) + _noise(head)
-    return max(own, student(crowd.freedom, alpha) * crowd.deviation if crowd else 0)
+    if crowd is None:
+        return max(own, 0)
+    return max(own, student(crowd.freedom, alpha) * crowd.deviation)
 
 
 def around(log_ratio: float, reach: float) -> Estimate:

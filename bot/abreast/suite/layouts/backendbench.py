@@ -47,5 +47,6 @@ def _table(data: Any, file: Path, *keys: str) -> dict[str, Any]:
     for depth in range(len(keys) + 1):
         if not isinstance(data, dict):
             raise InputError(f"{file}: {'.'.join(keys[:depth]) or 'the content'} must be an object. Correct it.")
-        data = data.get(keys[depth], {}) if depth < len(keys) else data
+        if depth < len(keys):
+            data = data.get(keys[depth], {})
     return dict(data)

@@ -41,7 +41,9 @@ def kernels_in(folder: Path, place: str) -> list[KernelFile]:
         replaces = _replaced_by(own)
         is_first = all(other.replaces != replaces for other in kernels)
         version = re.sub(r"\W", "_", file.stem.removeprefix(f"{own}_implementation").lstrip("_"))
-        kernels.append(KernelFile(own if is_first or not version else f"{own}.{version}", replaces, file, is_first))
+        if version and not is_first:
+            own += f".{version}"
+        kernels.append(KernelFile(own, replaces, file, is_first))
     for file in sorted(folder.glob("[!._]*/*.py")):
         if not (file.with_name("__init__.py").exists() or any(kernel.file.parent == file.parent for kernel in kernels)):
             raise InputError(
@@ -58,4 +60,6 @@ def _replaced_by(folder: str) -> str:
     if folder.lstrip("_")[:1].isupper():
         return folder
     split = re.fullmatch(r"(_*[^_].*)__([^_].*)", folder)
-    return full_name(f"aten.{split[1]}.{split[2]}" if split else f"aten.{folder}")
+    if split:
+        return full_name(f"aten.{split[1]}.{split[2]}")
+    return full_name(f"aten.{folder}")

@@ -85,7 +85,8 @@ def pretrained(folder: Address) -> dict[str, Remote]:
         raise InputError(
             f'{folder.repository} has no weights in "{folder.path or "/"}". Name a folder that holds {_WEIGHTS[0]}.'
         )
-    return {name: file(folder.beside(name)) for name in (*(name for name in _CONFIGS if name in inside), *weights)}
+    configs = [name for name in _CONFIGS if name in inside]
+    return {name: file(folder.beside(name)) for name in (*configs, *weights)}
 
 
 def _with_shards(whole: str, names: Sequence[str]) -> list[str]:
@@ -93,7 +94,9 @@ def _with_shards(whole: str, names: Sequence[str]) -> list[str]:
         return [whole]
     stem, _, suffix = whole.rpartition(".")
     shards = [name for name in names if re.fullmatch(rf"{stem}-\d+-of-\d+\.{suffix}", name)]
-    return [f"{whole}.index.json", *shards] if shards else []
+    if not shards:
+        return []
+    return [f"{whole}.index.json", *shards]
 
 
 @cache

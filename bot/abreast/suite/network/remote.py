@@ -31,7 +31,10 @@ def _commit(url: str, rev: str) -> str:
     if _HASH.fullmatch(rev) and not rev.isdecimal():
         return rev
     listed = Repository(Path()).run("ls-remote", "--", url, rev, f"{rev}^{{}}")
-    commits = {name: commit for commit, name in (line.split("\t") for line in listed.splitlines())}
+    commits = {}
+    for line in listed.splitlines():
+        commit, name = line.split("\t")
+        commits[name] = commit
     for name in (f"refs/tags/{rev}^{{}}", f"refs/tags/{rev}", f"refs/heads/{rev}", rev):
         if name in commits:
             return commits[name]
