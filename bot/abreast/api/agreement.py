@@ -1,23 +1,16 @@
 """Whether outputs agree with the right ones. Pure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from abreast.api.engine import Agreement
 from abreast.schema.errors import suggestion
 from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker.magnitudes import RTOL, scale
 from abreast.worker.tensors import Tensor
-
-
-@dataclass(frozen=True)
-class Agreement:
-    largest_error: float
-    problem: str | None
-
 
 Rule = Callable[[str, Tensor, Tensor, Limits], Agreement]
 

@@ -11,17 +11,25 @@ from abreast.api.programs import Program
 from abreast.api.steps import Builder, Requirement, Step
 from abreast.schema.plugins import EngineOptions, Extra
 from abreast.schema.records import Stage
+from abreast.schema.settings.expectations import Tolerance
 from abreast.schema.settings.model import File
 from abreast.worker import Artifact, Loader, Task, Tensor
 from abreast.worker.requests import Called
 
 if TYPE_CHECKING:
-    from abreast.api.agreement import Agreement
     from abreast.run.inspector import Inspector
     from abreast.schema.results import Metric, Outcome
 
 Settings = TypeVar("Settings", bound=EngineOptions)
 Loadable = TypeVar("Loadable", bound=Program)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How near outputs are to the right ones. With a `problem`, they fail the check."""
+
+    largest_error: float
+    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -130,13 +138,15 @@ class Engine(ABC, Generic[Settings, Loadable]):
         """Whether its outputs are those of one inference, which `expected` can hold."""
         return True
 
-    def compare(
-        self, benchmark: Benchmark[Settings], outputs: Sequence[Tensor], right: Sequence[Tensor]
-    ) -> "Agreement":
-        """Whether the outputs are within the model's tolerance of the right ones."""
+    def tolerance(self, benchmark: Benchmark[Settings]) -> Tolerance:
+        """How far its outputs may be off. An option that lowers the precision may widen the default."""
+        return benchmark.options.tolerance
+
+    def compare(self, benchmark: Benchmark[Settings], outputs: Sequence[Tensor], right: Sequence[Tensor]) -> Agreement:
+        """Whether the outputs are within `tolerance` of the right ones."""
         from abreast.api.agreement import agreement  # It needs numpy, which planning does without.
 
-        return agreement(outputs, right, benchmark.options.tolerance)
+        return agreement(outputs, right, self.tolerance(benchmark))
 
     def figures(self, benchmark: Benchmark[Settings], calls: Sequence[Called]) -> Figures:
         """With `measures_itself`: what a run reported. It has a call for each instance."""

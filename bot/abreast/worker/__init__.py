@@ -4,7 +4,9 @@ This package is copied to each side without the rest of abreast. It needs only t
 the values of tensors.
 """
 
+from abreast.worker import tensors
 from abreast.worker.interface import Artifact, Context, Evidence, Loader, Session, Task, TaskError
+from abreast.worker.recipe import Recipe
 from abreast.worker.tensors import Tensor
 
-__all__ = ["Artifact", "Context", "Evidence", "Loader", "Session", "Task", "TaskError", "Tensor"]
+__all__ = ["Artifact", "Context", "Evidence", "Loader", "Recipe", "Session", "Task", "TaskError", "Tensor", "tensors"]

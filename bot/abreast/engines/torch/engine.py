@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from abreast.api import Artifact, Engine, Needs, Program, Requirement, Step, TorchProgram
+from abreast.api import Agreement, Artifact, Engine, Needs, Program, Requirement, Step, TorchProgram
 from abreast.api.programs import OperatorProgram
 from abreast.engines.torch import options, steps
 from abreast.engines.torch.options import KernelCalls, TorchBenchmark, TorchOptions
@@ -9,7 +9,6 @@ from abreast.engines.torch.worker.tasks import Probe
 from abreast.worker import Loader, Task, Tensor
 
 if TYPE_CHECKING:
-    from abreast.api.agreement import Agreement
     from abreast.run.inspector import Inspector
 
 
@@ -52,7 +51,7 @@ class Torch(Engine[TorchOptions, Program]):
     def gives_plain_outputs(self, benchmark: TorchBenchmark) -> bool:
         return benchmark.settings.mode == "inference"
 
-    def compare(self, benchmark: TorchBenchmark, outputs: Sequence[Tensor], right: Sequence[Tensor]) -> "Agreement":
+    def compare(self, benchmark: TorchBenchmark, outputs: Sequence[Tensor], right: Sequence[Tensor]) -> Agreement:
         from abreast.engines.torch import tolerances
 
         return tolerances.compare(outputs, right, benchmark.settings.precision, benchmark.options.tolerance)

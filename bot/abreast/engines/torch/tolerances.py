@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from abreast.api.agreement import Agreement, agreement, first_nan, of_output
+from abreast.api import Agreement
+from abreast.api.agreement import agreement, first_nan, of_output
 from abreast.engines.torch.options import Precision
 from abreast.engines.torch.worker.tasks import GRADIENT
 from abreast.schema.settings.expectations import Limits, Tolerance
