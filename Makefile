@@ -6,10 +6,11 @@ READY := .venv/ready
 
 setup: $(READY)
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml constraints.txt examples/abreast-openvino/pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt torch
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[iree,onnx,models,test,lint,bench]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable examples/abreast-openvino
 	touch $@
 
 demo: $(READY)

@@ -1,0 +1,1 @@
+"""OpenVINO on the CPU, as an engine for abreast."""

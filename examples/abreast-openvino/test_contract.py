@@ -1,0 +1,6 @@
+from abreast.contract import EngineContract
+
+
+class TestOpenVino(EngineContract):
+    engine = "openvino"
+    options = ("static-shapes = false",)
