@@ -36,3 +36,4 @@ jobs:
       target: ${{ inputs.target }}
       model: ${{ inputs.model }}
       metric: ${{ inputs.metric }}
+      # plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.

@@ -14,6 +14,8 @@ permissions: {}
 jobs:
   abreast:
     uses: YOUR_ORG/abreast/.github/workflows/comment.yml@REF
+    # with:
+    #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
       actions: read # The run's report.
       contents: read

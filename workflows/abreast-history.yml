@@ -19,6 +19,8 @@ jobs:
   store:
     if: github.event_name == 'workflow_run'
     uses: YOUR_ORG/abreast/.github/workflows/history.yml@REF
+    # with:
+    #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
       actions: read # The run's results.
       contents: write # The data branch.
@@ -26,6 +28,8 @@ jobs:
   findings:
     if: github.event_name != 'workflow_run'
     uses: YOUR_ORG/abreast/.github/workflows/findings.yml@REF
+    # with:
+    #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
       contents: read
       issues: write # One for each finding.
@@ -36,6 +40,8 @@ jobs:
     needs: store
     if: ${{ !cancelled() && vars.ABREAST_DASHBOARD == 'true' && (github.event_name != 'workflow_run' || needs.store.result == 'success') }}
     uses: YOUR_ORG/abreast/.github/workflows/dashboard.yml@REF
+    # with:
+    #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
       contents: read
       id-token: write # Pages checks where a deployment comes from.

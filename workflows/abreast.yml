@@ -33,6 +33,8 @@ permissions: {}
 jobs:
   abreast:
     uses: YOUR_ORG/abreast/.github/workflows/abreast.yml@REF
+    # with:
+    #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
       actions: read # Earlier results and wheels.
       contents: read

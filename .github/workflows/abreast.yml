@@ -28,6 +28,10 @@ on:
         description: The runner label for the jobs that run none of the repository's code.
         type: string
         default: ubuntu-latest
+      plugins:
+        description: Packages that add engines, as pip requirements between commas. Give names or URLs, not paths.
+        type: string
+        default: ""
       source:
         description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
         type: string
@@ -64,10 +68,11 @@ jobs:
           ignore-empty-workdir: true
       - name: Plan
         id: plan
-        run: uvx --from "abreast @ $SOURCE" abreast plan >"$RUNNER_TEMP/plan.json"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast plan >"$RUNNER_TEMP/plan.json"
         env:
           ABREAST_NEEDS: ${{ inputs.needs }}
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: ${{ !cancelled() && steps.plan.outputs.legs != '' }}
@@ -117,18 +122,20 @@ jobs:
           lfs: ${{ inputs.lfs }}
           persist-credentials: false
       - name: Fetch the plan and the wheels
-        run: uvx --from "abreast @ $SOURCE" abreast ci fetch "$LEG" "$RUNNER_TEMP/abreast"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci fetch "$LEG" "$RUNNER_TEMP/abreast"
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Run
-        run: uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" abreast ci run "$LEG" "$RUNNER_TEMP/abreast"
+        run: uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" --with="$PLUGINS" abreast ci run "$LEG" "$RUNNER_TEMP/abreast"
         timeout-minutes: ${{ matrix.timeout-minutes }}
         env:
           ABREAST_CACHE_SCOPE: ${{ needs.plan.outputs.cache-scope }}
           EXTRAS: ${{ join(matrix.extras, ',') }}
           # In a container, the checkouts belong to another user.
           GIT_CONFIG_PARAMETERS: "'safe.directory=*'"
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Upload the results
         if: ${{ !cancelled() }}
@@ -163,9 +170,10 @@ jobs:
           enable-cache: false
           ignore-empty-workdir: true
       - name: Show what has finished
-        run: uvx --from "abreast @ $SOURCE" abreast ci progress
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci progress
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
 
   # A skipped job passes a required check, so this one runs whatever became of the others.
@@ -187,17 +195,19 @@ jobs:
           enable-cache: false
           ignore-empty-workdir: true
       - name: Collect the results
-        run: uvx --from "abreast @ $SOURCE" abreast ci collect "$RUNNER_TEMP/report"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci collect "$RUNNER_TEMP/report"
         env:
           ABREAST_NEEDS: ${{ inputs.needs }}
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: abreast-report-${{ github.run_attempt }}
           path: ${{ runner.temp }}/report
       - name: Judge and comment
-        run: uvx --from "abreast @ $SOURCE" abreast publish --check --plan "$RUNNER_TEMP/report/plan.json" "$RUNNER_TEMP/report/results"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast publish --check --plan "$RUNNER_TEMP/report/plan.json" "$RUNNER_TEMP/report/results"
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}

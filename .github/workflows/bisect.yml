@@ -40,6 +40,10 @@ on:
         description: The runner label for the jobs that run none of the repository's code.
         type: string
         default: ubuntu-latest
+      plugins:
+        description: Packages that add engines, as pip requirements between commas. Give names or URLs, not paths.
+        type: string
+        default: ""
       source:
         description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
         type: string
@@ -73,8 +77,9 @@ jobs:
           persist-credentials: false
       - name: Find the target's runner
         id: route
-        run: uvx --from "abreast @ $SOURCE" abreast ci route -- "$TARGET"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci route -- "$TARGET"
         env:
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
           TARGET: ${{ inputs.target }}
 
@@ -101,7 +106,7 @@ jobs:
           persist-credentials: false
       - name: Bisect
         run: >-
-          uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" abreast bisect
+          uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" --with="$PLUGINS" abreast bisect
           --good="$GOOD" --bad="$BAD" --target="$TARGET" --model="$MODEL" --metric="$METRIC"
           | tee -a "$GITHUB_STEP_SUMMARY"
         env:
@@ -114,5 +119,6 @@ jobs:
           GOOD: ${{ inputs.good }}
           METRIC: ${{ inputs.metric }}
           MODEL: ${{ inputs.model }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
           TARGET: ${{ inputs.target }}

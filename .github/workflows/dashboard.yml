@@ -8,6 +8,10 @@ on:
         description: The runner label for the jobs that run none of the repository's code.
         type: string
         default: ubuntu-latest
+      plugins:
+        description: Packages that add engines, as pip requirements between commas. Give names or URLs, not paths.
+        type: string
+        default: ""
       source:
         description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
         type: string
@@ -45,8 +49,9 @@ jobs:
           sparse-checkout: abreast.toml
           persist-credentials: true # To fetch the data branch's files.
       - name: Build the site
-        run: uvx --from "abreast @ $SOURCE" abreast history dashboard --out "$RUNNER_TEMP/site"
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast history dashboard --out "$RUNNER_TEMP/site"
         env:
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
         with:

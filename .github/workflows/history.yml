@@ -8,6 +8,10 @@ on:
         description: The runner label for the jobs that run none of the repository's code.
         type: string
         default: ubuntu-latest
+      plugins:
+        description: Packages that add engines, as pip requirements between commas. Give names or URLs, not paths.
+        type: string
+        default: ""
       source:
         description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
         type: string
@@ -41,7 +45,8 @@ jobs:
           sparse-checkout: abreast.toml
           persist-credentials: true # To push the data branch.
       - name: Store the results
-        run: uvx --from "abreast @ $SOURCE" abreast ci ingest
+        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci ingest
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
           SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}

@@ -124,3 +124,21 @@ def test_the_labels_that_are_missing_are_created_once(root):
     assert [label["name"] for label in github.labels] == names
     assert github.labels[-2]["description"] == "Benchmark every target"
     check_traffic(github.traffic)
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize(
+    ("main", "follow_up", "complaint"),
+    [
+        ("engine==1, other @ https://example.com/o.whl", "engine==1, other @ https://example.com/o.whl", "^$"),
+        ("engine==1", "", "error: abreast-comment.yml: jobs.abreast lacks the engine openvino"),
+        ("engine==1", "engine==2", "warning: .* different `plugins`"),
+        ("a, ./head/engine", "a, ./head/engine", "error: .* holds a path"),
+        ("engine @ tools/engine", "engine @ tools/engine", "error: .* holds a path"),
+    ],
+)
+def test_every_call_must_install_the_same_plug_ins(root, main, follow_up, complaint):
+    for name, plugins in {CALLER: main, ".github/workflows/abreast-comment.yml": follow_up}.items():
+        write(root, {name: f'{(root / name).read_text()}    with:\n      plugins: "{plugins}"\n'})
+    write(root, {"abreast.toml": 'targets.cpu = { engine = "openvino" }'})
+    assert re.search(complaint, complaints(check_workflows(read_config(root / "abreast.toml"), root)))

@@ -85,3 +85,11 @@ def test_a_caller_grants_exactly_what_the_called_jobs_ask_for(caller):
         called = jobs(tools.ROOT / re.search(r"\.github/.*(?=@)", call["uses"])[0])
         asked = sorted(pair for job in called.values() for pair in job.get("permissions", {}).items())
         assert call["permissions"] == dict(asked)  # "write" sorts after "read", and so stands.
+
+
+@pytest.mark.parametrize("path", OWN, ids=lambda path: path.name)
+def test_every_step_that_installs_abreast_installs_the_plug_ins(path):
+    for step in (step for job in jobs(path).values() for step in job.get("steps", [])):
+        if "$SOURCE" in step.get("run", ""):
+            assert '--with="$PLUGINS"' in step["run"]
+            assert step["env"]["PLUGINS"] == "${{ inputs.plugins }}"

@@ -212,3 +212,26 @@ def test_a_typo_fails_the_gate_and_the_author_reads_the_fix_on_the_pull_request(
     outcome.expect(plan=FAILED, gate=FAILED)
     assert 'Did you mean "cpu"?' in world.comment
     assert 'Did you mean "cpu"?' in outcome.summaries["plan"]
+
+
+def test_a_pull_request_can_add_a_plug_in_with_its_target(act, world, tmp_path):
+    engine = "from abreast.engines.command.engine import Command\nclass Mine(Command):\n    name = 'mine'\n"
+    files = {
+        "mine.py": engine,
+        "mine-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: mine\nVersion: 1\n",
+        "mine-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "mine-1.dist-info/entry_points.txt": "[abreast.engines]\nmine = mine:Mine\n",
+        "mine-1.dist-info/RECORD": "",
+    }
+    plugin = tmp_path / "mine-1-py3-none-any.whl"
+    plugin.write_bytes(zipped(files))
+    world.merge({"abreast.toml": 'suites = ["benchmarks"]\n'})
+    change = {
+        CALLER: f"{read(world, CALLER)}    with:\n      plugins: mine @ {plugin.as_uri()}, click>=8,<99\n",
+        "abreast.toml": 'suites = ["benchmarks"]\ntargets.mine = { engine = "mine", when = "always" }\n',
+        "benchmarks/nothing/model.toml": 'command = ["true"]\n',
+    }
+    event = world.open(change)
+    world.repo.git("switch", "--quiet", "change")
+
+    act.run(world, event).expect(plan=PASSED, mine_validate=PASSED, gate=PASSED)

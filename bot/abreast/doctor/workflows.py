@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import yaml
 
 from abreast.commands.scaffold import HOME_FIX, NO_HOME, workflow_files
 from abreast.doctor.finding import Finding
+from abreast.schema import plugins
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text
 from abreast.schema.plan import TRUSTED_EVENTS
@@ -17,6 +19,7 @@ from abreast.schema.settings.config import Config
 
 _TYPES = ("opened", "synchronize", "reopened", "edited", "labeled", "unlabeled")
 _PERMISSIONS = {"actions": "read", "contents": "read", "pull-requests": "write"}
+_REUSABLE = ("abreast.yml", "plan.yml", "comment.yml", "history.yml", "findings.yml", "dashboard.yml", "bisect.yml")
 _OBEYS = re.compile(r"contains\(\s*fromJSON\([^)]*\.outputs\.jobs\s*\)\s*,\s*'([^']*)'", re.IGNORECASE)
 
 
@@ -62,6 +65,7 @@ def check_workflows(config: Config, root: Path) -> Iterator[Finding]:
     for flow, name in callers:
         findings += [*_check_events(flow, workflows), *_check_call(flow, name)]
     findings += [*_check_pins(workflows), *_check_jobs(config, workflows), *_check_wheels(config, workflows)]
+    findings += _check_plugins(config, workflows)
     yield from findings or [Finding("ok", f"{callers[0][0].file} calls abreast as it should.")]
 
 
@@ -157,6 +161,31 @@ def _check_wheels(config: Config, workflows: list[_Workflow]) -> Iterator[Findin
                 yield Finding("error", f"{builder.file} does not run on push, so base has no wheels. Add that event.")
             if not target.needs:
                 yield Finding("warning", f"{name} uses wheels but needs no job. Name the one that builds them.")
+
+
+def _check_plugins(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:
+    """Every job reads the config, and cannot without the engines that it names."""
+    given = {}
+    for flow, reusable in product(workflows, _REUSABLE):
+        for name, job in flow.calling(reusable).items():
+            if "abreast" in str(job["uses"]):  # Another project may have a workflow of the same name.
+                given[f"{flow.file}: jobs.{name}"] = " ".join(str(_table(job.get("with")).get("plugins", "")).split())
+    outside = sorted(filter(plugins.is_outside, {target.engine for target in config.targets.values()}))
+    for place, value in given.items():
+        if outside and not value:
+            yield Finding("error", f"{place} lacks the engine {outside[0]}. Name its package in the input `plugins`.")
+        if _has_relative_path(value):
+            yield Finding("error", f"{place}: `plugins` holds a path, and planning checks nothing out. Give a URL.")
+    if len(set(given.values()) - {""}) > 1:
+        yield Finding("warning", "The calls of abreast have different `plugins`. Give each the same.")
+
+
+def _has_relative_path(requirements: str) -> bool:
+    for requirement in requirements.split(","):
+        place = requirement.split("@", 1)[-1].strip()
+        if "://" not in requirement and not place.startswith("/") and (place.startswith(".") or "/" in place):
+            return True
+    return False
 
 
 def _table(value: object) -> Mapping[str, Any]:

@@ -52,6 +52,11 @@ def names() -> list[str]:
     return sorted(_entry_points())
 
 
+def is_outside(name: str) -> bool:
+    """Whether another package than abreast provides the engine."""
+    return _entry_points()[name].module.partition(".")[0] != "abreast"
+
+
 def _installed(name: str) -> str:
     if name not in _entry_points():
         raise ValueError(
@@ -111,8 +116,9 @@ class WithEngineKeys(Settings):
         schema = handler(core_schema)
         own = handler.resolve_ref_schema(schema)
         own["additionalProperties"] = False
-        for key, (name, *_) in owners().items():
-            own["properties"][key] = _json_schema(engine(name).Options, key)
+        for key, having in owners().items():
+            choices = [_json_schema(engine(name).Options, key) for name in having]
+            own["properties"][key] = choices[0] if len(choices) == 1 else {"anyOf": choices}
         return schema
 
 
