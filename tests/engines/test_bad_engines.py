@@ -56,7 +56,11 @@ class Load(Loader):
 
 class Calls(Session):
     def __init__(self, model, inputs):
-        self.model, self.inputs = model, [tensor.array().copy() for tensor in inputs]
+        self.model = model
+        self.feed(inputs)
+
+    def feed(self, inputs):
+        self.inputs = [tensor.array().copy() for tensor in inputs]
 
     def call(self):
         self.results = self.model.run(None, dict(zip(self.model.input_names, self.inputs)))

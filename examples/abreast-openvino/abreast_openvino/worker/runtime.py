@@ -34,6 +34,9 @@ class OpenVinoSession(Session):
         self._compiled = core.compile_model(model, "CPU", properties)
         self._compile_seconds = time.process_time() - began
         self._request = self._compiled.create_infer_request()
+        self.feed(inputs)
+
+    def feed(self, inputs: Sequence[Tensor]) -> None:
         for position, tensor in enumerate(inputs):
             self._request.set_input_tensor(position, _to_openvino(tensor))
 
