@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test test-bare check-skips lint bench bench-full
+.PHONY: setup demo test test-slow test-bare check-skips lint bench bench-full
 
 setup: $(READY)
 
@@ -16,10 +16,14 @@ $(READY): pyproject.toml constraints.txt examples/abreast-openvino/pyproject.tom
 demo: $(READY)
 	$(BIN)/python examples/demo.py
 
-# `make test MARKS='slow or download'` runs the rest.
-MARKS ?= not slow and not download
+# tests/conftest.py makes the groups.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "$(MARKS)"
+	$(PYTEST) -m 'not slow and not download'
+
+test-slow: $(READY)
+	$(PYTEST) -m 'slow or download'
 
 # `make test` as on a machine with none of the optional tools.
 test-bare: $(READY)

@@ -1,9 +1,12 @@
 import compileall
+import contextlib
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from abreast.cache import places
 from tests import tools
 from tests.support import Repo
 
@@ -15,6 +18,15 @@ def pytest_sessionstart():
     # Under PYTHONDONTWRITEBYTECODE, each of the tests' thousands of processes would compile abreast again.
     if "PYTEST_XDIST_WORKER" not in os.environ:
         compileall.compile_dir(tools.ROOT / "bot", quiet=1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a module's fixture go to one xdist worker, which makes it once. The rest spread out."""
+    for item in items:
+        fixtures = item._fixtureinfo.name2fixturedefs.values()
+        if any(definitions[-1].scope == "module" for definitions in fixtures):
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))
 
 
 def pytest_runtest_setup(item):
@@ -39,3 +51,15 @@ def isolated(tmp_path_factory):
 @pytest.fixture
 def repo(tmp_path):
     return Repo.create(tmp_path / "a répo")
+
+
+@pytest.fixture
+def cold_cache(tmp_path, monkeypatch):
+    """A cache of the test's own, with no products. It has the shared digests, so the toolchain is not read again."""
+    own = tmp_path / "cache"
+    (own / "trusted/digests").mkdir(parents=True)
+    for note in places.root().glob("trusted/digests/tree-*"):
+        with contextlib.suppress(FileNotFoundError):  # Another test may be replacing it.
+            shutil.copy(note, own / "trusted/digests")
+    monkeypatch.setenv("ABREAST_CACHE", str(own))
+    return own

@@ -50,7 +50,7 @@ def test_every_command_and_option_in_the_docs_exists():
         command, context = cli.abreast, click.Context(cli.abreast)
         for word in words:
             if word.startswith("--"):
-                options = {name for one in command.get_params(context) for name in one.opts}
+                options = {name for option in command.get_params(context) for name in option.opts}
                 assert word.partition("=")[0] in options, words
             elif isinstance(command, click.Group) and word != "…":
                 command = command.get_command(context, word)
@@ -69,14 +69,21 @@ def test_the_readme_lists_every_page():
     assert [name for name in PAGES if name != "README.md" and f"({name})" not in PAGES["README.md"]] == []
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_getting_started_works_as_written(repo):
     env = {**os.environ, **IDENTITY, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    first, second = (
-        subprocess.run(["sh", "-ec", script], cwd=repo.root, env=env, capture_output=True, text=True, check=True).stdout
-        for _, script in blocks("sh", before="<!-- tested -->\n")
-    )
-    assert "1 identical · outputs match on 1 of 1" in first
-    assert "target-cpu=generic" in second
-    assert "outputs match on 1 of 1" in second
+
+    def printed_by(script):
+        return subprocess.check_output(["sh", "-ec", script], cwd=repo.root, env=env, text=True)
+
+    adopt, change = (script for _, script in blocks("sh", before="<!-- tested -->\n"))
+    assert "1 identical · outputs match on 1 of 1" in printed_by(adopt)
+
+    with (repo.root / "benchmarks/dense-layer/model.toml").open("a") as file:
+        file.write("budget = 0.01\n")  # The verdict is not the point, so a few samples are enough.
+    repo.commit({})
+    comment = printed_by(change)
+    assert "target-cpu=generic" in comment
+    assert "outputs match on 1 of 1" in comment
     assert "dense-layer" in (repo.root / "report.html").read_text()

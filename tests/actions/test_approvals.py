@@ -6,7 +6,7 @@ from abreast.schema.plan import Approval
 from tests.actions.workflow import CONFIG
 from tests.compare.builders import causes
 from tests.github.fake import STRANGER, TRIAGER
-from tests.support import abreast
+from tests.support import invoke
 
 CHANGE = {"a.c": "1"}
 ACCEPT = "accept-regression"
@@ -64,8 +64,8 @@ def test_a_check_that_waits_for_a_maintainer_is_not_green_and_says_why(flow):
     flow.plan(event)
     report = flow.folder / "report"
     with flow.step(event):
-        abreast("ci", "collect", report)
-        done = abreast("publish", "--check", "--plan", report / "plan.json", report / "results", status=1)
+        invoke("ci", "collect", report)
+        done = invoke("publish", "--check", "--plan", report / "plan.json", report / "results", status=1)
     assert "Waiting for a maintainer" in done.stderr
     assert "waiting for a maintainer" in flow.comment
 

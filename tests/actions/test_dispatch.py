@@ -4,7 +4,7 @@ import pytest
 
 from abreast.actions.dispatch import outputs
 from tests.actions.workflow import CONFIG
-from tests.support import abreast
+from tests.support import invoke
 
 CHANGE = {"a.c": "1"}
 
@@ -189,7 +189,7 @@ def test_a_broken_base_does_not_let_head_choose_the_gates_policy(flow):
 
 def test_the_plans_summary_adds_nothing_to_an_authors_words(flow):
     with flow.step(flow.open(CHANGE, body="skip-ci: a|b")):
-        abreast("plan")
+        invoke("plan")
     assert "`a|b`" in flow.summary
 
 
@@ -252,7 +252,7 @@ def test_a_dispatch_on_a_pull_request_that_conflicts_runs_its_head(flow):
 def test_the_command_writes_outputs_with_nothing_of_the_description_in_them(flow):
     event = flow.open(CHANGE, body="benchmark-models: secret*\nskip-ci\nci-skip: test")
     with flow.step(event):
-        printed = json.loads(abreast("plan").stdout)
+        printed = json.loads(invoke("plan").stdout)
     written = dict(line.split("=", 1) for line in (flow.folder / "outputs").read_text().splitlines())
     assert (written["jobs"], written["legs"], written["head"]) == ('["build"]', "2", event.commit)
     assert "secret" not in str(written)

@@ -4,7 +4,7 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.schema.results import read_results, tally_of
-from tests.support import RESULTS, abreast, command_model, writes
+from tests.support import RESULTS, command_model, invoke, writes
 
 CONFIG = 'suites = ["models"]\n[targets.tool]\nengine = "command"\nbase = "history"\nbudget = 0.1\n'
 MODEL = 'command = ["cp", "size.json", "figures.json"]\nresults = "figures.json"\n'
@@ -18,11 +18,11 @@ def test_a_target_takes_its_base_from_what_an_earlier_run_stored(repo, tmp_path,
     monkeypatch.setenv("ABREAST_HISTORY", str(tmp_path / "history"))
     files = {"abreast.toml": CONFIG, ".gitignore": "figures.json", "models/a/model.toml": MODEL}
     base = repo.commit(files | sized(1000))
-    abreast("run", "--target", "tool", "--out", tmp_path / "base.json", cwd=repo.root)
-    abreast("history", "add", tmp_path / "base.json", cwd=repo.root)
+    invoke("run", "--target", "tool", "--out", tmp_path / "base.json", cwd=repo.root)
+    invoke("history", "add", tmp_path / "base.json", cwd=repo.root)
     repo.commit(sized(2000))
 
-    done = abreast("try", "--base", base, "--check", "--out", tmp_path / "out", cwd=repo.root, status=1)
+    done = invoke("try", "--base", base, "--check", "--out", tmp_path / "out", cwd=repo.root, status=1)
 
     assert "100.0%↑" in done.stdout
     assert read_results(tmp_path / "out/tool-measure.json").base.origin == "history"
@@ -36,13 +36,13 @@ def against_history(repo, tmp_path, monkeypatch):
     def run(stored, base, head, *args, status=0):
         repo.commit({"abreast.toml": CONFIG, ".gitignore": "out.json", **stored})
         failures = any(text == "false" for text in stored.values())
-        abreast("run", "--target", "tool", "--out", tmp_path / "old.json", cwd=repo.root, status=int(failures))
-        abreast("history", "add", tmp_path / "old.json", cwd=repo.root)
+        invoke("run", "--target", "tool", "--out", tmp_path / "old.json", cwd=repo.root, status=int(failures))
+        invoke("history", "add", tmp_path / "old.json", cwd=repo.root)
         repo.commit(base)
         repo.git("worktree", "add", "--quiet", "--detach", str(tmp_path / "base"))
         repo.commit(head)
         paths = ["--base", tmp_path / "base", "--out", tmp_path / "new.json"]
-        abreast("run", "--target", "tool", *paths, *args, cwd=repo.root, status=status)
+        invoke("run", "--target", "tool", *paths, *args, cwd=repo.root, status=status)
         assert not (tmp_path / "base/out.json").exists()
         results = read_results(tmp_path / "new.json")
         assert results.tally == tally_of(results)

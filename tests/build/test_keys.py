@@ -5,38 +5,42 @@ import sysconfig
 
 import pytest
 
-from abreast.cache import places
-from tests.support import DOUBLE, LEND_ENGINES, RIGHT, by_name, config, heads, model, run, torch_model
+from tests.support import DOUBLE, LEND_ENGINES, RIGHT, UNTIMED, by_name, config, heads, model, passed, run, torch_model
+
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 
-@pytest.mark.engines
-def test_weights_that_native_code_reads_from_elsewhere_in_the_checkout_count(tmp_path):
+def safetensors(value):
     header = b'{"w":{"dtype":"F32","shape":[],"data_offsets":[0,4]}}'
-    forward = "import safetensors.numpy\nreturn x * float(safetensors.numpy.load_file('w.safetensors')['w'])"
-    files = torch_model("m", forward, 'inputs = ["4xf32"]\ncheck = "reference"\nmeasure = false')
-    base, head = (
-        files | {"w.safetensors": struct.pack("<Q", len(header)) + header + struct.pack("<f", w)} for w in (2, 3)
-    )
-    found = by_name(run(tmp_path, head, base, engine="iree", mode="compile"))
-    assert found["m"].head.status == "passed"
-    assert not found["m"].head.metrics["binary-size"].identical
+    return struct.pack("<Q", len(header)) + header + struct.pack("<f", value)
 
 
-@pytest.mark.engines
-@pytest.mark.parametrize("folder", ["layers", "."])
-def test_a_new_or_removed_file_in_a_folder_that_the_model_lists_counts(tmp_path, folder):
-    forward = f"import glob\nreturn x * len(glob.glob('{folder}/*.txt'))"
-    fewer = torch_model("m", forward) | {f"{folder}/a.txt": "", "docs/index.md": ""}
-    base = fewer | {f"{folder}/b.txt": ""}
-    changes = {"fewer": fewer, "same": base | {"docs/notes.md": ""}, "more": base | {f"{folder}/c.txt": ""}}
-    for name, head in changes.items():
-        results = run(tmp_path / name, head, base, engine="iree", mode="compile")
-        assert bool(heads(results)["m"].metrics["binary-size"].identical) == (name == "same"), name
+@pytest.fixture(scope="module")
+def identical(tmp_path_factory):
+    """Whether each model's module is the same on both sides. Only files outside the models' folders differ."""
+    native = "import safetensors.numpy\nreturn x * float(safetensors.numpy.load_file('w.safetensors')['w'])"
+    both = torch_model("native", native, UNTIMED)
+    base, head = {"w.safetensors": safetensors(2)}, {"w.safetensors": safetensors(3), "docs/notes.md": ""}
+    for place, folder in (("below", "layers/"), ("root", "")):
+        for change, files_on_head in (("fewer", "a"), ("same", "ab"), ("more", "abc")):
+            listed = f"import glob\nreturn x * len(glob.glob('{folder}{change}-*.txt'))"
+            both |= torch_model(f"{change}-{place}", listed, UNTIMED)
+            base |= {f"{folder}{change}-{name}.txt": "" for name in "ab"}
+            head |= {f"{folder}{change}-{name}.txt": "" for name in files_on_head}
+    results = run(tmp_path_factory.mktemp("keys"), both | head, both | base, engine="iree", mode="compile")
+    return {name: bool(passed(outcome).metrics["binary-size"].identical) for name, outcome in heads(results).items()}
 
 
-@pytest.mark.engines
-def test_an_environment_from_setup_uses_the_cache_unless_it_has_its_own_compiler(tmp_path, monkeypatch):
-    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path / "cache"))
+def test_weights_that_native_code_reads_from_elsewhere_in_the_checkout_count(identical):
+    assert not identical["native"]
+
+
+@pytest.mark.parametrize("place", ["below", "root"])
+def test_a_new_or_removed_file_in_a_folder_that_the_model_lists_counts(identical, place):
+    assert [identical[f"{change}-{place}"] for change in ("fewer", "same", "more")] == [False, True, False]
+
+
+def test_an_environment_from_setup_uses_the_cache_unless_it_has_its_own_compiler(tmp_path, cold_cache):
     real = f"{sysconfig.get_path('scripts')}/iree-compile"
     script = f"""
         cd "$VIRTUAL_ENV"
@@ -47,7 +51,7 @@ def test_an_environment_from_setup_uses_the_cache_unless_it_has_its_own_compiler
     """
     files = model("m", RIGHT, model_mlir=DOUBLE) | config("iree", top='setup = ". ./setup.sh"') | {"setup.sh": script}
     run(tmp_path / "first", files, mode="compile")
-    entries = list(places.root().glob("trusted/entries/*/*/"))
+    entries = list(cold_cache.glob("trusted/entries/*/*/"))
     found = by_name(run(tmp_path / "second", files | {"own": ""}, files, mode="compile"))
-    assert list(places.root().glob("trusted/entries/*/*/")) == entries
+    assert list(cold_cache.glob("trusted/entries/*/*/")) == entries
     assert (found["m"].base.status, found["m"].head.status) == ("passed", "failed")

@@ -1,12 +1,12 @@
 import json
 
 from tests.plan.example import TEXT, USUAL
-from tests.support import abreast, write
+from tests.support import abreast, invoke, write
 
 
 def test_the_plan_is_printed_as_json_from_files_as_windows_saves_them(tmp_path):
     write(tmp_path, {"abreast.toml": TEXT.encode("utf-8-sig"), "pr é.md": "é\r\nbenchmarks: cuda\r\n".encode()})
-    done = abreast(
+    done = invoke(
         "plan", "--body-file", "pr é.md", "--label=benchmarks:x86_64", "--changed=compiler/rocm/##[a", cwd=tmp_path
     )
     plan = json.loads(done.stdout)
@@ -23,13 +23,13 @@ def test_the_plan_names_the_commit_of_the_configs_repository(repo, tmp_path_fact
     commit = repo.commit({"abreast.toml": TEXT})
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     write(elsewhere, {"abreast.toml": TEXT})
-    assert json.loads(abreast("plan", "--config", repo.root / "abreast.toml", cwd=elsewhere).stdout)["head"] == commit
-    assert json.loads(abreast("plan", cwd=elsewhere).stdout)["head"] is None
+    assert json.loads(invoke("plan", "--config", repo.root / "abreast.toml", cwd=elsewhere).stdout)["head"] == commit
+    assert json.loads(invoke("plan", cwd=elsewhere).stdout)["head"] is None
 
 
 def test_a_mistake_ends_with_status_2_and_one_line(tmp_path):
     write(tmp_path, {"abreast.toml": TEXT})
-    done = abreast("plan", "--label", "benchmarks:cdua", cwd=tmp_path, status=2)
+    done = invoke("plan", "--label", "benchmarks:cdua", cwd=tmp_path, status=2)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert 'Did you mean "cuda"?' in done.stderr
 

@@ -6,7 +6,7 @@ from abreast.commands.goldens import plan_update
 from abreast.schema.files import write_record
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 from abreast.suite import listing
-from tests.support import abreast, model, project
+from tests.support import invoke, model, project
 
 CONFIG = """\
 suites = ["models", "abreast:smoke"]  # Ours first.
@@ -148,10 +148,10 @@ def test_the_command_says_what_it_changes_and_keeps_windows_line_ends(tmp_path):
     file = tmp_path / "models/m/model.toml"
     file.write_bytes(before := b'mlir = "m"\r\n')
     write_record(tmp_path / "r.json", results(("m/default/a", passed(dispatch_count=3)), ("gone/default/a", passed())))
-    done = abreast("goldens", "update", "--dry-run", "r.json", cwd=tmp_path)
+    done = invoke("goldens", "update", "--dry-run", "r.json", cwd=tmp_path)
     assert (done.stdout, file.read_bytes()) == ("m/default/a: dispatch-count 3 (models/m/model.toml)\n", before)
     assert "gone/default/a: abreast.toml has no such benchmark" in done.stderr
-    abreast("goldens", "update", "r.json", cwd=tmp_path)
+    invoke("goldens", "update", "r.json", cwd=tmp_path)
     assert file.read_bytes() == before + b"\r\n[on.target.a]\r\ngolden = { dispatch-count = 3 }\r\n"
 
 

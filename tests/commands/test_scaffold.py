@@ -71,6 +71,7 @@ def test_the_home_is_where_abreast_was_installed_from(repo, tmp_path, monkeypatc
     assert any(NO_HOME in line for line in initialise(repo.root, None, [])) == (home is None)
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_init_and_one_commit_give_a_summary_with_checked_outputs(repo):
     abreast("init", cwd=repo.root)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from abreast.sides.loans import LARGEST_COPY
-from tests.support import Repo, abreast, write
+from tests.support import Repo, abreast, invoke, write
 
-CONFIG = 'suites = ["b"]\n[targets.cpu]\nengine = "command"\nmeasure = false\n'
+CONFIG = 'suites = ["b"]\n[targets.cpu]\nengine = "command"\nmeasure = false\nbudget = 0.01\n'
 PASSES, FAILS = 'command = ["true"]', 'command = ["false"]'
 
 
@@ -20,7 +20,7 @@ def shell(line):
 def outcomes(repo, status=0):
     """How each model ended on base and on head."""
     out = repo.root.parent / "out"
-    abreast("try", "--check", "--out", out, cwd=repo.root, status=status)
+    invoke("try", "--check", "--out", out, cwd=repo.root, status=status)
     found = json.loads((out / "cpu-measure.json").read_text())["benchmarks"]
     return {row["model"]: tuple((row.get(side) or {}).get("status") for side in ("base", "head")) for row in found}
 
@@ -43,7 +43,7 @@ def test_history_is_fetched_into_the_scratch_clone(repo, tmp_path):
     repo.git("remote", "add", "origin", "../origin")
     repo.commit({"abreast.toml": CONFIG + 'base = "history"', "b/m/model.toml": PASSES})
     before = sorted((repo.root / ".git").rglob("*"))
-    abreast("try", cwd=repo.root)
+    invoke("try", cwd=repo.root)
     assert sorted((repo.root / ".git").rglob("*")) == before
 
 
@@ -78,6 +78,7 @@ def test_ignored_data_and_unnamed_code_leave_a_shared_failure_excused(repo):
     assert outcomes(repo)["n"] == ("failed", "failed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tracked", "file", "right", "wrong"),
     [
@@ -108,6 +109,7 @@ def test_an_ignored_config_is_heads(repo):
     assert outcomes(repo) == {"m": ("passed", "passed")}
 
 
+@pytest.mark.slow
 def test_what_setup_makes_is_never_the_working_trees_old_build(repo):
     config = 'setup = "sh local.sh"\n' + CONFIG
     model = shell('test "$(ls build)" = $ABREAST_SIDE && test -f w.bin')
@@ -117,6 +119,7 @@ def test_what_setup_makes_is_never_the_working_trees_old_build(repo):
     assert [path.name for path in (repo.root / "build").iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["../shared/real", "{root}/shared/real", "../../{root.name}/shared/real"])
 def test_each_side_has_its_own_version_of_a_linked_model(repo, target):
     write(repo.root, {"abreast.toml": CONFIG, "b/README": "", "shared/real/model.toml": PASSES})
@@ -126,6 +129,7 @@ def test_each_side_has_its_own_version_of_a_linked_model(repo, target):
     assert outcomes(repo, status=1) == {"linked": ("passed", "failed")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["../outside", "ignored"])
 def test_a_link_may_lead_to_a_model_that_git_does_not_have(repo, place):
     write(repo.root, {"abreast.toml": CONFIG, ".gitignore": "ignored", "b/README": "", f"{place}/model.toml": PASSES})
@@ -144,6 +148,7 @@ def test_link_loops_in_a_suite_and_in_a_model_end(repo):
     assert outcomes(repo) == {"m": ("passed", "passed")}
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_ignored_kernels_are_heads_alone_and_ignored_inputs_are_both_sides(repo):
     repo.commit(

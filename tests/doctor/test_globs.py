@@ -7,7 +7,7 @@ import pytest
 
 from abreast.doctor.config import check_config
 from abreast.schema.settings.config import read_config
-from tests.support import abreast
+from tests.support import invoke
 
 CONFIG = """
 suites = ["b"]
@@ -34,7 +34,7 @@ def named(text):
 
 
 def test_list_names_them_apart_from_its_results(root):
-    done = abreast("list", "--format=json", cwd=root)
+    done = invoke("list", "--format=json", cwd=root)
     assert [row["model"] for row in json.loads(done.stdout)["benchmarks"]] == ["m"]
     assert named(done.stderr) == IDLE
     assert len(done.stderr.splitlines()) == len(IDLE)
@@ -42,13 +42,13 @@ def test_list_names_them_apart_from_its_results(root):
 
 def test_list_names_all_of_them_where_some_are_errors(root):
     (root / "abreast.toml").write_text(CONFIG + PATCHES)
-    done = abreast("list", "--model=idle-a", "--model=m", "--model=idle-b", cwd=root, status=2)
+    done = invoke("list", "--model=idle-a", "--model=m", "--model=idle-b", cwd=root, status=2)
     assert named(done.stderr) == IDLE | {"idle-first", "idle-second", "idle-a", "idle-b"}
 
 
 def test_doctor_names_all_of_them(root):
     (root / "abreast.toml").write_text(CONFIG + PATCHES)
-    shown = abreast("doctor", cwd=root, status=2).stdout
+    shown = invoke("doctor", cwd=root, status=2).stdout
     assert named(shown) == IDLE | {"idle-first", "idle-second"}
     assert 'error   abreast.toml: [targets.cpu] models: "idle-model*" matches no benchmark.' in shown
 

@@ -11,16 +11,21 @@ from openapi_schema_validator import OAS30Validator
 
 from tests.tools import DESCRIPTION
 
+# Each kind of exchange is checked once, however many tests have it.
+_problems_by_kind = {}
+
 
 def check_traffic(traffic):
     """Where the description is not installed, one test says so, and the others go without this check."""
-    if DESCRIPTION.exists():
-        kinds = {
-            (call.verb, call.template or call.path, call.status, bool(call.token), _shape(call)): call
-            for call in traffic
-        }
-        found = sorted({problem for call in kinds.values() for problem in problems(call)})
-        assert not found, "\n".join(found)
+    if not DESCRIPTION.exists():
+        return
+    found = set()
+    for call in traffic:
+        kind = (call.verb, call.template or call.path, call.status, bool(call.token), bool(call.injected), _shape(call))
+        if kind not in _problems_by_kind:
+            _problems_by_kind[kind] = problems(call)
+        found.update(_problems_by_kind[kind])
+    assert not found, "\n".join(sorted(found))
 
 
 def problems(call):

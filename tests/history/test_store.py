@@ -54,6 +54,7 @@ def test_any_targets_name_stays_inside_the_store(opened, target):
     assert everything(opened()) == [stored]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own_clones", [True, False])
 def test_eight_processes_pushing_at_once_lose_nothing(repo, remote, tmp_path, own_clones):
     roots = [clone(remote, tmp_path / f"job {job}") if own_clones else repo.root for job in range(8)]

@@ -9,7 +9,7 @@ from tests.github.conformance import check_traffic
 from tests.github.fake import PERSONAL_TOKEN, STRANGER
 from tests.github.world import World
 from tests.history.making import counted, extend, results, run
-from tests.support import abreast, write
+from tests.support import invoke, write
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def report(world, event, commit):
 
 
 def ingest(world, event, folder, status=0):
-    return abreast("ci", "ingest", cwd=world.repo.root, env=event.variables(world.github, folder), status=status)
+    return invoke("ci", "ingest", cwd=world.repo.root, env=event.variables(world.github, folder), status=status)
 
 
 def test_a_finished_push_is_stored_once_and_one_with_no_results_is_no_error(world, remote, tmp_path):
@@ -72,7 +72,7 @@ def test_a_bisection_is_routed_to_its_targets_runner(repo, tmp_path):
         repo.root,
         {"abreast.toml": '[targets.mi300]\nengine = "iree"\nruns-on = ["self-hosted", "mi300"]\nshards = 2\n'},
     )
-    abreast("ci", "route", "--", "mi300", cwd=repo.root, env={"GITHUB_OUTPUT": str(tmp_path / "out")})
+    invoke("ci", "route", "--", "mi300", cwd=repo.root, env={"GITHUB_OUTPUT": str(tmp_path / "out")})
     leg = json.loads((tmp_path / "out").read_text().removeprefix("leg="))
     assert leg["runs-on"] == ["self-hosted", "mi300"] and "iree" in leg["extras"] and leg["container"] is None
 

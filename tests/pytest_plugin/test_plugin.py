@@ -73,6 +73,7 @@ def test_a_wrong_config_is_one_message(tmp_path):
     assert "Traceback" not in output
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_each_stage_is_a_test_and_the_run_ends_with_the_summary(root):
     output = pytest_in(root, "abreast.toml", "-v", "-m", "cpu", "--abreast-out=out")
@@ -95,6 +96,7 @@ def test_each_stage_is_a_test_and_the_run_ends_with_the_summary(root):
     assert (root / "out/x86-failures/wrong_default_x86/head/repeat.sh").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_stage_alone_takes_the_earlier_ones_even_under_xdist(root):
     output = pytest_in(root, *(f"abreast.toml::x86::{name}/default::check" for name in ("right", "wrong")), "-n", "1")
@@ -102,6 +104,7 @@ def test_a_stage_alone_takes_the_earlier_ones_even_under_xdist(root):
     assert "outputs match on 1 of 2" in output
 
 
+@pytest.mark.slow
 def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
     pytest_in(root, "abreast.toml::x86::right/default::fetch", "--no-summary", f"--abreast-out={tmp_path}")
     results = read_results(tmp_path / "x86.json")
@@ -109,6 +112,7 @@ def test_results_are_kept_when_no_summary_is_shown(root, tmp_path):
     assert (results.format, results.manifest, results.mode) == (1, None, "compile")
 
 
+@pytest.mark.slow
 def test_a_glob_that_matches_nothing_stops_the_collection(tmp_path):
     config = CONFIG.replace('["*"]', '["right", "typo"]')
     found = pytest_in(project(tmp_path, model("right", RIGHT, model_mlir=DOUBLE), config=config), "abreast.toml")

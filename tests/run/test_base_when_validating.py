@@ -38,6 +38,7 @@ def test_a_failure_that_a_driver_reports_is_looked_up_on_base_too(tmp_path):
     assert causes(results) == {"a": ["shared-failure"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_base_that_cannot_be_set_up_matters_only_if_head_fails_and_then_excuses_nothing(tmp_path, fails):
     base = config(top='setup = "false"') | command_model("a", "false")
@@ -47,6 +48,7 @@ def test_a_base_that_cannot_be_set_up_matters_only_if_head_fails_and_then_excuse
     assert any("Base could not be set up" in note for note in results.notes) == fails
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_models_failure_is_shared_at_whichever_stage_base_has_it(tmp_path):
     late = "self.calls = getattr(self, 'calls', 0) + 1\nassert self.calls < 3\nreturn x"

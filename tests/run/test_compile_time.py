@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import DOUBLE, LEND_ENGINES, RIGHT, config, heads, model, run, verdicts
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 # With this in its environment, a worker is told that each real compile took so many seconds.
 FIXED_USAGE = """

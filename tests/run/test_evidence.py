@@ -8,17 +8,19 @@ from abreast.actions.leg import has_failures
 from abreast.compare.judge import judge
 from abreast.run import measuring
 from abreast.run.job import run_target
+from abreast.run.manifest import manifest_of
 from abreast.run.request import RunRequest
+from abreast.run.selection import choose
 from abreast.schema.results import read_results, tally_of
 from abreast.sides.checkout import Checkout
 from tests.support import (
     DOUBLE,
     RESULTS,
     RIGHT,
-    abreast,
     by_name,
     command_model,
     config,
+    invoke,
     model,
     project,
     run,
@@ -77,7 +79,7 @@ def test_what_a_narrower_request_leaves_out_is_not_gone(tmp_path):
 def test_a_mistyped_glob_that_selects_nothing_fails_the_check(repo):
     repo.commit(config() | command_model("m") | command_model("n"))
     write(repo.root, config(keys='models = ["typo-*"]'))
-    done = abreast("try", "--check", "--out", repo.root.parent, cwd=repo.root, status=1)
+    done = invoke("try", "--check", "--out", repo.root.parent, cwd=repo.root, status=1)
     results = read_results(repo.root.parent / "cpu-measure.json")
     assert "typo-*" in done.stdout
     assert (results.manifest.unmatched, results.tally) == (["typo-*"], tally_of(results))
@@ -128,7 +130,7 @@ def test_a_job_whose_disk_fills_among_a_drivers_rows_does_not_pass(tmp_path):
     assert with_files_of_at_most(32 << 10, *arguments(tmp_path, head, base)).returncode == 3
     results = read_results(tmp_path / "results.json")
     assert results.tally is None
-    abreast("report", tmp_path / "results.json", "--check", status=1)
+    invoke("report", tmp_path / "results.json", "--check", status=1)
 
 
 @pytest.mark.parametrize("disk_is_full", [False, True])
@@ -138,7 +140,7 @@ def test_an_earlier_jobs_results_do_not_pass_for_a_job_that_never_began(tmp_path
         assert with_files_of_at_most(100, *arguments(tmp_path, command_model("a", "false"))).returncode == 3
         assert not (tmp_path / "results.json").exists()
     else:
-        abreast(*arguments(tmp_path, command_model("a", toml="no such key")), status=2)
+        invoke(*arguments(tmp_path, command_model("a", toml="no such key")), status=2)
         assert not judge([read_results(tmp_path / "results.json")]).passed
 
 
@@ -153,6 +155,7 @@ def test_a_job_that_stops_while_its_base_is_added_has_no_tally(tmp_path):
     assert results.tally is None
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, monkeypatch):
     class Doubtful(measuring.Measurement):
@@ -181,12 +184,13 @@ def test_a_latency_golden_is_timed_even_where_nothing_else_is(tmp_path, mode):
     assert [row.model for row in judge([results]).rows if "golden" in row.causes] == ["golden"]
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_validating_holds_an_iree_model_to_its_latency_golden_and_compiling_does_not(tmp_path):
     project(tmp_path, model("a", RIGHT + "budget = 0.01\ngolden = { latency = 1e-7 }", model_mlir=DOUBLE))
     for mode, status in (("validate", 1), ("compile", 0)):
-        abreast("run", "--target", "cpu", "--mode", mode, "--out", "out.json", cwd=tmp_path)
-        done = abreast("report", "out.json", "--check", cwd=tmp_path, status=status)
+        invoke("run", "--target", "cpu", "--mode", mode, "--out", "out.json", cwd=tmp_path)
+        done = invoke("report", "out.json", "--check", cwd=tmp_path, status=status)
         assert ("golden" in done.stderr) == (mode == "validate")
 
 
@@ -199,13 +203,11 @@ def test_a_target_with_always_time_is_timed_when_it_is_only_validated(tmp_path):
 
 
 def loosened(home, before, after):
-    """No model need run: head's `setup` fails, and the manifest is there all the same."""
-    head, base = (
-        config("iree", top='setup = "false"') | model("a", f'onnx = "a.onnx"\n{toml}') for toml in (after, before)
-    )
-    results = run(home, head, base, mode="validate")
-    assert has_failures(results)
-    return results.manifest.loosened.get("a/default/cpu", [])
+    sides = {}
+    for name, toml in (("base", before), ("head", after)):
+        sides[name] = Checkout(write(home / name, config("iree") | model("a", f'onnx = "a.onnx"\n{toml}', a_onnx="")))
+    request = RunRequest("cpu", out=home / "results.json", mode="validate", **sides)
+    return manifest_of(request, choose(request)).loosened["a/default/cpu"]
 
 
 def test_all_that_head_expects_less_is_known_from_the_files_alone(tmp_path):
@@ -250,11 +252,11 @@ def test_a_removed_target_fails_the_check_until_it_is_accepted_or_renamed(repo):
     quiet = config(keys=QUIET)["abreast.toml"]
     repo.commit({"abreast.toml": quiet + extra, **command_model("a")})
     write(repo.root, {"abreast.toml": quiet})
-    report = json.loads(abreast("try", "--check", "--format", "json", cwd=repo.root, status=1).stdout)
+    report = json.loads(invoke("try", "--check", "--format", "json", cwd=repo.root, status=1).stdout)
     assert "old" in report["reasons"][0]["text"]
-    abreast("try", "--check", "--accept-change", "old", cwd=repo.root)
+    invoke("try", "--check", "--accept-change", "old", cwd=repo.root)
     write(repo.root, {"abreast.toml": quiet + '[aliases]\n"*/*/old" = "*/*/cpu"'})
-    abreast("try", "--check", cwd=repo.root, status=1)  # Base has that one too.
+    invoke("try", "--check", cwd=repo.root, status=1)  # Base has that one too.
     renamed = quiet + extra.replace("old", "new") + '[aliases]\n"*/*/old" = "*/*/new"'
     write(repo.root, {"abreast.toml": renamed})
-    abreast("try", "--check", "--target", "cpu", cwd=repo.root)
+    invoke("try", "--check", "--target", "cpu", cwd=repo.root)

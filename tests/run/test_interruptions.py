@@ -68,6 +68,7 @@ def test_an_interrupted_run_leaves_no_process_and_keeps_what_it_finished(tmp_pat
     assert not list((tmp_path / "cache/scratch").iterdir())
 
 
+@pytest.mark.slow
 def test_a_killed_run_takes_its_setup_along(tmp_path):
     root = write(tmp_path / "head", config(top='setup = "touch stalled; sleep 600"') | command_model("a"))
     interrupt(root, signal.SIGKILL)

@@ -140,6 +140,7 @@ def test_results_say_what_produced_them(results):
     assert len(head.files["model.py"]) == 64
 
 
+@pytest.mark.slow
 def test_trouble_with_one_model_or_with_base_stops_nothing_else(tmp_path):
     head = torch_model("m", toml=UNTIMED)
     head |= torch_model("crowd", toml=f'inputs = ["4xf32"]\ninstances = {len(machine.cores()) + 1}')

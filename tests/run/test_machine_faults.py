@@ -76,6 +76,7 @@ def test_a_fault_that_both_sides_meet_is_the_runners(tmp_path, mode, toml):
     assert not judge([results]).passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("side", "mode"), [("head", "validate"), ("head", "measure"), ("base", "measure")])
 def test_what_only_one_side_lacks_is_its_own_failure(tmp_path, side, mode):
     sides = dict.fromkeys(["head", "base"], drivers(dict.fromkeys(EVERY, writes(x=1)))) | {side: drivers(EVERY)}
@@ -113,6 +114,7 @@ def test_any_failure_on_a_disk_that_is_nearly_full_is_the_runners(tmp_path, monk
     assert faults.is_certain(found) and f"{tmp_path} is full" in str(found)
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_workers_meet_the_same_faults(tmp_path):
     files = torch_model("fine") | torch_model("fails", "raise ValueError('no')")
@@ -123,6 +125,7 @@ def test_workers_meet_the_same_faults(tmp_path):
     assert at_fault(results, "head") == at_fault(results, "base") == {"no-package", "killed", "threads"}
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_disk_too_full_for_a_workers_output_fails_the_check(repo):
     large = """

@@ -4,6 +4,7 @@ import sysconfig
 
 import pytest
 
+from abreast.actions.leg import has_failures
 from abreast.compare.judge import judge
 from abreast.report.render import render
 from abreast.run.preparation import MissingEngineError
@@ -12,6 +13,7 @@ from abreast.schema.results import read_results
 from tests.support import LEND_ENGINES, UNTIMED, by_name, command_model, config, run, torch_model, verdicts
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_setup_gives_each_side_an_environment_and_no_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
@@ -37,6 +39,7 @@ def test_setup_gives_each_side_an_environment_and_no_secret(tmp_path, monkeypatc
     assert "hunter2" not in (tmp_path / "results.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_base_that_does_not_build_leaves_head_checked_and_the_comment_says_why(tmp_path):
     base = config(top='setup = "echo no rule for compiler; exit 4"') | command_model("m")
     results = run(tmp_path, command_model("m"), base)
@@ -49,12 +52,15 @@ def test_a_base_that_does_not_build_leaves_head_checked_and_the_comment_says_why
     assert "no rule for compiler" in render(report, "full")
 
 
+@pytest.mark.slow
 def test_a_head_that_does_not_build_fails_the_gate(tmp_path):
     results = run(tmp_path, config(top='setup = "exit 1"') | command_model("m"))
-    assert results.pending == ["m/default/cpu"]
+    assert results.pending == results.manifest.on_head == ["m/default/cpu"]
+    assert has_failures(results)
     assert not judge([results]).passed
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_an_engine_is_never_borrowed_from_abreast(tmp_path):
     with pytest.raises(MissingEngineError, match=r"lacks numpy torch\. Have `setup` run"):
@@ -62,6 +68,7 @@ def test_an_engine_is_never_borrowed_from_abreast(tmp_path):
     assert "lacks numpy torch" in read_results(tmp_path / "results.json").head.error
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_base_importing_from_heads_checkout_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "head/src"))  # As an editable install does.
@@ -72,6 +79,7 @@ def test_base_importing_from_heads_checkout_is_an_error(tmp_path, monkeypatch):
     assert verdicts(results, "latency")["m"] != "unchanged"
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_python_path_gives_each_side_its_own_package(tmp_path):
     def side(factor):
@@ -90,6 +98,7 @@ def test_validating_prepares_no_base_while_head_passes(tmp_path):
     assert not (tmp_path / "base/built").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_package_that_the_runner_lacks_is_not_excused_because_base_lacks_it_too(tmp_path):
     script = f"""ln -s '{sysconfig.get_path("purelib")}'/torch "$VIRTUAL_ENV"/lib/*/site-packages/"""
@@ -102,6 +111,7 @@ def test_a_package_that_the_runner_lacks_is_not_excused_because_base_lacks_it_to
     assert [row.causes for row in judge([results]).rows] == [["failure", "missing"]]
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_model_whose_import_is_not_found_is_told_where_to_name_it(tmp_path):
     found = by_name(

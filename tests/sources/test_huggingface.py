@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import IREE_AND_ORT, by_name, model, project, run
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8, "vocab_size": 32}
 SPEECH = {"conv_dim": [4], "conv_stride": [50], "conv_kernel": [50], "num_conv_pos_embedding_groups": 1}
@@ -20,7 +20,6 @@ ARCHITECTURES = {
 }
 
 
-@pytest.mark.slow
 def test_a_hugging_face_config_alone_gives_a_model_and_its_inputs(tmp_path):
     models = [
         model(kind, 'huggingface = "."', config_json=json.dumps({"model_type": kind, "architectures": [name], **keys}))

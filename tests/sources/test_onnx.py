@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import assert_matches, by_name, model, onnx_of, project, run
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 WEIGHT = np.random.RandomState(0).standard_normal((64, 256)).astype(np.float32)
 OLD = """

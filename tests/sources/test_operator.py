@@ -3,6 +3,7 @@ import pytest
 from tests.support import config, heads, passed, run
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_a_table_of_ones_own_is_timed_with_its_strides_and_fresh_inputs(tmp_path):
     table = """

@@ -92,6 +92,7 @@ def test_a_url_keeps_its_files_name(host, tmp_path):
     assert fetch(found).program.modules[0].file.path.name == "a b.mlir"
 
 
+@pytest.mark.slow
 def test_an_onnx_file_on_the_hub_brings_its_external_data(host, tmp_path):
     host.publish("org/name", {"onnx/m.onnx": external("m.onnx_data"), "onnx/m.onnx_data": b"weights"})
     path = fetch(benchmark(tmp_path, 'onnx = "hf://org/name/onnx/m.onnx"')).program.file.path
@@ -104,6 +105,7 @@ def test_external_data_cannot_be_written_outside_its_folder(host, tmp_path):
         fetch(benchmark(tmp_path, 'onnx = "hf://org/name/m.onnx"'))
 
 
+@pytest.mark.slow
 def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path):
     found = benchmark(tmp_path, 'onnx = "../../m.onnx"')
     (tmp_path / "m.onnx").write_bytes(external("data"))

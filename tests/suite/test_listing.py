@@ -1,6 +1,6 @@
 import json
 
-from tests.support import abreast, model, project
+from tests.support import invoke, model, project
 
 CONFIG = """
 suites = ["models"]
@@ -29,7 +29,7 @@ xfail = { stage = "compile", reason = "not yet" }
 
 def test_list_shows_what_all_the_layers_add_up_to(tmp_path):
     project(tmp_path, model("m", MODEL), config=CONFIG)
-    assert abreast("list", "--set=compile-flags=--set", cwd=tmp_path).stdout.splitlines() == [
+    assert invoke("list", "--set=compile-flags=--set", cwd=tmp_path).stdout.splitlines() == [
         "m/default/mi300",
         "  compile-flags: --iree-hal-target-device=hip --iree-rocm-target=gfx942"
         " --target --model --on-device --on-target --config --set",
@@ -38,10 +38,10 @@ def test_list_shows_what_all_the_layers_add_up_to(tmp_path):
         "  env: A=1 B=2",
         "  xfail: at compile: not yet",
     ]
-    [listed] = json.loads(abreast("list", "--format=json", cwd=tmp_path).stdout)["benchmarks"]
+    [listed] = json.loads(invoke("list", "--format=json", cwd=tmp_path).stdout)["benchmarks"]
     assert (listed["id"], listed["options"]["env"]) == ("m/default/mi300", {"A": "1", "B": "2"})
 
 
 def test_list_says_how_to_select_a_large_model(tmp_path):
     project(tmp_path, model("big", 'mlir = "m"\ntags = ["large"]'))
-    assert "Name it in a target's `models`" in abreast("list", "--model=big", cwd=tmp_path, status=2).stderr
+    assert "Name it in a target's `models`" in invoke("list", "--model=big", cwd=tmp_path, status=2).stderr

@@ -57,6 +57,7 @@ def test_the_rows_together_risk_no_more_than_a_report_may(results):
     assert 0 < sum(metric.risk or 0 for metric in metrics) <= REPORT_ALPHA
 
 
+@pytest.mark.slow
 def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
     only_one = f"""
         import fcntl
@@ -73,6 +74,7 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
     assert len(found["m"].base.metrics["latency"].samples) >= 6
 
 
+@pytest.mark.slow
 def test_a_crash_in_the_first_timed_pair_is_not_taken_for_a_lack_of_memory(tmp_path):
     once = """
         self.calls = getattr(self, "calls", 0) + 1

@@ -9,7 +9,7 @@ import yaml
 
 from abreast.sides.variables import without_secrets
 from tests import tools
-from tests.support import abreast
+from tests.support import invoke
 from tests.workflows.act import HOME
 
 OWN = sorted((tools.ROOT / ".github/workflows").glob("*.yml"))
@@ -31,7 +31,7 @@ def user(repo):
     optional = [
         path.stem.removeprefix("abreast-") for path in CALLERS if path.stem not in ("abreast", "abreast-comment")
     ]
-    abreast("init", "--from", HOME, *(f"--with={name}" for name in optional), cwd=repo.root)
+    invoke("init", "--from", HOME, *(f"--with={name}" for name in optional), cwd=repo.root)
     return repo.root
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from abreast.run.preparation import MissingDeviceError
-from tests.support import SCALED, abreast, archive, assert_matches, by_name, config, model, run, write
+from tests.support import SCALED, archive, assert_matches, by_name, config, invoke, model, run, write
 from tests.tools import iree_devices
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 ELF_MACHINES = {"aarch64": 183, "riscv64": 243}
 CHIPS = {
@@ -42,13 +42,12 @@ def scaled(root, device, chip=None):
 
 
 @pytest.mark.parametrize("chip", CHIPS)
-def test_a_four_line_target_compiles_for_its_chip_with_no_such_hardware(tmp_path, monkeypatch, chip):
-    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path / "cache"))
+def test_a_four_line_target_compiles_for_its_chip_with_no_such_hardware(tmp_path, cold_cache, chip):
     head = by_name(run(tmp_path / "out", scaled(tmp_path, CHIPS[chip], chip), mode="compile", models=["m/right/cpu"]))[
         "m/right"
     ].head
     assert (head.status, head.stage, head.metrics["dispatch-count"].samples) == ("passed", "compile", [1])
-    module = next(tmp_path.glob("cache/**/*.vmfb")).read_bytes()
+    module = next(cold_cache.glob("**/*.vmfb")).read_bytes()
     if CHIPS[chip] == "cpu":
         [machine] = struct.unpack_from("<H", module, module.index(b"\x7fELF") + 18)
         assert machine == ELF_MACHINES.get(chip, ELF_MACHINES["aarch64"])
@@ -107,6 +106,6 @@ def test_vulkan_with_no_loader_or_no_driver_says_what_to_install(tmp_path, monke
 def test_try_only_compiles_for_another_architecture(repo):
     scaled(repo.root, "cpu", "riscv64")
     repo.commit({})
-    done = abreast("try", "--model=m/right/cpu", "--format=json", "--check", cwd=repo.root, status=1)
+    done = invoke("try", "--model=m/right/cpu", "--format=json", "--check", cwd=repo.root, status=1)
     assert "Its code is for riscv64" in done.stderr
     assert {row["metric"] for row in json.loads(done.stdout)["rows"]} >= {"dispatch-count", "binary-size"}

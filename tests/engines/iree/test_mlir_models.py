@@ -171,6 +171,7 @@ def test_a_mistake_fails_its_own_stage_and_is_named(results, name, stage, messag
     assert message in head.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "evidence"),
     [
@@ -197,6 +198,7 @@ def test_a_failures_lines_repeat_it_from_its_kept_files_alone(results, root, tmp
     assert evidence in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_an_exported_mlir_model_keeps_its_cases_and_only_the_flags_that_hold_anywhere(results, root, tmp_path):
     export(root, "linked", tmp_path / "models/copy", ["whole", "part"], ["compile-flags=--iree-opt-level=O0"])
     written = tomllib.loads((tmp_path / "models/copy/model.toml").read_text())["cases"]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import DOUBLE, RIGHT, config, heads, model, run
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 
 def test_irees_worker_threads_are_timed_on_the_reserved_core(tmp_path):

@@ -4,9 +4,9 @@ import pytest
 
 from abreast.engines.iree.export import export
 from abreast.schema.errors import InputError
-from tests.support import IREE_AND_ORT, abreast, assert_matches, by_name, model, project, run, write
+from tests.support import IREE_AND_ORT, assert_matches, by_name, invoke, model, project, run, write
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 CODE = """
 import torch
@@ -48,7 +48,7 @@ def test_weights_stay_out_of_the_module_and_another_checkout_gets_the_same_bytes
 
 def test_an_exported_model_runs_with_no_pytorch(root, tmp_path):
     folder = tmp_path / "models" / "exported"
-    abreast("export", "step", "--out", folder, cwd=root)
+    invoke("export", "step", "--out", folder, cwd=root)
     assert WEIGHT_BYTES < (folder / "weights-model.irpa").stat().st_size < 2 * WEIGHT_BYTES  # Tied, so stored once.
     assert "// Versions: torch 2." in (folder / "model.mlir").read_text()
     assert 'license = "MIT"' in (folder / "model.toml").read_text()
@@ -62,5 +62,5 @@ def test_an_exported_model_runs_with_no_pytorch(root, tmp_path):
 
 def test_a_failed_export_leaves_nothing(tmp_path):
     project(tmp_path, model("m", 'mlir = "absent.mlir"'))
-    assert "could not be exported" in abreast("export", "m", "--out=out/m", cwd=tmp_path, status=1).stderr
+    assert "could not be exported" in invoke("export", "m", "--out=out/m", cwd=tmp_path, status=1).stderr
     assert list((tmp_path / "out").iterdir()) == []

@@ -15,7 +15,7 @@ from tests.tools import ROOT
 
 EXAMPLE = ROOT / "examples" / "kernels"
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 MM = "return torch.addmm(args[0].new_empty(()), *args, beta=0)"
 # Each reading takes 1 ms, so a kernel is just as fast as aten unless it reads the clock itself.
@@ -48,7 +48,8 @@ def example(tmp_path_factory):
     for file in head.glob("kernels/*/*.py"):
         file.write_text(file.read_text() + TICKING_CLOCK)
     (relu,) = head.glob("kernels/relu/*.py")
-    relu.write_text(relu.read_text().replace("    rows = ", "    time.perf_counter()\n    rows = "))
+    dawdle = "    for _ in range(9): time.perf_counter()\n"
+    relu.write_text(relu.read_text().replace("    rows = ", f"{dawdle}    rows = "))
     return run(home, head, target="kernels", settings=["budget=0.01"])
 
 
@@ -155,7 +156,6 @@ def test_a_kernel_that_no_model_calls_gets_the_shipped_inputs_or_is_untested(fau
     assert (kernels["digamma"].status, kernels["Conv3d"].status) == ("untested", "untested")
 
 
-@pytest.mark.slow
 def test_a_submodule_is_checked_if_it_runs_only_in_training_or_its_last_bits_vary(tmp_path):
     code = """
         class Extra(nn.Identity):
@@ -185,7 +185,6 @@ def test_a_submodule_is_checked_if_it_runs_only_in_training_or_its_last_bits_var
     assert found == {"Extra": wrong, "Jitter": wrong, "Steady": ("passed", "")}
 
 
-@pytest.mark.slow
 def test_the_gate_compares_heads_kernels_with_bases(tmp_path):
     shared = config("torch", 'kernels = "kernels"') | net("net", "x @ self.weight") | kernel("exp", "return args[0]")
     shared["models/net/model.toml"] += "measure = false"

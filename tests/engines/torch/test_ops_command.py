@@ -6,17 +6,18 @@ import pytest
 
 from abreast.engines.torch import listed_ops
 from abreast.schema.settings.model import Ops
-from tests.support import abreast, write
+from tests.support import invoke, write
 from tests.tools import ROOT
 
 EXAMPLE = ROOT / "examples" / "kernels"
 OPS = Ops(forward=["aten.mm.default", "aten.relu.default"], backward=["aten.mm.default"])
 
 
+@pytest.mark.slow
 @pytest.mark.engines
 def test_operators_are_written_into_the_models_file_and_checked_against_it(tmp_path):
     root = shutil.copytree(EXAMPLE, tmp_path / "example")
-    printed = abreast("ops", "Mlp", "--write", cwd=root).stdout
+    printed = invoke("ops", "Mlp", "--write", cwd=root).stdout
     written = json.loads((root / "models/Mlp/Mlp.json").read_text())
     assert written["ops"] == {
         "forward": ["aten.mm.default", "aten.relu.default", "aten.t.default"],
@@ -27,7 +28,7 @@ def test_operators_are_written_into_the_models_file_and_checked_against_it(tmp_p
 
     code = root / "models/Mlp/Mlp.py"
     code.write_text(code.read_text().replace("relu", "tanh"))
-    assert abreast("ops", "Mlp", "--check", cwd=root / "models", status=1).stdout.splitlines() == [
+    assert invoke("ops", "Mlp", "--check", cwd=root / "models", status=1).stdout.splitlines() == [
         "forward: aten.tanh.default runs, but is not listed",
         "forward: aten.relu.default is listed, but does not run",
         "backward: aten.tanh_backward.default runs, but is not listed",
@@ -53,4 +54,4 @@ def test_writing_keeps_the_rest_of_a_toml_file(tmp_path, old):
 )
 def test_a_wrong_model_is_the_users_error(tmp_path, model, message):
     write(tmp_path, {"abreast.toml": 'suites = ["abreast:smoke"]'})
-    assert message in abreast("ops", model, cwd=tmp_path, status=2).stderr
+    assert message in invoke("ops", model, cwd=tmp_path, status=2).stderr

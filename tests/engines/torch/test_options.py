@@ -9,7 +9,7 @@ from abreast.run.preparation import MissingDeviceError
 from abreast.sides import machine
 from tests.support import config, heads, passed, run, torch_factory
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 VARIANTS = """
     models = ["convnet", "lstm/*/variant=half", "lstm/*/variant=int8", "lstm/*/variant=last"]
@@ -170,7 +170,6 @@ def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_pa
         assert all(share.isdigit() for share in bound)
 
 
-@pytest.mark.slow
 def test_a_library_that_does_not_load_is_a_failure_and_not_a_warning(tmp_path):
     target = f'allocator = "jemalloc"\nmodels = ["lstm"]\nenv = {{ LD_LIBRARY_PATH = "{tmp_path}/head/my libs" }}'
     files = config("torch", target, suite="abreast:smoke") | {"my libs/libjemalloc.so.2": "not a library"}
@@ -194,7 +193,6 @@ def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):
     assert "inductor" in misspelt.message
 
 
-@pytest.mark.slow
 @pytest.mark.needs("g++")
 def test_inductor_compiles_cold_for_each_benchmark_and_is_then_timed(tmp_path):
     # Both variants have the same graph, so a shared cache would give the second a hit.
