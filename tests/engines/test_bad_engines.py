@@ -84,6 +84,7 @@ FAULTS = {
     "several_inputs": ("zip(self.model.input_names", "zip(sorted(self.model.input_names)"),
     "each_dtype": ("Tensor.of(result)", 'Tensor.of(result, "f32")'),
     "inputs_are_not": ("\n\n    def outputs", "\n        self.inputs[0][...] = 0\n\n    def outputs"),
+    "fed_inputs": ("        self.inputs = [", '        self.inputs = getattr(self, "inputs", None) or ['),
     "a_changed_model": ("program.file.digest", '""'),
     "a_changed_option": ("benchmark.settings.level", "0"),
 }

@@ -23,6 +23,13 @@ def test_the_full_report_has_every_row_and_each_failures_commands_and_log():
         assert words in page.text
 
 
+def test_the_full_report_shows_the_shapes_of_the_inputs_with_any_names():
+    named = passed(facts={"inputs": "1x4xi64", "named inputs": "ids: 1x4xi64"})
+    file = results(benchmark("a", None, named), benchmark("b", None, passed(facts={"inputs": "2xf32"})), base=None)
+
+    assert [cells[1] for cells in full(file).table("Inputs")] == ["ids: 1x4xi64", "2xf32"]
+
+
 def test_the_geometric_mean_covers_only_the_benchmarks_that_both_sides_have():
     both = [timed("a", 1, 4, noise=0), timed("b", 1, 1, noise=0)]
 

@@ -38,10 +38,17 @@ def test_bf16_stays_bf16(tmp_path):
 
 @pytest.mark.parametrize("toml", ["", "batched = []", "batched = [4]"])
 def test_a_model_with_no_batch_dimension_is_told_what_to_do(tmp_path, toml):
-    with pytest.raises(InputError, match="List their positions in `batched`"):
+    with pytest.raises(InputError, match="List their names or positions in `batched`"):
         resized(tmp_path, f"batch-size = 2\n{toml}", inputs=[SCALAR])
 
 
 def test_arguments_are_refused_where_they_would_be_ignored(tmp_path):
     with pytest.raises(InputError, match="only a `torch` model or an `operator`"):
         fetch(benchmark(tmp_path, 'mlir = "m"\narguments = "([], {})"'))
+
+
+def test_batched_takes_names(tmp_path):
+    inputs = [Tensor.of([1], name="table"), Tensor.of(["a"], name="words")]
+    assert resized(tmp_path, 'batch-size = 2\nbatched = ["words"]', inputs=inputs) == {"inputs": [[1], ["a", "a"]]}
+    with pytest.raises(InputError, match=r'batched: there is no input "word"\. Did you mean "words"'):
+        resized(tmp_path, 'batch-size = 2\nbatched = ["word"]', inputs=inputs)

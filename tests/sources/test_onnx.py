@@ -71,8 +71,9 @@ def test_an_old_opset_with_a_dynamic_dimension_and_external_data_runs_on_iree(on
     assert "iree-base-compiler 3." in head.facts["imported by"]
 
 
-def test_a_dynamic_dimension_asks_for_inputs(on_iree):
-    assert "Give shapes for x in `inputs`" in on_iree["old/no-shape"].head.message
+def test_a_dynamic_dimension_is_one_with_no_inputs(on_iree):
+    assert_matches(on_iree["old/no-shape"])
+    assert on_iree["old/no-shape"].head.facts["inputs"] == "1x64xf32"
 
 
 def test_new_external_data_is_seen_and_costs_no_new_compile(on_iree, root, tmp_path):

@@ -120,7 +120,10 @@ def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path)
     ("toml", "message"),
     [
         ('mlir = "modle.mlir"', 'models/m/model.toml: mlir: there is no file "modle.mlir". Did you mean "model.mlir"?'),
-        ('mlir = "model.mlir"\ninputs = ["2x3xf33"]', 'models/m/model.toml: inputs: "2x3xf33" is neither a shape nor'),
+        (
+            'mlir = "model.mlir"\ninputs = ["2x3xf33"]',
+            'models/m/model.toml: inputs: "2x3xf33" has no known element type',
+        ),
         ('mlir = "https://example.com/m.mlir"', 'has no digest. Write { url = "https://…", sha256 = "…" }.'),
     ],
 )

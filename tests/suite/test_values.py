@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from abreast.engines.iree.reproduce import store
 from abreast.schema.errors import InputError
 from abreast.suite import values
+from abreast.suite.values import entries
 from abreast.worker.tensors import DTYPES, Tensor, seeded
 from tests.suite.host import sha256
-from tests.support import benchmark, saved
+from tests.support import IREE_AND_ORT, benchmark, saved
 
 FLOATS, INTEGERS = np.arange(6, dtype=np.float32).reshape(2, 3), np.array([7, 8], np.int64)
 
@@ -44,6 +45,14 @@ def test_a_range_leaves_out_its_upper_end(read):
         ("1xbf16=1.5", [1.5]),
         ("2xi1=1,0", [True, False]),
         ("0x3xf32", []),
+        ("2xsi8=-128,127", [-128, 127]),
+        ("3xi4=-8,7,-1", [-8, 7, -1]),
+        ("5xui2=3,0,1,2,3", [3, 0, 1, 2, 3]),
+        ("2xf8E5M2=-1.5,inf", [-1.5, np.inf]),
+        ("1xcf64=2", [2]),
+        ("str=well, well", "well, well"),
+        ("2xstr=a cat, a dog", ["a cat", "a dog"]),
+        ('2xstr="a, b", ""', ["a, b", ""]),
     ],
 )
 def test_constants_are_exact(read, written, wanted):
@@ -92,7 +101,18 @@ def test_a_stored_tensor_reads_back(read, tmp_path, dtype):
         ("x.npy", b"", "not a whole .npy"),
         ("x.npy", saved(np.savez, FLOATS)[:-9], "not a whole .npy"),
         ("x.npy", saved(np.save, np.array([{}])), "not a whole .npy"),
-        ("x.npy", saved(np.save, np.array(["a"])), "cannot pass a tensor of str"),
+        ("x.npy", saved(np.save, np.array(["2026-01-01"], "M8[D]")), "cannot pass a tensor of datetime64"),
+        ("x.npy", saved(np.save, np.zeros(2, "V1")), 'Write "2xf8E4M3FN=@x.npy"'),
+        ("1xf8E4M3FN=500", b"", "f8E4M3FN holds at most 448."),
+        ("1xf8E4M3FN=inf", b"", "f8E4M3FN holds at most 448."),
+        ("1xf8E8M0FNU=0", b"", "only positive numbers"),
+        ("1xsi4=8", b"", "i4 holds -8 to 7"),
+        ("1xf8e5m2", b"", 'Did you mean "f8E5M2"?'),
+        ("1xfloat32=@x.npy", b"", 'Did you mean "f32"?'),
+        ("3xstr=a,b", b"", "one text, or all 3"),
+        ('2xstr="a", b', b"", "double quotes"),
+        ("2xstr=@x.bin", b"ab", "cannot hold text"),
+        ([], b"", "an empty sequence needs its name"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -110,5 +130,101 @@ _WORDS = ["", "0", "2", "-1", "9" * 25, "1e999", "nan", "inf", "x", ".", "..", "
 )
 def test_any_entry_is_filled_or_refused(shape, dtype, words):
     with suppress(InputError), np.errstate(all="ignore"):
-        item = values.parse(f"{shape}{dtype}={''.join(words)}")
-        assert item.file or values._filled(item, [0]).signature == shape + dtype
+        item = entries.parse(f"{shape}{dtype}={''.join(words)}")
+        assert item.file or entries.filled(item, [0]).signature == shape + dtype
+
+
+def test_an_archives_automatic_names_are_no_names(read):
+    assert [tensor.name for tensor in read("all.npz", all_npz=saved(np.savez_compressed, FLOATS, a=FLOATS))] == [
+        "a",
+        "",
+    ]
+
+
+def test_text_comes_from_an_array_of_unicode_or_from_the_seed(read):
+    stored, made = read(["x.npy", "2x3xstr"], x_npy=saved(np.save, np.array(["Köln", "東京"])))
+    assert stored.array().tolist() == ["Köln", "東京"]
+    assert len(set(made.array().flat)) == 6
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("dtype", ["bf16", "f8E4M3FN", "f8E5M2", "f8E5M2FNUZ", "i4", "ui2"])
+def test_what_ml_dtypes_saves_is_read(read, dtype):
+    import ml_dtypes
+
+    array = np.array([[1, 0, 3], [2, 2, 1]]).astype(getattr(ml_dtypes, DTYPES[dtype])).T
+    files = {"x_npy": saved(np.save, array), "x_npz": saved(np.savez, array)}
+    written = [f"3x2x{dtype}=@x.npy", f"3x2x{dtype}=@x.npz"]
+    if dtype in ("bf16", "f8E5M2"):
+        written += ["x.npy", "x.npz"]
+    assert set(read(written, **files)) == {Tensor.of([[1, 2], [0, 2], [3, 1]], dtype)}
+
+
+def test_a_named_input_has_the_same_values_wherever_it_stands(read):
+    a, b = read('{ a = "8xf32", b = "8xf32" }')
+    assert read('{ b = "8xf32", a = "8xf32" }') == [b, a]
+    assert (a.name, b.name) == ("a", "b")
+    assert a.data != b.data
+
+
+def test_names_may_have_dots_and_sequences_count_their_items(read):
+    found = read('{ past.0.key = "f32=1", url = "str=http://a", frames = ["f32=2", "f32=3"] }')
+    assert [(tensor.name, tensor.item) for tensor in found] == [
+        ("past.0.key", None),
+        ("url", None),
+        ("frames.0", 0),
+        ("frames.1", 1),
+    ]
+
+
+def test_a_name_picks_its_array_from_an_archive(read):
+    content = saved(np.savez, mask=FLOATS, ids=INTEGERS)
+    assert read('{ ids = "all.npz" }', all_npz=content) == [Tensor.of(INTEGERS, name="ids")]
+    with pytest.raises(InputError, match=r'none is called "masks"\. Did you mean "mask"'):
+        read('{ masks = "all.npz" }', all_npz=content)
+
+
+def test_other_inputs_differ_only_where_they_are_seeded(tmp_path):
+    toml = 'mlir = "m"\ninputs = ["8xf32", "8xi32=0..99", ["8xf32"], "2xf32=1", "x.npy"]'
+    one = benchmark(tmp_path, toml, x_npy=saved(np.save, FLOATS))
+    attempts = [values.tensors("inputs", one), values.other_inputs(one, 0), values.other_inputs(one, 1)]
+    assert [len(set(same_input)) for same_input in zip(*attempts, strict=True)] == [3, 3, 3, 1, 1]
+
+
+DOWNLOAD = f'{{ url = "https://example.com/x.bin", sha256 = "{"0" * 64}", shape = "2xf8E5M2" }}'
+
+
+@pytest.mark.parametrize(
+    ("weaker", "stronger", "names"),
+    [
+        ('{ a = "f32", b = "f32" }', '{ b = "i8", c = "i8" }', {"a": "f32", "b": "i8", "c": "i8"}),
+        ('{ a = "f32", b = "f32" }', "{ b = false }", {"a": "f32"}),
+        (f"{{ a = {DOWNLOAD} }}", '{ a = "i8" }', {"a": "i8"}),
+        (DOWNLOAD, '{ a = "i8" }', {"a": "i8"}),
+        ('["f32"]', '{ a = "i8" }', {"a": "i8"}),
+        ('{ a = "f32" }', '["i8"]', {"": "i8"}),
+    ],
+)
+def test_a_stronger_table_changes_only_the_inputs_that_it_names(tmp_path, weaker, stronger, names):
+    config = f"{IREE_AND_ORT}[models.m]\ninputs = {stronger}"
+    found = values.tensors("inputs", benchmark(tmp_path, f'mlir = "m"\ninputs = {weaker}', config))
+    assert {tensor.name: tensor.dtype for tensor in found} == names
+
+
+def test_a_download_replaces_a_table(tmp_path):
+    one = benchmark(tmp_path, f'mlir = "m"\ninputs = {{ a = "f32" }}\non.target.cpu.inputs = {DOWNLOAD}')
+    assert one.options.inputs.url == "https://example.com/x.bin"
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ('{ url = "https://example.com/x.npy" }', 'lacks the key "sha256"'),
+        ('{ x = { url = "https://example.com/x.npy" } }', 'lacks the key "sha256"'),
+        ("{ x = 4 }", "inputs.x cannot be 4. It must be a string"),
+        ('{ a.b = "f32", "a.b" = "f32" }', 'has "a.b" twice'),
+    ],
+)
+def test_a_wrong_table_is_explained(read, written, message):
+    with pytest.raises(InputError, match=message):
+        read(written)

@@ -35,6 +35,7 @@ class Benchmark(Generic[Settings_co]):
     variant: Variant
     options: Options  # Those that hold for every engine.
     settings: Settings_co  # The engine's own.
+    shared_dims: frozenset[str] = frozenset()  # Those of `dims` that were set for many models at once.
 
     @property
     def id(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from abreast.api.steps import Needs
 from abreast.worker import Artifact
+from abreast.worker.declared import Declared
 from abreast.worker.recipe import Recipe
 
 
@@ -16,6 +17,8 @@ class Program:
     """The folder that the engine's compile step wrote, once there is one."""
     output_names: tuple[str, ...] | None = None
     """The model's own names for its outputs, in their order. They replace whatever names an engine gives."""
+    declared_inputs: tuple[Declared, ...] | None = None
+    """What the model's file says that it takes, where the source has read that."""
     has_state: bool = False
     """Whether a second call may rightly give other outputs than the first, as far as the model's files tell."""
 

@@ -20,6 +20,7 @@ class Source(ABC):
     extra: ClassVar[str | None] = None
     """The extra of abreast's that installs what it needs."""
     takes_arguments: ClassVar[bool] = False
+    takes_dims: ClassVar[bool] = False
     has_reference: ClassVar[bool] = False
 
     def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:

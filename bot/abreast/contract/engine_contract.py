@@ -10,11 +10,13 @@ from abreast.api import registry
 from abreast.contract import imports
 from abreast.contract.models import SAMPLES, Sample, Samples, TensorSamples
 from abreast.contract.workbench import Workbench
+from abreast.contract.worker import AfterFeeding
 from abreast.schema import plugins
 from abreast.schema.results import Outcome
 from abreast.schema.settings.config import Target
 from abreast.schema.settings.model import Model
 from abreast.sources import SOURCES
+from abreast.worker import Tensor
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,14 @@ class EngineContract:
         head = first.bench.checkout("alone", {"right": first.models["right"]})
         checked, timed = first.bench.first_and_later_outputs(head)
         assert timed == checked, "A later call gave other outputs. If a call changes its inputs, define `restorer`."
+
+    def test_fed_inputs_are_used_by_the_next_call(self, first: FirstRun) -> None:
+        first.with_outputs("right")
+        head = first.bench.checkout("alone", {"right": first.models["right"]})
+        other = (Tensor.of([[7, 8, 9], [10, 11, 12]], "f32"),)
+        _, [doubled] = first.bench.first_and_later_outputs(head, lambda loader: AfterFeeding(loader, other))
+        is_right = doubled.array().tolist() == [[14, 16, 18], [20, 22, 24]]
+        assert is_right, "A call after `feed` did not use the new inputs. Have `feed` replace them on the device."
 
     def test_cached_equals_uncached(self, first: FirstRun) -> None:
         again = first.bench.run(first.bench.checkout("first", first.models), mode="validate")

@@ -1,7 +1,7 @@
 """Real runs of one engine, which leave the user's cache alone."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from abreast.schema.results import Outcome
 from abreast.schema.settings.config import CONFIG_NAME
 from abreast.sides.checkout import Checkout
 from abreast.sides.side import Side
-from abreast.worker import Tensor, tensors
+from abreast.worker import Loader, Tensor, tensors
 
 _TARGET = "contract"
 _CONFIG = """
@@ -59,8 +59,10 @@ class Workbench:
             outcomes[result.model] = result.head
         return outcomes
 
-    def first_and_later_outputs(self, head: Checkout) -> tuple[list[Tensor], list[Tensor]]:
-        """Of the checkout's one model: those of the call that is checked, and those of one that is timed."""
+    def first_and_later_outputs(
+        self, head: Checkout, later_state: Callable[[Loader], Loader] = worker.AfterTiming
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Of the checkout's one model: those of the call that is checked, and those of a call in a later state."""
         selection = choose(RunRequest(_TARGET, head, self.folder / "results.json"))
         [benchmark] = selection.head
         workers = [*benchmark.engine.workers, worker.__name__]
@@ -73,7 +75,7 @@ class Workbench:
             trial = driver.advance(driver.begin(benchmark, side), "run")
             assert trial.outputs and trial.outputs.values, f"The model did not run: {trial.end}"
             loadable = trial.outputs.loadable
-            step = replace(loadable.step, work=worker.AfterTiming(loadable.step.work))
+            step = replace(loadable.step, work=later_state(loadable.step.work))
             stages.call_once(replace(loadable, step=step), later, {})
             return tensors.load(trial.outputs.values.path), tensors.load(later)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abreast.worker import Context, Loader, Session
+from abreast.worker import Context, Loader, Session, Tensor
 
 _CALLS = 3
 
@@ -20,6 +20,20 @@ class AfterTiming(Loader):
             restore()
             session.call()
         restore()
+        return session
+
+
+@dataclass(frozen=True)
+class AfterFeeding(Loader):
+    """An engine's session that has been called, and then given other inputs."""
+
+    loader: Loader
+    inputs: tuple[Tensor, ...]
+
+    def load(self, context: Context) -> Session:
+        session = self.loader.load(context)
+        session.call()
+        session.feed(self.inputs)
         return session
 
 

@@ -81,6 +81,12 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
             sorted(rows.of("outputs", "passed"), key=lambda row: (row.outputs == "match", row.outputs or "")),
             lambda row: [layout.name(row), _with_message((row.outputs or "").replace("-", " "), row.message)],
         ),
+        *layout.table(
+            "Inputs",
+            ["Benchmark Name", "Shapes"],
+            _by_name([row for row in outputs if row.facts.get("inputs")]),
+            lambda row: [layout.name(row), row.facts.get("named inputs", row.facts["inputs"])],
+        ),
     ]
 
 

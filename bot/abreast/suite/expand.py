@@ -89,6 +89,9 @@ def _of_model(
     for case in itertools.chain.from_iterable(layer.cases for layer in (*own, *added)):
         if case not in cases:
             raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
+    by_its_name = []
+    if found.name in config.models:
+        by_its_name = layers.applying(config.models[found.name], name, target)
     named_variants: list[str | None] = [*target.variants] or [None]
     for case, named in itertools.product(cases, named_variants):
         of_target = layers.of_target(target, named)
@@ -97,6 +100,9 @@ def _of_model(
         source = SOURCES[_source(table, origin)]
         if set(engine.accepts).isdisjoint(source.formats):
             continue
+        own_dims = {dim for layer in layers.of_case([*own, *by_its_name], case) for dim in layer.get("dims", {})}
+        if own_dims and not source.takes_dims:
+            raise InputError(f"{origin}: dims: only an ONNX or MLIR model has dynamic dimensions. Use `inputs`.")
         common, of_engine = _split(table, engine, of_target, f"{CONFIG_NAME}: [targets.{name}]", origin)
         options = parse(Options, {key: value for key, value in common.items() if key not in _AXES}, origin)
         if not engine.measures_itself:  # A driver names its own metrics.
@@ -121,6 +127,7 @@ def _of_model(
                 settings=parse(
                     engine.Options, {key: point.get(key, value) for key, value in of_engine.items()}, origin
                 ),
+                shared_dims=frozenset(options.dims.keys() - own_dims),
             )
             yield replace(benchmark, settings=engine.configure(benchmark))
 

@@ -11,9 +11,11 @@ from abreast.schema.errors import InputError
 from abreast.schema.names import is_text
 from abreast.schema.records import Record, parse
 from abreast.schema.settings.config import Target
-from abreast.schema.settings.model import Layer, Model, Options, Tuning
+from abreast.schema.settings.model import Layer, Model, Options, Tuning, is_table_of_values
 
 Table = dict[str, Any]
+
+_VALUES = ("inputs", "expected")
 
 
 def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
@@ -22,11 +24,21 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
         for key, value in layer.items():
             if _holds_flags(key) and isinstance(value, list) and not nested:
                 merged[key] = [*merged.get(key, []), *value]
+            elif key in _VALUES and not nested:
+                merged[key] = _merge_values(merged.get(key), value)
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
                 merged[key] = merge([merged[key], value], nested=True)
             else:
                 merged[key] = value
     return merged
+
+
+def _merge_values(weaker: Any, stronger: Any) -> Any:
+    """Tables of values merge by name, and an entry is replaced whole. A download never mixes with such a table."""
+    are_tables = isinstance(weaker, dict) and isinstance(stronger, dict)
+    if are_tables and is_table_of_values(weaker) == is_table_of_values(stronger):
+        return weaker | stronger
+    return stronger
 
 
 def _holds_flags(key: str) -> bool:

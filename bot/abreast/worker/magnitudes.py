@@ -5,7 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-RTOL = {"f64": 1e-7, "c128": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
+RTOL = {
+    "f64": 1e-7,
+    "c128": 1e-7,
+    "f32": 1e-4,
+    "c64": 1e-4,
+    "f16": 1e-2,
+    "bf16": 5e-2,
+    # One step of an 8-bit float. In the last, a step doubles the value, and to allow that would pass anything.
+    "f8E4M3FN": 0.125,
+    "f8E4M3FNUZ": 0.125,
+    "f8E5M2": 0.25,
+    "f8E5M2FNUZ": 0.25,
+    "f8E8M0FNU": 0.0,
+}
+"""Every float type has an entry."""
 
 _SMALLEST_MASK = 5e3
 _GAP_BELOW_MASKS = 50

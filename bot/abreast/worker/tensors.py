@@ -4,6 +4,9 @@ Only what needs the values imports numpy. Planning does without it, and a side t
 """
 
 import json
+import math
+import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +22,20 @@ FILE = "values.tensors"
 TEXT = "str"
 """The dtype of text. Its bytes are a JSON list of the strings."""
 
+UNSIGNED_FLOAT = "f8E8M0FNU"
+"""It holds only powers of two."""
+
+_WORD_LENGTH = 5
+
 Role = Literal["output", "gradient", "input", "buffer"]
 """What a tensor is to the call that it was recorded from. An input or a buffer is as the call left it."""
 
 DTYPES = {
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E5M2": "float8_e5m2",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E8M0FNU": "float8_e8m0fnu",
     "f16": "float16",
     "bf16": "bfloat16",
     "f32": "float32",
@@ -30,16 +43,29 @@ DTYPES = {
     "c64": "complex64",
     "c128": "complex128",
     "i1": "bool",
+    "i2": "int2",
+    "i4": "int4",
     "i8": "int8",
     "i16": "int16",
     "i32": "int32",
     "i64": "int64",
+    "ui2": "uint2",
+    "ui4": "uint4",
     "ui8": "uint8",
     "ui16": "uint16",
     "ui32": "uint32",
     "ui64": "uint64",
 }
-"""Our name → the name in numpy and PyTorch."""
+"""Our name → the name in PyTorch, and in numpy or ml_dtypes."""
+
+SPELLINGS = {
+    **{name: name for name in DTYPES},
+    **{f"si{bits}": f"i{bits}" for bits in (2, 4, 8, 16, 32, 64)},
+    **{f"*{bits}": f"ui{bits}" for bits in (8, 16, 32, 64)},
+    "cf64": "c64",
+    "cf128": "c128",
+}
+"""A name that IREE's tools take, or one of ours → ours."""
 
 
 def dtype_named(name: str) -> str:
@@ -58,8 +84,17 @@ def bounds(dtype: str) -> tuple[int, int]:
     return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
 
-def item_size(dtype: str) -> int:
-    return max(1, int(dtype.lstrip("bcfiu")) // 8)
+def is_integer(dtype: str) -> bool:
+    """A boolean is one too."""
+    return dtype.startswith(("i", "ui"))
+
+
+def byte_size(dtype: str, count: int) -> int:
+    """Of this many elements. A boolean takes a byte, and other narrow integers are packed."""
+    if dtype == "i1":
+        return count
+    bits = int(re.findall(r"\d+", dtype)[0])
+    return (count * bits + 7) // 8
 
 
 @dataclass(frozen=True)
@@ -69,32 +104,35 @@ class Tensor:
     data: bytes
     name: str = ""
     role: Role = "output"
+    item: int | None = None
+    """Its place in a sequence of tensors, if it is part of one."""
 
     @classmethod
     def of(cls, values: Any, dtype: str | None = None, name: str = "") -> "Tensor":
         """The values, converted to `dtype` if one is given."""
         import numpy as np
 
+        from abreast.worker import narrow
+
         array = np.asarray(values)
         if dtype == TEXT or (dtype is None and array.dtype.kind in "USOT"):
             texts = [_text(item) for item in np.asarray(values, object).flat]
             return cls(TEXT, array.shape, json.dumps(texts).encode(), name)
         dtype = dtype or dtype_named(array.dtype.name)
-        if dtype != "bf16":
-            return cls(dtype, array.shape, array.astype(DTYPES[dtype], copy=False).tobytes(), name)
-        wide = array.astype(np.float32).reshape(-1)
-        bits = wide.view(np.uint32)
-        nearest_even = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
-        return cls(dtype, array.shape, np.where(np.isnan(wide), 0x7FC0, nearest_even).astype(np.uint16).tobytes(), name)
+        if dtype in narrow.DTYPES:
+            return cls(dtype, array.shape, narrow.encode(array, dtype), name)
+        return cls(dtype, array.shape, array.astype(DTYPES[dtype], copy=False).tobytes(), name)
 
     def array(self) -> "NDArray[Any]":
-        """The values, read-only. numpy has no bf16, so that comes as float32."""
+        """The values, only to be read. A float that numpy lacks comes as float32, and such an integer as a byte."""
         import numpy as np
+
+        from abreast.worker import narrow
 
         if self.dtype == TEXT:  # An array of objects, since one of numpy's own strings drops a final NUL.
             return np.array(json.loads(self.data), object).reshape(self.shape)
-        if self.dtype == "bf16":
-            return (np.frombuffer(self.data, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(self.shape)
+        if self.dtype in narrow.DTYPES:
+            return narrow.decode(self.data, self.dtype, math.prod(self.shape)).reshape(self.shape)
         return np.frombuffer(self.data, DTYPES[self.dtype]).reshape(self.shape)
 
     @property
@@ -112,7 +150,9 @@ def _text(item: object) -> str:
 
 def save(tensors: Sequence[Tensor], path: Path) -> None:
     """One line of JSON, then each tensor's bytes."""
-    header = [[tensor.dtype, tensor.shape, len(tensor.data), tensor.name, tensor.role] for tensor in tensors]
+    header = [
+        [tensor.dtype, tensor.shape, len(tensor.data), tensor.name, tensor.role, tensor.item] for tensor in tensors
+    ]
     with path.open("wb") as file:
         file.write(json.dumps(header).encode() + b"\n")
         file.writelines(tensor.data for tensor in tensors)
@@ -124,10 +164,19 @@ def load(path: Path) -> list[Tensor]:
         return [Tensor(dtype, tuple(shape), file.read(size), *labels) for dtype, shape, size, *labels in header]
 
 
+def _without_data(path: Path) -> list[Tensor]:
+    with path.open("rb") as file:
+        return [Tensor(dtype, tuple(shape), b"", *labels) for dtype, shape, _, *labels in json.loads(file.readline())]
+
+
 def signatures(path: Path) -> list[str]:
     """The shapes in a file, which is not read further."""
-    with path.open("rb") as file:
-        return [Tensor(dtype, tuple(shape), b"").signature for dtype, shape, *_ in json.loads(file.readline())]
+    return [tensor.signature for tensor in _without_data(path)]
+
+
+def summary(path: Path) -> str:
+    """The shapes in a file with their names, for people."""
+    return ", ".join(f"{tensor.name}: {tensor.signature}".removeprefix(": ") for tensor in _without_data(path))
 
 
 def seeded(dtype: str, shape: Sequence[int], seed: Sequence[int], span: tuple[float, float] | None = None) -> Tensor:
@@ -135,10 +184,22 @@ def seeded(dtype: str, shape: Sequence[int], seed: Sequence[int], span: tuple[fl
     import numpy as np
 
     # Unlike Generator, RandomState promises the same stream in every version of numpy.
-    random = np.random.RandomState(list(seed))
-    if dtype.startswith(("i", "ui")):
+    random, size = np.random.RandomState(list(seed)), tuple(shape)
+    if dtype == TEXT:
+        letters = random.randint(ord("a"), ord("z") + 1, (*size, _WORD_LENGTH), dtype=np.uint8)
+        return Tensor.of(letters.view(f"S{_WORD_LENGTH}").reshape(size), TEXT)
+    if is_integer(dtype):
         low, high = span or (0, 2)
         wide = np.uint64 if dtype == "ui64" else np.int64
-        return Tensor.of(random.randint(int(low), int(high), tuple(shape), dtype=wide), dtype)
-    real = random.uniform(*span, tuple(shape)) if span else random.standard_normal(tuple(shape))
-    return Tensor.of(real + 1j * random.standard_normal(tuple(shape)) if dtype.startswith("c") else real, dtype)
+        return Tensor.of(random.randint(int(low), int(high), size, dtype=wide), dtype)
+    values: Any = random.uniform(*span, size) if span else random.standard_normal(size)
+    if dtype.startswith("c"):
+        values = values + 1j * random.standard_normal(size)
+    if dtype == UNSIGNED_FLOAT:
+        values = np.abs(values)
+    return Tensor.of(values, dtype)
+
+
+def seed_of(name: str) -> int:
+    """A part of a seed that follows from a name alone."""
+    return zlib.crc32(name.encode())

@@ -114,7 +114,7 @@ def root(tmp_path_factory):
         model("linked", LINKED, part_mlir=f"module @part {{{DOUBLE}}}", caller_mlir=CALLER),
         model("weighted", WEIGHTED, **weighted),
         model("flags", FLAGS, model_mlir=DOUBLE, spec_mlir="not a tuning spec"),
-        model("dynamic", 'mlir = "model.mlir"', model_mlir=DOUBLE.replace("4x", "?x")),
+        model("unranked", 'mlir = "model.mlir"', model_mlir=DOUBLE.replace("4x", "*x")),
         model("expected-to-fail", WRONG + 'xfail = { stage = "check", reason = "Known." }', model_mlir=DOUBLE),
         model("right", RIGHT, model_mlir=DOUBLE),
     )
@@ -156,7 +156,7 @@ def test_inputs_come_from_the_functions_signature(results):
     ("name", "stage", "message"),
     [
         ("weighted/misnamed", "import", 'names the scope "modle", but the program reads from "model"'),
-        ("dynamic", "import", "Argument 0 is tensor<?xf32>"),
+        ("unranked", "import", 'cannot seed "x", which is tensor<*xf32>'),
         ("flags/tuned", "compile", "spec.mlir"),
         ("flags/flag", "run", "flag 'device_alocator' not recognized"),
         ("flags/allocator", "run", "Correct `--device_allocator`"),

@@ -17,7 +17,7 @@ from abreast.build.builder import StepBuilder
 from abreast.cache import digests
 from abreast.engines.iree.engine import Iree
 from abreast.engines.iree.options import IreeOptions, IreeProgram
-from abreast.engines.iree.reproduce import store
+from abreast.engines.iree.reproduce import in_order, store
 from abreast.run import checks, driver
 from abreast.run.preparation import lone_side
 from abreast.run.trial import Trial
@@ -31,6 +31,7 @@ from abreast.suite.find import FoundModel, find_models
 from abreast.worker import tensors
 
 _TARGET = "export"
+_MLIR = ("mlir", "modules")
 _CARRIED = ("function", "tags", "rate", "tolerance", "timeout", "measure", "run-flags")
 
 
@@ -89,9 +90,12 @@ class _Folder:
         stem = "" if benchmark.case == "default" else f"{quote(benchmark.case, safe='')}-"
         table = self._program(imported.program, benchmark, stem)
         table["inputs"] = self._store(tensors.load(imported.inputs.path), f"{stem}input")
-        right = tensors.load(trial.right.path) if trial.right else []
+        right = []
         if trial.right:
+            right = in_order(tensors.load(trial.right.path), imported.program.output_names or ())
             table["expected"] = self._store(right, f"{stem}expected")
+            if benchmark.source.key in _MLIR and all(tensor.name for tensor in right):  # Its results keep their names.
+                table["expected"] = dict(zip([tensor.name for tensor in right], table["expected"], strict=True))
         self._cases[benchmark.case] = table | _options(benchmark, right)
 
     def _store(self, values: Sequence[tensors.Tensor], stem: str) -> list[str]:

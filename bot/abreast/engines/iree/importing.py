@@ -1,5 +1,7 @@
 """Any program → MLIR and parameter archives, through the side's own importers."""
 
+from dataclasses import replace
+
 from abreast.api import (
     Artifact,
     Builder,
@@ -25,6 +27,11 @@ _IMPORTERS = _ARCHIVES | Needs((Requirement("iree.compiler", "iree-base-compiler
 
 
 def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
+    imported = _imported(benchmark, program, inputs, builder)
+    return replace(imported, output_names=program.output_names, has_state=program.has_state)
+
+
+def _imported(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
     tuning_spec = None
     if benchmark.settings.tuning_spec:
         tuning_spec = builder.locate(benchmark.settings.tuning_spec, "tuning-spec")

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import PydanticKnownError
 
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_toml
@@ -39,10 +40,56 @@ Seconds = Annotated[float, Field(gt=0)]
 class Download(Settings):
     url: Annotated[str, Field(pattern=r"^https?://")]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
-    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z]+[0-9]+$")] | None = None  # Of a raw input or output.
+    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z*]+[0-9][A-Z0-9]*$")] | None = (
+        None  # Of a raw input or output.
+    )
 
 
 File = str | Download
+
+
+def is_table_of_values(given: object) -> bool:
+    """Whether it holds values by name, and is no download. An input may be called `url`."""
+    if not isinstance(given, dict) or "sha256" in given:
+        return False
+    return not str(given.get("url")).startswith(("http://", "https://"))
+
+
+def _with_dotted_names(given: object) -> object:
+    """TOML reads the bare key `past.0.key` as tables within tables."""
+    if not isinstance(given, dict) or not is_table_of_values(given):
+        raise PydanticKnownError("dict_type")
+    flat = {}
+    pending = list(reversed(given.items()))
+    while pending:
+        name, value = pending.pop()
+        if is_table_of_values(value) and value:
+            pending += [(f"{name}.{key}", inner) for key, inner in reversed(value.items())]
+        elif name in flat:
+            raise ValueError(f'it has "{name}" twice. Remove one.')
+        else:
+            flat[name] = value
+    return flat
+
+
+# A union reports the member that was meant only if the others refuse a value for its type.
+def _unless_a_table_of_values(given: object) -> object:
+    if is_table_of_values(given):
+        raise PydanticKnownError("string_type")
+    return given
+
+
+def _only_false(given: object) -> object:
+    if given is not False:
+        raise PydanticKnownError("string_type")
+    return given
+
+
+Entry = File | list[File]
+"""Of `inputs` or `expected`. A list is a sequence of tensors."""
+_Removal = Annotated[Literal[False], BeforeValidator(_only_false)]
+_Table = Annotated[dict[Text, Entry | _Removal], BeforeValidator(_with_dotted_names)]
+Values = list[Entry] | Annotated[File, BeforeValidator(_unless_a_table_of_values)] | _Table
 
 
 class Module(Settings):
@@ -77,6 +124,7 @@ class Tuning(Axes, WithEngineKeys):
     check: Check | None = None
     tolerance: Tolerance = Tolerance()
     measure: bool = True
+    dims: dict[Text, Annotated[int, Field(ge=0)]] = {}  # The sizes of dynamic dimensions, by name.
     # All of the checkout that the model's Python reads, besides its own folder. If unset, the whole checkout.
     depends: list[Annotated[str, AfterValidator(_inside_the_checkout)]] | None = None
 
@@ -93,14 +141,14 @@ class Options(Tuning):
     command: Annotated[list[str], Field(min_length=1)] | None = None
     results: Text | None = None  # The glob of what a command writes.
     arguments: str | None = None  # "([T([2, 3], f32)], {'dim': 0})"
-    batched: list[Annotated[int, Field(ge=0)]] | None = None  # The inputs whose first dimension is the batch.
+    batched: list[Annotated[int, Field(ge=0)] | Text] | None = None  # The inputs that start with the batch.
     ops: Ops | None = None
     # Keywords for the function that `torch` names, or for a Hugging Face config.
     args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
     function: str | None = None
     weights: dict[str, File] = {}
-    inputs: list[File] | File | None = None
-    expected: list[File] | File | None = None
+    inputs: Values | None = None
+    expected: Values | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     rate: Rate | None = None
     tags: list[str] = []

@@ -1,18 +1,28 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from abreast.api import Builder, MlirModule, MlirProgram, Needs, Program, Requirement, Source, Step
+from abreast.api import Builder, MlirModule, MlirProgram, Needs, Program, Requirement, Source, StageFailed, Step
 from abreast.api.benchmark import AnyBenchmark
 from abreast.api.steps import NUMPY
 from abreast.schema.settings.model import File, Module
-from abreast.sources.mlir.worker.tasks import ExampleInputs
-from abreast.worker import Task
+from abreast.sources import arranging
+from abreast.sources.mlir.worker.tasks import Arguments, ReadArguments, StoresToGlobals, mentions_a_store
+from abreast.worker import Task, Tensor
 
 _PARSER = Needs((NUMPY, Requirement("iree.compiler", "iree-base-compiler", "iree")))
+_ANY_PARSER = Needs(optional=("iree.compiler",))
+
+
+@dataclass(frozen=True)
+class _Mlir(MlirProgram):
+    problem: str = ""
+    """Why its arguments could not be read. That matters only if they are needed."""
 
 
 class MlirSource(Source):
     key = "mlir"
     formats = (MlirProgram,)
+    takes_dims = True
 
     def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
         yield from ((module.mlir, self.key) for module in self._modules(benchmark))
@@ -23,17 +33,28 @@ class MlirSource(Source):
             MlirModule(module.name, builder.locate(module.mlir, self.key), tuple(module.compile_flags))
             for module in self._modules(benchmark)
         )
-        weights = {}
-        if to_run:  # They may be very large.
-            weights = {scope: builder.locate(file, "weights") for scope, file in benchmark.options.weights.items()}
-        return MlirProgram(modules, weights)
+        if not to_run:  # The weights may be very large.
+            return MlirProgram(modules, {})
+        weights = {scope: builder.locate(file, "weights") for scope, file in benchmark.options.weights.items()}
+        arguments = Arguments()
+        if _needs_the_arguments(benchmark):
+            arguments = builder.perform(_read_arguments(benchmark, modules)).value
+        has_state = any(_stores_to_globals(module, builder) for module in modules)
+        return _Mlir(modules, weights, arguments.problem, declared_inputs=arguments.declared, has_state=has_state)
+
+    def arrange(self, benchmark: AnyBenchmark, program: Program, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        assert isinstance(program, _Mlir)
+        if program.declared_inputs is not None:
+            return arranging.arrange(benchmark, program.declared_inputs, inputs)
+        if isinstance(benchmark.options.inputs, dict):
+            raise StageFailed(program.problem)
+        return inputs
 
     def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
-        assert isinstance(program, MlirProgram)
-        function = benchmark.options.function or ""
-        files = {module.name: module.file for module in program.modules}
-        file = files.get(function.rpartition(".")[0], program.modules[-1].file)
-        return Step(ExampleInputs(file, function, benchmark.options.seed), _PARSER, cacheable=True)
+        assert isinstance(program, _Mlir)
+        if program.declared_inputs is None:
+            raise StageFailed(program.problem)
+        return arranging.example_inputs(benchmark, program.declared_inputs, _PARSER)
 
     def _modules(self, benchmark: AnyBenchmark) -> list[Module]:
         return [Module(name="module", mlir=benchmark.options.mlir or "")]
@@ -44,3 +65,25 @@ class ModulesSource(MlirSource):
 
     def _modules(self, benchmark: AnyBenchmark) -> list[Module]:
         return benchmark.options.modules or []
+
+
+def _needs_the_arguments(benchmark: AnyBenchmark) -> bool:
+    """A plain list of inputs spares parsing the model, which may be large, and needs no parser on the side."""
+    inputs = benchmark.options.inputs
+    if benchmark.options.dims:
+        return True
+    entries = inputs if isinstance(inputs, list) else [inputs]
+    return not all(isinstance(entry, str) and not entry.lower().endswith(".npz") for entry in entries)
+
+
+def _read_arguments(benchmark: AnyBenchmark, modules: Sequence[MlirModule]) -> Step[Task[Arguments]]:
+    function = benchmark.options.function or ""
+    files = {module.name: module.file for module in modules}
+    file = files.get(function.rpartition(".")[0], modules[-1].file)
+    return Step(ReadArguments(file, function), _PARSER, cacheable=True)
+
+
+def _stores_to_globals(module: MlirModule, builder: Builder) -> bool:
+    if not mentions_a_store(module.file.path):
+        return False
+    return builder.perform(Step(StoresToGlobals(module.file), _ANY_PARSER, cacheable=True)).value

@@ -1,11 +1,8 @@
 """What a target's options mean to IREE. This imports none of it, so the lines that repeat a failure use it too."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from abreast.worker.tensors import DTYPES
 
 _DRIVERS = {"rocm": "hip", "cuda": "cuda", "vulkan": "vulkan"}
 _SETS_THE_THREADS = ("--task_topology_group_count", "--task_topology_cpu_ids")
@@ -34,16 +31,6 @@ def device_options(device: str, threads: int, run_flags: Sequence[str], cores: S
         pinned = f"--task_topology_cpu_ids={','.join(map(str, cores))}"
         flags.insert(0, pinned if len(cores) == threads else f"--task_topology_group_count={threads}")
     return DeviceOptions(uris[-1], [value for name, value in given if name == "--device_allocator"], flags)
-
-
-def declared(signature: str, kind: str) -> list[str]:
-    """How the type of each "input" or "output" begins, in the signature that the compiler recorded."""
-    return re.findall(rf"%{kind}\d+: ([!\w.]+)", signature)
-
-
-def scalars(signature: str, kind: str) -> list[int]:
-    """The positions of those that are plain numbers."""
-    return [at for at, name in enumerate(declared(signature, kind)) if name in DTYPES or name == "index"]
 
 
 def module_file(position: int) -> str:

@@ -3,11 +3,12 @@
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from abreast.engines.iree.worker import values
+from abreast.engines.iree.worker import assertions, signature, values
 from abreast.engines.iree.worker.binding import rt
-from abreast.engines.iree.worker.options import DeviceOptions, declared, device_options, module_files, scalars
+from abreast.engines.iree.worker.options import DeviceOptions, device_options, module_files
 from abreast.engines.iree.worker.tasks import LoadModules
 from abreast.worker import Artifact, Context, Session, TaskError, Tensor, memory, tensors
 
@@ -33,15 +34,27 @@ def load(model: LoadModules, context: Context) -> Session:
     device = _open(model.device, options)
     context.facts["run with"] = " ".join(options.as_flags())
     instance = rt.VmInstance()
-    # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
-    modules = [rt.VmModule.copy_buffer(instance, file.read_bytes()) for file in module_files(model.modules.path)]
+    modules, has_assertions = [], False
+    for file in module_files(model.modules.path):
+        compiled = file.read_bytes()
+        has_assertions |= assertions.are_in(compiled)
+        # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
+        modules.append(rt.VmModule.copy_buffer(instance, compiled))
+        del compiled  # It would count towards the peak of memory.
     function = _entry(modules, model.function)
     context.facts["function"] = f"{function.module_name}.{function.name}"
     if _signature(function):
         context.facts["signature"] = _signature(function)
     parameters = rt.create_io_parameters_module(instance, *_providers(model.weights, model.device))
-    vm = rt.VmContext(instance, modules=[parameters, rt.create_hal_module(instance, device), *modules])
-    return _Invocation(model.device, device, vm, function, tensors.load(model.inputs.path))
+    built_in = [parameters, rt.create_hal_module(instance, device)]
+    inputs = tensors.load(model.inputs.path)
+    if not has_assertions:
+        return _Invocation(model.device, device, rt.VmContext(instance, modules=built_in + modules), function, inputs)
+    context.facts["assertions"] = "check.expect_*"
+    noted = assertions.Assertions(device)
+    vm = rt.VmContext(instance, modules=[*built_in, noted.module(), *modules])
+    noted.verify()  # Those of the initializers.
+    return _AssertingInvocation(noted, model.device, device, vm, function, inputs)
 
 
 def _open(kind: str, options: DeviceOptions) -> Any:
@@ -93,11 +106,15 @@ def _signature(function: Any) -> str:
 
 class _Invocation(Session):
     def __init__(self, kind: str, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
-        self._kind, self._device, self._context, self._function, self._given = kind, device, context, function, inputs
-        wanted = declared(_signature(function), "input")
+        self._kind, self._device, self._context, self._function = kind, device, context, function
+        wanted = signature.inputs(_signature(function))
         if wanted and len(wanted) != len(inputs):
             raise TaskError(f"{function.name} takes {len(wanted)} inputs, but got {len(inputs)}. Correct `inputs`.")
-        self._plain = scalars(_signature(function), "input")
+        self._plain = [at for at, value in enumerate(wanted) if value.is_number]
+        self.feed(inputs)
+
+    def feed(self, inputs: Sequence[Tensor]) -> None:
+        self._given = inputs
         self._upload()
 
     def _upload(self) -> None:
@@ -108,16 +125,42 @@ class _Invocation(Session):
         self._context.invoke(self._function, self._arguments, self._results)
 
     def outputs(self) -> list[Tensor]:
-        types = declared(_signature(self._function), "output")
-        return list(values.read_back(self._device, self._results, types))
+        return list(values.read_back(self._device, self._results, signature.outputs(_signature(self._function))))
+
+    def written(self) -> list[Tensor]:
+        found = []
+        for at, given in enumerate(self._given):
+            data = given.data
+            if at not in self._plain:
+                data = values.read(self._device, self._arguments.get_variant(at)).data
+            found.append(replace(given, data=data, role="input"))
+        return found
 
     def restorer(self) -> Callable[[], None] | None:
-        self.call()
-        states = enumerate(zip(values.read_back(self._device, self._arguments), self._given, strict=True))
-        changed = any(now.data != given.data for at, (now, given) in states if at not in self._plain)
-        return self._upload if changed else None
+        if not self._has_written():  # No call may have been made yet.
+            self.call()
+        return self._upload if self._has_written() else None
+
+    def _has_written(self) -> bool:
+        return any(now.data != given.data for now, given in zip(self.written(), self._given, strict=True))
 
     def usage(self) -> dict[str, tuple[float, str]]:
         allocator = self._device.allocator
         peak = allocator.statistics["device_bytes_peak"] if self._kind != "cpu" and allocator.has_statistics else 0
         return {"peak-device-memory": (peak, "B")} if peak else {}
+
+
+class _AssertingInvocation(_Invocation):
+    """A call whose outputs are asked for must have passed its assertions."""
+
+    def __init__(self, noted: assertions.Assertions, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._noted = noted
+
+    def call(self) -> None:
+        self._noted.clear()
+        super().call()
+
+    def outputs(self) -> list[Tensor]:
+        self._noted.verify()
+        return super().outputs()

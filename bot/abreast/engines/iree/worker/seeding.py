@@ -3,7 +3,6 @@
 import math
 import mmap
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from abreast.engines.iree.worker import weights
-from abreast.sources.mlir.worker.tasks import shape_and_dtype
+from abreast.sources.mlir.worker.type_names import shape_and_dtype
 from abreast.worker import Context, TaskError
-from abreast.worker.tensors import DTYPES, seeded
+from abreast.worker.tensors import DTYPES, is_integer, seed_of, seeded
 
 # Bytecode holds these attributes as text too.
 _PARAMETER = re.compile(rb'\.parameter\.named<\s*(?:"([^"]*)"\s*::\s*)?"([^"]*)"[^>]*>\s*:\s*(tensor<[^>]*>|[!\w.]+)')
@@ -49,18 +48,19 @@ def _parameters(file: Path) -> Iterator[tuple[str, str, str]]:
 
 def _seeded_weight(name: str, written: str, seed: int) -> Any:
     """Scaled so that deep layers neither overflow nor vanish. A weight's values follow from its name alone."""
-    shape, dtype = shape_and_dtype(written)
-    key, count = [seed, zlib.crc32(name.encode())], math.prod(shape)
-    if dtype in DTYPES:
+    sizes, dtype = shape_and_dtype(written)
+    shape = [size for size in sizes if isinstance(size, int)]
+    packed = re.fullmatch(r"u?i([24])|f(8)E\w+", dtype)
+    if len(shape) < len(sizes) or not (packed or dtype in DTYPES):
+        raise TaskError(f'abreast cannot seed the weight "{name}", which is {written}. Give a file in `weights`.')
+    key, count = [seed, seed_of(name)], math.prod(shape)
+    if packed is None:
         span: tuple[float, float] | None = (0.5, 1.0)  # A vector may be a variance, so it is positive.
-        if dtype[0] in "iu":
+        if is_integer(dtype):
             span = None
         elif len(shape) > 1:
             reach = math.sqrt(3 / max(count // max(shape[0], 1), 1))
             span = -reach, reach
         return np.frombuffer(seeded(dtype, shape, key, span).data, np.uint8)
-    packed = re.fullmatch(r"u?i([124])|f(8)E\w+", dtype)
-    if packed is None:
-        raise TaskError(f'abreast cannot seed the weight "{name}", which is {written}. Give a file in `weights`.')
     noise = np.frombuffer(np.random.RandomState(key).bytes(math.ceil(count * int(packed[1] or 8) / 8)), np.uint8)
     return noise & _SMALL_AND_FINITE if packed[2] else noise

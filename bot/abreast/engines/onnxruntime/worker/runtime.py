@@ -6,7 +6,7 @@ from typing import Any
 import onnxruntime as ort
 
 from abreast.engines.onnxruntime.worker.tasks import LoadModel
-from abreast.sources.onnx.worker.session import CPU, BoundSession
+from abreast.sources.onnx.worker.session import CPU, BoundSession, open_model
 from abreast.worker import Context, Session, TaskError, Tensor, tensors
 
 _PROVIDERS = {
@@ -64,7 +64,7 @@ def _session(model: str | bytes, device: str, threads: int, flags: Sequence[str]
         else:
             of_provider[name] = value
     try:
-        session = ort.InferenceSession(model, options, providers=[(provider, of_provider)], enable_fallback=False)
+        session = open_model(model, options, (provider, of_provider))
     except Exception as error:
         if "fallback to CPU EP has been explicitly disabled" not in str(error):
             raise

@@ -1,53 +1,103 @@
+import mmap
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from abreast.worker import Artifact, Context, Task, TaskError, tensors
+from abreast.sources.mlir.worker.type_names import shape_and_dtype
+from abreast.worker import Artifact, Context, Task, TaskError
+from abreast.worker.declared import Declared
+from abreast.worker.tensors import DTYPES
 
-_TENSOR = re.compile(r"(?:tensor<)?((?:\d+x)*)(complex<f\d+>|\w+)(?:>|,.*|)")
-_TORCH_TENSOR = re.compile(r"!torch\.v?tensor<\[([\d,]*)\],(complex<f\d+>|\w+)>")
-_OTHER_NAMES = {"complex<f32>": "c64", "complex<f64>": "c128", "index": "i64"}
 _FUNCTIONS = ("func.func", "util.func")
+_NAME_ATTRIBUTES = ("iree.abi.name", "ml_program.identifier", "jax.arg_info", "onnx.name")
+_BYTECODE = b"ML\xefR"
+_STORES = ("global.store", "global_store")  # Within the names of several dialects' operations, in bytecode too.
 
 
 @dataclass(frozen=True)
-class ExampleInputs(Task[None]):
+class Arguments:
+    declared: tuple[Declared, ...] | None = None
+    problem: str = ""
+    """Why they cannot be told."""
+
+
+@dataclass(frozen=True)
+class ReadArguments(Task[Arguments]):
     file: Artifact
     function: str  # With or without its module's name. If empty, the only one or "main".
-    seed: int
 
-    def run(self, context: Context) -> None:
-        inputs = []
-        for position, written in enumerate(self._argument_types()):
-            shape, dtype = shape_and_dtype(written)
-            if dtype not in tensors.DTYPES:
-                raise TaskError(
-                    f'Argument {position} is {written}, which has no one shape. Add `inputs = ["1x3xf32"]` for all.'
-                )
-            inputs.append(tensors.seeded(dtype, shape, [self.seed, position]))
-        tensors.save(inputs, context.out / tensors.FILE)
-
-    def _argument_types(self) -> list[str]:
-        from iree.compiler import ir
-
-        file = self.file.path
+    def run(self, context: Context) -> Arguments:
+        source = self.file.path.read_bytes()
         try:
-            parsed = ir.Module.parse(file.read_bytes(), ir.Context())
-        except ir.MLIRError as error:
-            raise TaskError(f"{file.name} is not valid MLIR: {str(error)[:500]}") from None
+            module = _parse(source, self.file.path.name)
+            function = self._entry(module)
+        except TaskError as error:
+            return Arguments(problem=str(error))
+        lines = [] if source.startswith(_BYTECODE) else source.split(b"\n")
+        arguments = function.regions[0].blocks[0].arguments
+        names = [_name(function, argument, lines) for argument in arguments]
+        if len(set(names)) < len(names):
+            names = [f"arg{position}" for position in range(len(names))]
+        return Arguments(tuple(_declared(name, str(one.type)) for name, one in zip(names, arguments, strict=True)))
+
+    def _entry(self, module: Any) -> Any:
         public = {}
-        for view in parsed.body:
+        for view in module.body:
             if _is_public_function(view.operation):
-                attributes = view.operation.attributes
-                public[attributes["sym_name"].value] = attributes["function_type"].value.inputs
+                public[view.operation.attributes["sym_name"].value] = view.operation
         name = self.function
         if name not in public:
             name = name.rpartition(".")[2]
         if not name:
             name = next(iter(public)) if len(public) == 1 else "main"
         if name not in public:
-            raise TaskError(f'{file.name} has no function "{name}". Set `function` to one of {", ".join(public)}.')
-        return [str(kind) for kind in public[name]]
+            raise TaskError(
+                f'{self.file.path.name} has no function "{name}". Set `function` to one of {", ".join(public)}.'
+            )
+        return public[name]
+
+
+@dataclass(frozen=True)
+class StoresToGlobals(Task[bool]):
+    """For a file that `mentions_a_store`: whether there is one outside its initializers. In doubt, there is."""
+
+    file: Artifact
+
+    def run(self, context: Context) -> bool:
+        try:
+            module = _parse(self.file.path.read_bytes(), self.file.path.name)
+        except (ImportError, TaskError):
+            return True
+        return _stores(module.operation)
+
+
+def mentions_a_store(file: Path) -> bool:
+    if not file.is_file() or not file.stat().st_size:
+        return False
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(word.encode()) >= 0 for word in _STORES)
+
+
+def _stores(operation: Any) -> bool:
+    if any(word in operation.name for word in _STORES):
+        return True
+    if operation.name == "util.initializer":
+        return False
+    for region in operation.regions:
+        for block in region.blocks:
+            if any(_stores(view.operation) for view in block.operations):
+                return True
+    return False
+
+
+def _parse(source: bytes, name: str) -> Any:
+    from iree.compiler import ir
+
+    try:
+        return ir.Module.parse(source, ir.Context())
+    except ir.MLIRError as error:
+        raise TaskError(f"{name} is not valid MLIR: {str(error)[:500]}") from None
 
 
 def _is_public_function(operation: Any) -> bool:
@@ -56,10 +106,24 @@ def _is_public_function(operation: Any) -> bool:
     return "sym_visibility" not in operation.attributes or operation.attributes["sym_visibility"].value == "public"
 
 
-def shape_and_dtype(written: str) -> tuple[list[int], str]:
-    """Of an MLIR type. The dtype is empty if it has no one shape."""
-    found = _TORCH_TENSOR.fullmatch(written) or _TENSOR.fullmatch(written)
-    if found is None:
-        return [], ""
-    shape = [int(size) for size in re.findall(r"\d+", found[1])]
-    return shape, _OTHER_NAMES.get(found[2], found[2]).removeprefix("s")
+def _name(function: Any, argument: Any, lines: list[bytes]) -> str:
+    """From an attribute, else from a named location, else as the text has it after `%`."""
+    position = argument.arg_number
+    if "arg_attrs" in function.attributes:
+        attributes = function.attributes["arg_attrs"][position]
+        for key in _NAME_ATTRIBUTES:
+            if key in attributes:
+                return str(attributes[key].value)
+    location = str(argument.location)
+    if named := re.fullmatch(r'loc\("([^"]+)"\)', location):
+        return named[1]
+    if place := re.fullmatch(r'loc\("-":(\d+):(\d+)\)', location):  # The parser drops the name, but tells its place.
+        line = b"".join(lines[int(place[1]) - 1 : int(place[1])])
+        if written := re.match(rb"%([\w$.-]+)", line[int(place[2]) - 1 :]):
+            return written[1].decode()
+    return f"arg{position}"
+
+
+def _declared(name: str, written: str) -> Declared:
+    shape, dtype = shape_and_dtype(written)
+    return Declared(name, written, dtype if dtype in DTYPES else "", shape)

@@ -1,0 +1,40 @@
+"""The signature that IREE's compiler records for a function. This imports none of IREE."""
+
+import re
+from dataclasses import dataclass
+
+from abreast.worker.tensors import SPELLINGS
+
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_VALUE = re.compile(r"%([^%]*?): ([!\w.]+)(?:<([^%>]*)>)?")
+_AUTOMATIC_NAME = re.compile(r"(?:in|out)put\d+")
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    """Empty unless the MLIR gives one."""
+    kind: str
+    """How its type begins, such as "tensor" or "f32"."""
+    is_signed: bool
+    """Whether it is a tensor of `si8` or the like."""
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in SPELLINGS or self.kind == "index"
+
+
+def inputs(signature: str) -> list[Value]:
+    return _values(signature, 0)
+
+
+def outputs(signature: str) -> list[Value]:
+    return _values(signature, 2)
+
+
+def _values(signature: str, part: int) -> list[Value]:
+    values = []
+    for name, kind, parameters in _VALUE.findall(_QUOTED.sub("", signature).partition(") -> (")[part]):
+        is_signed = re.search(r"(?:^|x)si\d", parameters) is not None
+        values.append(Value("" if _AUTOMATIC_NAME.fullmatch(name) else name, kind, is_signed))
+    return values
