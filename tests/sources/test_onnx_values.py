@@ -32,6 +32,7 @@ MATCHING = {
         "g (float8e5m2[2] x) => (float8e4m3fn[2] y) { wide = Cast<to = 1>(x) y = Cast<to = 17>(wide) }",
         'inputs = "2xf8E5M2=1.5,-2"\nexpected = "2xf8E4M3FN=1.5,-2"',
     ),
+    "unsigned": ("g (uint8[1] x) => (uint8[1] y) { y = Add(x, x) }", 'inputs = "1xui8=100"\nexpected = "1xui8=200"'),
     "int4": (
         "g (int4[3] x) => (float[3] y) <float scale = {2.0}> { y = DequantizeLinear(x, scale) }",
         'inputs = "3xsi4=-8,1,7"\nexpected = "3xf32=-16,2,14"',
@@ -89,8 +90,10 @@ def test_it_is_seeded_from_the_graph(on_ort, name):
     assert passed(on_ort[name].head).facts["inputs"] == SEEDED[name][2]
 
 
-def test_iree_gets_named_inputs_in_the_graphs_order(root):
-    assert_matches(by_name(run(root / "out", root, mode="validate", models=["table"]))["table"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["table", "unsigned"])
+def test_it_reaches_iree(root, name):
+    assert_matches(by_name(run(root / "out", root, mode="validate", models=[name]))[name])
 
 
 def test_outputs_of_every_kind_come_together_and_the_same_on_a_second_call():

@@ -1,5 +1,6 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from abreast.api import (
     Artifact,
@@ -15,11 +16,14 @@ from abreast.api import (
     Step,
     TorchProgram,
 )
-from abreast.engines.iree import compiling, importing, reproduce, targets
+from abreast.engines.iree import compiling, importing, reproduce, signless, targets
 from abreast.engines.iree.options import IreeBenchmark, IreeOptions, IreeProgram
 from abreast.engines.iree.worker.tasks import LoadModules, Probe
 from abreast.schema.settings.model import File
-from abreast.worker import Loader, Task
+from abreast.worker import Loader, Task, Tensor
+
+if TYPE_CHECKING:
+    from abreast.api import Agreement
 
 _RUNTIME = Needs(preload=("abreast.engines.iree.worker.runtime",))
 
@@ -65,6 +69,9 @@ class Iree(Engine[IreeOptions, IreeProgram]):
             flags=tuple(benchmark.options.run_flags),
         )
         return Step(loader, _RUNTIME, cacheable=True)
+
+    def compare(self, benchmark: IreeBenchmark, outputs: Sequence[Tensor], right: Sequence[Tensor]) -> "Agreement":
+        return super().compare(benchmark, signless.with_signs_of(right, outputs), right)
 
     def reproduce(self, benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
         return reproduce.lines(benchmark, failure, out)

@@ -60,12 +60,12 @@ def in_order(right: Sequence[tensors.Tensor], names: Sequence[str]) -> list[tens
     return list(right)
 
 
-def store(tensor: tensors.Tensor, folder: Path, stem: str, is_signed: bool = False) -> str:
+def store(tensor: tensors.Tensor, folder: Path, stem: str, integer_type: str = "") -> str:
     """Write a raw file, and give the entry that names it, for model.toml and IREE's tools alike."""
     (folder / f"{stem}.bin").write_bytes(tensor.data)
     spelling = _FOR_THE_TOOLS.get(tensor.dtype, tensor.dtype)
-    if is_signed and f"s{spelling}" in tensors.SPELLINGS:  # To the tools, an output of si8 is not one of i8.
-        spelling = f"s{spelling}"
+    if integer_type.lstrip("su") == spelling.lstrip("u"):  # The tools tell si8, ui8 and i8 apart.
+        spelling = integer_type
     return f"{replace(tensor, dtype=spelling).signature}=@{stem}.bin"
 
 
@@ -85,11 +85,11 @@ class _Kit:
 
     def entries(self, values: Sequence[tensors.Tensor], stem: str, declared: Sequence[signature.Value]) -> list[object]:
         numbers = [at for at, value in enumerate(declared) if value.is_number]
-        signed = [at for at, value in enumerate(declared) if value.is_signed]
+        integer_types = {at: value.integer_type for at, value in enumerate(declared)}
         found: list[object] = []
         for position, tensor in enumerate(values):
             if position in numbers and not tensor.shape and tensor.dtype != tensors.TEXT:
                 found.append(tensor.array().item() + 0)  # A bool becomes 0 or 1.
             else:
-                found.append(store(tensor, self._folder, f"{stem}-{position}", position in signed))
+                found.append(store(tensor, self._folder, f"{stem}-{position}", integer_types.get(position, "")))
         return found

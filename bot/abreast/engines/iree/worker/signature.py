@@ -7,6 +7,7 @@ from abreast.worker.tensors import SPELLINGS
 
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _VALUE = re.compile(r"%([^%]*?): ([!\w.]+)(?:<([^%>]*)>)?")
+_INTEGER_TYPE = re.compile(r"(?:^|x)([su]?i\d+)")
 _AUTOMATIC_NAME = re.compile(r"(?:in|out)put\d+")
 
 
@@ -16,8 +17,8 @@ class Value:
     """Empty unless the MLIR gives one."""
     kind: str
     """How its type begins, such as "tensor" or "f32"."""
-    is_signed: bool
-    """Whether it is a tensor of `si8` or the like."""
+    integer_type: str
+    """Of a tensor of integers, such as "si8". Else empty."""
 
     @property
     def is_number(self) -> bool:
@@ -35,6 +36,6 @@ def outputs(signature: str) -> list[Value]:
 def _values(signature: str, part: int) -> list[Value]:
     values = []
     for name, kind, parameters in _VALUE.findall(_QUOTED.sub("", signature).partition(") -> (")[part]):
-        is_signed = re.search(r"(?:^|x)si\d", parameters) is not None
-        values.append(Value("" if _AUTOMATIC_NAME.fullmatch(name) else name, kind, is_signed))
+        integer_type = "".join(_INTEGER_TYPE.findall(parameters)[:1])
+        values.append(Value("" if _AUTOMATIC_NAME.fullmatch(name) else name, kind, integer_type))
     return values
