@@ -12,6 +12,7 @@ _BENCHMARKS = {
     "verdicts.simulation": False,
     "overheads": False,
     "scaling": False,
+    "mutations": True,
     "report_size": False,
     "bisection": True,
     "change_points": True,

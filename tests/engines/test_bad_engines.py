@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.engines, pytest.mark.slow]
 
 # A right engine on ONNX's reference evaluator, with a line to replace for each fault.
 ENGINE = """
-from abreast.api import Agreement, Engine, EngineOptions, OnnxProgram, Requirement, Step
+from abreast.api import Engine, EngineOptions, OnnxProgram, Requirement, Step
 from toy.worker import Compile, Load
 
 class Options(EngineOptions):
@@ -83,15 +83,11 @@ FAULTS = {
     "its_keys": ("    level: int = 0", "    level: int = 0\n    seed: int = 0"),
     "several_inputs": ("zip(self.model.input_names", "zip(sorted(self.model.input_names)"),
     "each_dtype": ("Tensor.of(result)", 'Tensor.of(result, "f32")'),
-    "inputs_are_not": ("\n\n    def outputs", "\n        self.inputs[0][...] = 0\n\n    def outputs"),
     "fed_inputs": ("        self.inputs = [", '        self.inputs = getattr(self, "inputs", None) or ['),
     "a_changed_model": ("program.file.digest", '""'),
     "a_changed_option": ("benchmark.settings.level", "0"),
 }
-PASSES_ALL = (
-    "    def load(self, benchmark",
-    "    compare = lambda *_: Agreement(0, None)\n    def load(self, benchmark",
-)
+SPOILS_ITS_INPUT = ("\n\n    def outputs", "\n        self.inputs[0][...] = 0\n\n    def outputs")
 
 
 def failed_tests(folder, faults, *arguments):
@@ -133,6 +129,7 @@ def test_each_fault_fails_its_own_test_and_no_other(tmp_path):
     assert all(any(name.startswith(start) for name in failed) for start in FAULTS), log
 
 
-def test_an_engine_that_accepts_any_output_fails(tmp_path):
-    failed, log = failed_tests(tmp_path, [PASSES_ALL], "-k", "wrong_model or right_model")
-    assert failed == ["a_wrong_model_fails_at_check"], log
+def test_an_engine_that_does_not_put_its_inputs_back_fails(tmp_path):
+    failed, log = failed_tests(tmp_path, [SPOILS_ITS_INPUT], "-k", "is_timed or its_keys")
+    assert failed == ["a_right_model_passes_and_is_timed"], log
+    assert "on the last timed call" in log

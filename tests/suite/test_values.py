@@ -184,16 +184,6 @@ def test_a_name_picks_its_array_from_an_archive(read):
         read('{ masks = "all.npz" }', all_npz=content)
 
 
-def test_other_inputs_differ_only_where_they_are_seeded(tmp_path):
-    toml = 'mlir = "m"\ninputs = ["8xf32", "8xi32=0..99", ["8xf32"], "2xf32=1", "x.npy"]'
-    one = benchmark(tmp_path, toml, x_npy=saved(np.save, FLOATS))
-    attempts = [values.tensors("inputs", one), values.other_inputs(one, 0), values.other_inputs(one, 1)]
-    assert [len(set(same_input)) for same_input in zip(*attempts, strict=True)] == [3, 3, 3, 1, 1]
-
-
-DOWNLOAD = f'{{ url = "https://example.com/x.bin", sha256 = "{"0" * 64}", shape = "2xf8E5M2" }}'
-
-
 @pytest.mark.parametrize(
     ("weaker", "stronger", "names"),
     [

@@ -61,6 +61,8 @@ def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:
     return replace(
         request,
         models=request.models or leg.models,
+        accepted_changes=[*request.accepted_changes, *plan.accepted_changes],
+        may_accept_later=plan.origin is not None,
         share=1 / max(1, sum(other.mode != "validate" for other in plan.legs)),
         # What runs after a merge is stored, and history needs a figure even where nothing changed.
         time_identical=request.time_identical or bool(plan.origin and plan.origin.event in TRUSTED_EVENTS),

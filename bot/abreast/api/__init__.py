@@ -1,7 +1,7 @@
 """All that an engine imports from abreast, outside its worker code. docs/write-an-engine.md explains it."""
 
 from abreast.api.benchmark import AnyBenchmark, Benchmark
-from abreast.api.engine import Agreement, Engine, Failure, Figures
+from abreast.api.engine import Engine, Failure, Figures
 from abreast.api.errors import Skipped, StageFailed
 from abreast.api.programs import (
     CommandProgram,
@@ -18,13 +18,11 @@ from abreast.schema.errors import InputError
 from abreast.schema.plugins import EngineOptions
 from abreast.schema.records import Device, Stage
 from abreast.schema.results import Metric, Outcome
-from abreast.schema.settings.expectations import Tolerance
 from abreast.schema.settings.model import Download, File
 from abreast.worker import Artifact, Loader, Session, Task, Tensor
 from abreast.worker.requests import Called
 
 __all__ = [
-    "Agreement",
     "AnyBenchmark",
     "Artifact",
     "Benchmark",
@@ -58,6 +56,5 @@ __all__ = [
     "Step",
     "Task",
     "Tensor",
-    "Tolerance",
     "TorchProgram",
 ]

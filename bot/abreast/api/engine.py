@@ -11,9 +11,8 @@ from abreast.api.programs import Program
 from abreast.api.steps import Builder, Requirement, Step
 from abreast.schema.plugins import EngineOptions, Extra
 from abreast.schema.records import Stage
-from abreast.schema.settings.expectations import Tolerance
 from abreast.schema.settings.model import File
-from abreast.worker import Artifact, Loader, Task, Tensor
+from abreast.worker import Artifact, Loader, Task
 from abreast.worker.requests import Called
 
 if TYPE_CHECKING:
@@ -22,14 +21,6 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound=EngineOptions)
 Loadable = TypeVar("Loadable", bound=Program)
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """How near outputs are to the right ones. With a `problem`, they fail the check."""
-
-    largest_error: float
-    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +69,8 @@ class Engine(ABC, Generic[Settings, Loadable]):
     """About what a process holds once it has imported the engine."""
     measures_itself: ClassVar[bool] = False
     """Whether a call is a whole run that reports its own `figures`. It then gets no inputs, and no warm-up."""
+    signless_integers: ClassVar[bool] = False
+    """Whether its `i8` may stand for `ui8`, and so for each width. An output then has the sign of the right one."""
     runs_torchbench: ClassVar[bool] = False
     """Whether TorchBench's `RUN_TORCHBENCH` directive may choose its targets."""
 
@@ -126,27 +119,20 @@ class Engine(ABC, Generic[Settings, Loadable]):
         """Whether the benchmark runs just as the source's reference does, which can then prove nothing of it."""
         return False
 
-    def is_tuned_reference(self, benchmark: Benchmark[Settings]) -> bool:
-        """Whether it is the reference but for its threads or libraries. It is then checked against that and base."""
-        return False
+    def reference(self, benchmark: Benchmark[Settings], program: Program, inputs: Artifact) -> Step[Loader] | None:
+        """The step that loads the source's program as the reference, in place of the source's own.
 
-    def reference(self, benchmark: Benchmark[Settings], program: Loadable, inputs: Artifact) -> Step[Task[None]] | None:
-        """The step that saves the right outputs, in place of the source's."""
+        It gets the same calls in turn, so its state and what it writes are compared too.
+        """
         return None
 
     def gives_plain_outputs(self, benchmark: Benchmark[Settings]) -> bool:
         """Whether its outputs are those of one inference, which `expected` can hold."""
         return True
 
-    def tolerance(self, benchmark: Benchmark[Settings]) -> Tolerance:
-        """How far its outputs may be off. An option that lowers the precision may widen the default."""
-        return benchmark.options.tolerance
-
-    def compare(self, benchmark: Benchmark[Settings], outputs: Sequence[Tensor], right: Sequence[Tensor]) -> Agreement:
-        """Whether the outputs are within `tolerance` of the right ones."""
-        from abreast.api.agreement import agreement  # It needs numpy, which planning does without.
-
-        return agreement(outputs, right, self.tolerance(benchmark))
+    def precision(self, benchmark: Benchmark[Settings]) -> str:
+        """It is "fp16", "bf16" or "int8" if it computes an fp32 model with fewer bits. That widens the tolerances."""
+        return "fp32"
 
     def figures(self, benchmark: Benchmark[Settings], calls: Sequence[Called]) -> Figures:
         """With `measures_itself`: what a run reported. It has a call for each instance."""

@@ -19,6 +19,8 @@ class Program:
     """The model's own names for its outputs, in their order. They replace whatever names an engine gives."""
     declared_inputs: tuple[Declared, ...] | None = None
     """What the model's file says that it takes, where the source has read that."""
+    dropout: bool = True
+    """It is off only for a check of an engine that reported masks of its own."""
     has_state: bool = False
     """Whether a second call may rightly give other outputs than the first, as far as the model's files tell."""
 

@@ -50,3 +50,7 @@ class Source(ABC):
     def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
         """With `has_reference`: the step that saves the right outputs, in `tensors.FILE`."""
         raise NotImplementedError
+
+    def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:
+        """The program with the other side's seeded weights, matched by name. None if it has the same already."""
+        return None

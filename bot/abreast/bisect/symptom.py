@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from abreast.bisect.search import Gap, Untestable
+from abreast.compare.failures import difference_of
 from abreast.compare.judge import judge
 from abreast.compare.stats.paired import min_effect_of
 from abreast.report import numbers
@@ -70,7 +71,7 @@ def _failure_in(result: BenchmarkResult) -> Symptom | None:
         return None
     # Validation runs one commit alone, so it shows only a failure that needs neither base nor timing.
     checks_without_base = base.checked is not None and base.checked.against in ("expected", "reference")
-    if checks_without_base and head.stage != "measure":
+    if checks_without_base and head.stage != "measure" and not difference_of(head):
         return Symptom(result.id, OUTPUTS, "validate", head.stage)
     return Symptom(result.id, OUTPUTS, "measure", head.stage)
 

@@ -27,6 +27,13 @@ _PATH = click.Path(path_type=Path)
 @click.option("--plan", type=_PATH, metavar="FILE", help="The plan that this job is part of.")
 @running.settings
 @running.time_identical
+@click.option(
+    "--accept-change",
+    "accepted_changes",
+    multiple=True,
+    metavar="GLOB",
+    help="Benchmarks or targets whose outputs may differ from base's.",
+)
 @click.option("--out", type=_PATH, metavar="FILE", required=True, help="Where the results go.")
 def command(
     base: Path | None, head: Path, base_wheels: Path | None, head_wheels: Path | None, plan: Path | None, **rest: Any

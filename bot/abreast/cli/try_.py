@@ -24,7 +24,7 @@ from abreast.schema.files import read_text
     "--accept-change",
     multiple=True,
     metavar="GLOB",
-    help="Benchmarks or targets that head may lack, or that may have no base to be compared with.",
+    help="Benchmarks or targets whose outputs may differ from base's, that head may lack, or that may have no base.",
 )
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results files here.")
 @judging.options

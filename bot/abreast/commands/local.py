@@ -69,6 +69,7 @@ def _try(repository: Repository, config: Config, sides: dict[str, Checkout], opt
             mode=leg.mode,
             settings=options.settings,
             time_identical=options.time_identical,
+            accepted_changes=[*plan.accepted_changes, *options.accept_change],
         )
         for found in _run(request, plan, config, repository, warnings):
             results.append(found)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from abreast.compare.failures import fails_unexpectedly, is_shared
+from abreast.compare.failures import difference_of, fails_unexpectedly, is_shared, with_acceptance
 from abreast.compare.manifests import manifest_of, still_owed
 from abreast.compare.shards import job_key
-from abreast.schema.names import matches
+from abreast.schema.names import any_fits, matches
 from abreast.schema.plan import Plan
 from abreast.schema.records import Mode
 from abreast.schema.report import Shard
@@ -73,7 +73,7 @@ def _entries_of(file: Results, required: bool, plan: Plan) -> Iterator[Entry]:
 
     for result in results:
         yield Entry(
-            result,
+            _with_acceptance(result, plan.accepted_changes),
             file,
             required,
             timed=result.id in timed,
@@ -81,6 +81,13 @@ def _entries_of(file: Results, required: bool, plan: Plan) -> Iterator[Entry]:
             on_base=result.id in on_base or base_was_left_out,
             loosened=manifest.loosened.get(result.id, ()),
         )
+
+
+def _with_acceptance(result: BenchmarkResult, globs: Sequence[str]) -> BenchmarkResult:
+    if result.head is None or not difference_of(result.head):
+        return result
+    accepted = any_fits(globs, result.target) or is_selected(result, globs)
+    return result.model_copy(update={"head": with_acceptance(result.head, accepted)})
 
 
 def _with_the_runners_skip(result: BenchmarkResult) -> BenchmarkResult:

@@ -18,9 +18,29 @@ def fails_unexpectedly(outcome: Outcome | None) -> bool:
 
 def is_shared(base: Outcome | None, head: Outcome) -> bool:
     """Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing."""
-    if base is None or not fails_unexpectedly(base):
+    if base is None or not fails_unexpectedly(base) or difference_of(head):
         return False
     return base.stage == head.stage and fails_of_itself(base) and fails_of_itself(head)
+
+
+def difference_of(outcome: Outcome | None) -> str | None:
+    """How its outputs differ from base's, if that is all that is wrong with it."""
+    if outcome is None or outcome.checked is None or outcome.machine_fault:
+        return None
+    if outcome.status == "passed" or outcome.message == outcome.checked.differs:
+        return outcome.checked.differs
+    return None
+
+
+def with_acceptance(outcome: Outcome, accepted: bool) -> Outcome:
+    """An acceptance may come or go after the job has run. The one in force decides what a difference means."""
+    difference = difference_of(outcome)
+    if difference is None or outcome.xfail:
+        return outcome
+    if not accepted:
+        return outcome.model_copy(update={"status": "failed", "stage": "check", "message": difference})
+    stage = "measure" if "latency" in outcome.metrics else "check"
+    return outcome.model_copy(update={"status": "passed", "stage": stage, "message": None})
 
 
 def first_line(error: str) -> str:

@@ -7,7 +7,7 @@ from abreast.compare.failures import fails_as_expected, is_shared
 from abreast.compare.loosening import loosened
 from abreast.schema.records import Mode, Stage
 from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
-from abreast.schema.results import Metric, Outcome
+from abreast.schema.results import Checked, Metric, Outcome
 
 _STAGES: tuple[Stage, ...] = get_args(Stage)
 _LAST_STAGE: dict[Mode, Stage] = {"compile": "compile", "validate": "check", "measure": "measure"}
@@ -110,13 +110,13 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
 def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:
     if head.status == "skipped":
         return {"verdict": "skipped", "message": head.message}
-    outputs, message = "not-compared", head.message
-    if head.checked and head.checked.changed:
-        outputs, message = "changed", head.checked.changed
-    elif head.checked and head.checked.compared:
-        outputs = "match"
+    checked = head.checked or Checked(against="runs")
+    change = checked.changed or checked.differs
+    outputs = "match" if checked.compared else "not-compared"
+    if change:
+        outputs = "changed"
     if head.xfail is None:
-        return {"verdict": "passed", "outputs": outputs, "message": message}
+        return {"verdict": "passed", "outputs": outputs, "message": change or " ".join(checked.notes) or head.message}
     reached = min(_STAGES.index(head.stage or "measure"), _STAGES.index(_LAST_STAGE[mode]))
     expected = f"expected to fail at {head.xfail.stage} ({head.xfail.reason})"
     if _STAGES.index(head.xfail.stage) > reached:

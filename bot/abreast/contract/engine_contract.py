@@ -1,7 +1,7 @@
 """The contract, as a base class of tests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import pytest
@@ -10,13 +10,11 @@ from abreast.api import registry
 from abreast.contract import imports
 from abreast.contract.models import SAMPLES, Sample, Samples, TensorSamples
 from abreast.contract.workbench import Workbench
-from abreast.contract.worker import AfterFeeding
 from abreast.schema import plugins
 from abreast.schema.results import Outcome
 from abreast.schema.settings.config import Target
 from abreast.schema.settings.model import Model
 from abreast.sources import SOURCES
-from abreast.worker import Tensor
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,7 @@ class EngineContract:
         assert not unknown, f"`axes`, `paths` or `shared` names {', '.join(unknown)}. Use {', '.join(options.keys())}."
 
     def test_a_right_model_passes_and_is_timed(self, first: FirstRun) -> None:
+        """The last timed call is checked, so this fails if a call changes its inputs and there is no `restorer`."""
         outcome = _passed(first.outcomes["right"])
         timed = [
             metric for name, metric in outcome.metrics.items() if name != "compile-time" and metric.kind != "exact"
@@ -112,18 +111,13 @@ class EngineContract:
     def test_each_dtype_goes_in_and_comes_out(self, first: FirstRun) -> None:
         _compared(first.with_outputs("dtypes"), len(self.dtypes))
 
-    def test_inputs_are_not_changed_or_are_restored(self, first: FirstRun) -> None:
-        first.with_outputs("right")
-        head = first.bench.checkout("alone", {"right": first.models["right"]})
-        checked, timed = first.bench.first_and_later_outputs(head)
-        assert timed == checked, "A later call gave other outputs. If a call changes its inputs, define `restorer`."
-
     def test_fed_inputs_are_used_by_the_next_call(self, first: FirstRun) -> None:
         first.with_outputs("right")
-        head = first.bench.checkout("alone", {"right": first.models["right"]})
-        other = (Tensor.of([[7, 8, 9], [10, 11, 12]], "f32"),)
-        _, [doubled] = first.bench.first_and_later_outputs(head, lambda loader: AfterFeeding(loader, other))
-        is_right = doubled.array().tolist() == [[14, 16, 18], [20, 22, 24]]
+        right = first.models["right"]
+        keys = [line for line in right.keys if not line.startswith(("inputs", "expected"))]
+        seeded = replace(right, keys=(*keys, 'inputs = ["2x3xf32=1..100"]'))
+        [fed], [doubled] = first.bench.last_call(first.bench.checkout("seeded", {"right": seeded}))
+        is_right = (abs(doubled.array() - 2 * fed.array()) < 1e-3).all()
         assert is_right, "A call after `feed` did not use the new inputs. Have `feed` replace them on the device."
 
     def test_cached_equals_uncached(self, first: FirstRun) -> None:

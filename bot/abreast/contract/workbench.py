@@ -1,25 +1,23 @@
 """Real runs of one engine, which leave the user's cache alone."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 from abreast import cache
-from abreast.contract import worker
 from abreast.contract.models import Sample
-from abreast.run import driver, stages
+from abreast.run import driver
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
-from abreast.run.selection import choose
 from abreast.schema.records import Mode
 from abreast.schema.results import Outcome
 from abreast.schema.settings.config import CONFIG_NAME
 from abreast.sides.checkout import Checkout
 from abreast.sides.side import Side
-from abreast.worker import Loader, Tensor, tensors
+from abreast.worker import Tensor, tensors
 
 _TARGET = "contract"
 _CONFIG = """
@@ -59,25 +57,19 @@ class Workbench:
             outcomes[result.model] = result.head
         return outcomes
 
-    def first_and_later_outputs(
-        self, head: Checkout, later_state: Callable[[Loader], Loader] = worker.AfterTiming
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        """Of the checkout's one model: those of the call that is checked, and those of a call in a later state."""
+    def last_call(self, head: Checkout) -> tuple[list[Tensor], list[Tensor]]:
+        """Of the checkout's one model: the inputs and the outputs of the last call that is checked."""
         selection = choose(RunRequest(_TARGET, head, self.folder / "results.json"))
         [benchmark] = selection.head
-        workers = [*benchmark.engine.workers, worker.__name__]
-        later = self.folder / tensors.FILE
         with (
             self._own_cache(),
             cache.scratch() as home,
-            closing(Side("head", head, None, selection.config.python_path, home, workers)) as side,
+            closing(Side("head", head, None, selection.config.python_path, home, benchmark.engine.workers)) as side,
         ):
             trial = driver.advance(driver.begin(benchmark, side), "run")
-            assert trial.outputs and trial.outputs.values, f"The model did not run: {trial.end}"
-            loadable = trial.outputs.loadable
-            step = replace(loadable.step, work=later_state(loadable.step.work))
-            stages.call_once(replace(loadable, step=step), later, {})
-            return tensors.load(trial.outputs.values.path), tensors.load(later)
+            assert trial.outputs, f"The model did not run: {trial.end}"
+            call = trial.outputs.calls[-1]
+            return tensors.load(call.inputs.path), call.results()
 
     @contextmanager
     def _own_cache(self) -> Iterator[None]:

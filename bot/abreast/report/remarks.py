@@ -185,13 +185,15 @@ def _base(report: Report, rows: Rows, unproven: Sequence[Obligation]) -> Iterato
 
 def _outcomes(report: Report, rows: Rows) -> Iterator[str]:
     changed = [row for row in rows.of("outputs") if row.outputs == "changed"]
-    yield from _listed("Outputs changed, as did the model's files", changed)
+    yield from _listed("Outputs changed on purpose", changed)
     if not any(reason.cause == "removed" for reason in report.reasons):
         yield from _listed("Missing from head", rows.removed(), why=False)
     yield from _listed("Skipped", rows.of("outputs", "skipped"))
     yield from _listed("Failed as expected", rows.of("outputs", "xfailed"), why=False)
+    passed = rows.of("outputs", "passed")
+    yield from _listed("Passed, with a note", [row for row in passed if row.message and row.outputs != "changed"])
     if any(row.outputs == "match" for row in rows.of("outputs")):
-        ran = [row for row in rows.of("outputs", "passed") if row.outputs == "not-compared"]
+        ran = [row for row in passed if row.outputs == "not-compared" and not row.message]
         yield from _listed("Ran with no outputs compared", ran, why=False)
 
 

@@ -50,7 +50,7 @@ def advice(report: Report) -> list[Advice]:
     if regressions:
         steps.append(_directive("If a regression is intended, add", ACCEPT_REGRESSION, regressions, report))
     if changes:
-        steps.append(_directive("To accept what is gone or has no base, add", ACCEPT_CHANGE, changes, report))
+        steps.append(_directive("To accept what differs, is gone or has no base, add", ACCEPT_CHANGE, changes, report))
     if any(reason.cause == "maintainer" for reason in report.reasons):
         steps.append(Advice("A maintainer who agrees adds the label", ACCEPT_CHANGE, "after the last push"))
     return steps

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from abreast.api import StageFailed
 from abreast.run import driver
+from abreast.run.checks import changes, own, with_base
 from abreast.run.faults import SuspectedFault
 from abreast.run.trial import Trial
 from abreast.schema.results import Metric
@@ -29,17 +30,33 @@ class Comparison:
 
 
 def validated(comparison: Comparison) -> Comparison:
-    """Run and check both sides, on the same inputs if they have the same shapes. The caller holds the device."""
-    head, incomparable = comparison.head, None
+    """Run and check each side, and then head against base. The caller holds the device."""
     base = driver.advance(comparison.base, "check") if comparison.base else None
-    if base and base.ok and head.ok:
-        assert base.imported and base.imported.inputs and head.imported and head.imported.inputs
-        if base.imported.shapes != head.imported.shapes:
-            incomparable = f"The inputs changed from {base.imported.shapes} to {head.imported.shapes}."
-        elif base.imported.inputs.digest != head.imported.inputs.digest:
-            base = driver.call(replace(base, imported=replace(base.imported, inputs=head.imported.inputs)))
-    can_be_right = base is not None and base.ok and not incomparable
-    return Comparison(driver.advance(head, "check", base if can_be_right else None), base, incomparable)
+    return held_to_base(Comparison(driver.advance(comparison.head, "check"), base))
+
+
+def held_to_base(comparison: Comparison) -> Comparison:
+    """A difference that the model's definition does not explain goes into `checked.differs`, and ends nothing yet."""
+    head, base = comparison.head, comparison.base
+    if base is None or not head.ok:
+        return comparison
+    incomparable = with_base.other_inputs(head, base)
+    if not incomparable:
+        base = with_base.on_heads_inputs(head, base)
+    if own.is_held_to_base(head.benchmark):
+        head = driver.attempt(head, "check", lambda _builder: changes.against_base(head, base, incomparable))
+    return Comparison(head, base, incomparable if base.ok else None)
+
+
+def differs(comparison: Comparison) -> str | None:
+    head = comparison.head
+    return head.checked.differs if head.ok and head.checked else None
+
+
+def with_its_difference_refused(comparison: Comparison) -> Comparison:
+    if problem := differs(comparison):
+        return replace(comparison, head=replace(comparison.head, stage="check", end=StageFailed(problem)))
+    return comparison
 
 
 def with_one_compile_noted(comparison: Comparison) -> Comparison:

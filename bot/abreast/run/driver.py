@@ -10,7 +10,8 @@ from abreast.api import Skipped, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import StepBuilder
 from abreast.cache import places
-from abreast.run import checks, faults, stages
+from abreast.run import faults, stages
+from abreast.run.checks import own
 from abreast.run.trial import Trial, WrongOutputs
 from abreast.schema.errors import AbreastError, MachineError
 from abreast.schema.records import Stage
@@ -26,19 +27,19 @@ def begin(benchmark: AnyBenchmark, side: Side) -> Trial:
     return Trial(benchmark, side)
 
 
-def advance(trial: Trial, through: Stage, base: Trial | None = None, to_run: bool = True) -> Trial:
+def advance(trial: Trial, through: Stage, to_run: bool = True) -> Trial:
     """Take the stages that are still to come, up to `check` at most. For `run` and `check` the caller holds the device.
 
-    `base` has passed its check. A model that is not `to_run` gets only what its compile needs.
+    A model that is not `to_run` gets only what its compile needs.
     """
     first = STAGES.index(trial.stage) + 1 if trial.stage else 0
     for stage in STAGES[first : STAGES.index(through) + 1]:
         if trial.ok:
-            trial = _take(trial, stage, base, to_run)
+            trial = _take(trial, stage, to_run)
     return trial
 
 
-def _take(trial: Trial, stage: Stage, base: Trial | None, to_run: bool) -> Trial:
+def _take(trial: Trial, stage: Stage, to_run: bool) -> Trial:
     benchmark = trial.benchmark
 
     def fetch(builder: StepBuilder) -> Trial:
@@ -54,7 +55,7 @@ def _take(trial: Trial, stage: Stage, base: Trial | None, to_run: bool) -> Trial
         return with_metrics(replace(trial, executable=executable), executable.metrics)
 
     def check(builder: StepBuilder) -> Trial:
-        return replace(trial, checked=checks.check(trial, base, builder))
+        return replace(trial, checked=own.check(trial, builder))
 
     if stage in ("fetch", "import", "compile"):
         return attempt(trial, stage, {"fetch": fetch, "import": import_, "compile": compile_}[stage])
@@ -77,8 +78,8 @@ def call(trial: Trial) -> Trial:
     """The stage `run`, for the first time or again."""
 
     def run(builder: StepBuilder) -> Trial:
-        assert trial.executable is not None and trial.imported is not None and trial.imported.inputs is not None
-        outputs = stages.run(trial.benchmark, trial.executable.program, trial.imported.inputs, builder)
+        assert trial.executable is not None and trial.imported is not None
+        outputs = stages.run(trial.benchmark, trial.executable.program, trial.imported.script, builder)
         return with_metrics(replace(trial, outputs=outputs), outputs.metrics)
 
     return attempt(trial, "run", run)

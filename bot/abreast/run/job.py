@@ -15,6 +15,7 @@ from abreast.compare.failures import fails_unexpectedly
 from abreast.compare.stats.paired import REPORT_ALPHA
 from abreast.run import comparison as compare
 from abreast.run import driver, measuring, rows
+from abreast.run.checks import changes, definitions, own, with_base
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
 from abreast.run.measuring import Timing
@@ -23,6 +24,7 @@ from abreast.run.request import RunRequest
 from abreast.run.selection import Selection, choose
 from abreast.run.trial import Trial
 from abreast.schema.errors import AbreastError
+from abreast.schema.names import any_fits, matches
 from abreast.schema.results import KernelFinding, Results
 from abreast.sides import machine
 from abreast.sides.side import Side
@@ -98,6 +100,8 @@ class _TargetRun:
             return
         self._waiting.discard(comparison.id)
         comparison = compare.with_the_runner_cleared(comparison)
+        if not self._is_accepted(comparison):
+            comparison = compare.with_its_difference_refused(comparison)
         try:
             comparison = rows.with_failures_kept(comparison, self.request.out)
         except (OSError, ValueError, AbreastError, StageFailed) as error:
@@ -105,6 +109,17 @@ class _TargetRun:
         if comparison.head.outputs and comparison.head.outputs.figures:
             self.note(*comparison.head.outputs.figures.notes)
         self._journal.record(list(rows.results_of(comparison)))
+
+    def _is_accepted(self, comparison: Comparison) -> bool:
+        benchmark, globs = comparison.head.benchmark, self.request.accepted_changes
+        return any_fits(globs, benchmark.target) or matches(
+            globs, benchmark.id, benchmark.model, benchmark.options.tags
+        )
+
+    def _is_to_be_timed(self, comparison: Comparison) -> bool:
+        if comparison.id not in self._selection.timed or not comparison.head.ok:
+            return False
+        return not compare.differs(comparison) or self.request.may_accept_later or self._is_accepted(comparison)
 
     def add_kernel(self, finding: KernelFinding) -> None:
         self._journal.add_kernel(finding)
@@ -114,7 +129,7 @@ class _TargetRun:
 
     @cached_property
     def _base(self) -> Side | None:
-        """It is set up when a benchmark first needs it. Validating needs it only once head has failed."""
+        """It is set up when a benchmark first needs it. Validating may never need it."""
         return self._set_up_base() if self._set_up_base else None
 
     def _with_base(self, comparison: Comparison) -> Comparison:
@@ -140,7 +155,9 @@ class _TargetRun:
                 if self.request.mode != "compile":
                     with locks.reserve(0, locks.devices_of(benchmark)):
                         comparison = compare.validated(comparison)
-                if comparison.id in self._selection.timed and comparison.head.ok:
+                    if comparison.base is None and own.needs_base(comparison.head):
+                        comparison = self._held_to_base(comparison)
+                if self._is_to_be_timed(comparison):
                     may_skip = not self.request.time_identical and not _expects_of_its_timing(benchmark)
                     if may_skip and compare.is_identical(comparison):
                         comparison = compare.as_identical(comparison)
@@ -148,6 +165,21 @@ class _TargetRun:
                         self._waiting.add(comparison.id)
                 self.update(comparison)
                 show(done)
+
+    def _held_to_base(self, comparison: Comparison) -> Comparison:
+        """For a job that has not run base. Only as much of base runs as its outputs take."""
+        head = comparison.head
+        if self._selection.on_base(head.benchmark) is None or self._set_up_base is None:
+            return comparison
+        base = self._with_base(comparison).base
+        if base is None:
+            return replace(comparison, head=changes.without_base(head, "base could not run"))
+        with locks.reserve(0, locks.devices_of(head.benchmark)):
+            base = driver.advance(base, "fetch")
+            if not with_base.goes_by_references(head) or definitions.has_changed(head, base):
+                base = driver.advance(base, "check")
+            held = compare.held_to_base(Comparison(head, base))
+        return Comparison(held.head) if base.ok and base.stage == "fetch" else held
 
     def _sample_compiles(self) -> None:
         alpha = self._alpha * schedule.ALPHA_SHARES["compile-time"] / len(self._comparisons)
@@ -160,7 +192,7 @@ class _TargetRun:
         # A side has room for few kinds of fork server, so the benchmarks of a kind go one after another.
         kinds: dict[object, list[Comparison]] = defaultdict(list)
         waiting = [comparison for comparison in self.comparisons if comparison.id in self._waiting]
-        if self.request.mode == "validate":  # A kernel's failure may have brought base in. Only head is timed.
+        if self.request.mode == "validate":  # A check may have brought base in. Only head is timed.
             waiting = [Comparison(comparison.head) for comparison in waiting]
         for comparison in waiting:
             assert comparison.head.outputs is not None

@@ -2,7 +2,7 @@
 
 from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.loosening import Asked, loosened_options
-from abreast.run.checks import check_for
+from abreast.run.checks.own import check_for
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection
 from abreast.schema.results import Manifest

@@ -10,6 +10,7 @@ from pathlib import Path
 from abreast.build.builder import StepBuilder
 from abreast.compare.stats import paired
 from abreast.run import driver, stages
+from abreast.run.checks import last_call
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial
 from abreast.sides import machine
@@ -17,6 +18,7 @@ from abreast.sides.side import Side
 from abreast.timing import locks, schedule
 from abreast.timing.measurement import Measurement
 from abreast.timing.samplers import Contender, budget_of
+from abreast.worker.requests import Call
 
 _COMPILE_TIME = "compile-time"
 _BUDGETS_FOR_COMPILES = 6
@@ -49,7 +51,9 @@ class Timing:
 
 def _contender(trial: Trial) -> Contender:
     assert trial.outputs is not None
-    return Contender(trial.outputs.loadable, trial.outputs.peak_memory, trial.outputs.figures)
+    return Contender(
+        trial.outputs.loadable, trial.outputs.peak_memory, trial.outputs.figures, last_call.check_of(trial)
+    )
 
 
 def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> Trial:
@@ -59,6 +63,8 @@ def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> T
     def measure(builder: StepBuilder) -> Trial:
         samples = measurement.samples(contender)
         builder.facts |= samples.facts
+        if not trial.benchmark.engine.measures_itself:
+            builder.facts["last timed calls"] = "checked" if contender.last_call else "not checked"
         return replace(trial, metrics={**trial.metrics, **samples.metrics})
 
     return driver.attempt(trial, "measure", measure)
@@ -108,7 +114,7 @@ def _compiled_again(trial: Trial, samples: list[float]) -> Trial:
         else:  # Loading compiles, unless it finds its cache filled.
             assert trial.outputs is not None
             folder = Path(tempfile.mkdtemp(dir=trial.side.home))
-            called = stages.call_once(replace(trial.outputs.loadable, workspace=folder), None, {})
+            called = stages.call_model(replace(trial.outputs.loadable, workspace=folder), Call(), {})
             seconds = called.evidence.compile_seconds or 0
         shutil.rmtree(folder)
         samples.append(seconds)

@@ -19,4 +19,6 @@ class RunRequest:
     shard: str = "1/1"
     settings: Sequence[str] = ()  # As given to --set.
     time_identical: bool = False
+    accepted_changes: Sequence[str] = ()  # Globs of the benchmarks whose outputs may differ from base's.
+    may_accept_later: bool = False  # Any that differ are then timed, so that accepting them needs no second run.
     share: float | None = None  # Of the report's false-alarm rate. If unset, the shards share it equally.

@@ -12,7 +12,7 @@ from abreast.api import Failure, Figures, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.cache import places
 from abreast.compare.failures import fails_as_expected
-from abreast.run import faults
+from abreast.run import faults, stages
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial
 from abreast.schema.files import write_atomic
@@ -101,9 +101,10 @@ def _with_lines(trial: Trial, folder: Path, start: Path) -> Trial:
         return trial
     program = trial.executable.program if trial.executable else imported.program
     draft = Path(tempfile.mkdtemp(dir=trial.side.home))
-    lines = benchmark.engine.reproduce(
-        benchmark, Failure(trial.stage, program, imported.inputs, trial.right, trial.facts), draft
-    )
+    inputs, right = imported.inputs, None
+    if trial.right and trial.right.file:
+        inputs, right = trial.right.inputs, stages.stored(trial.right.results(), trial.side.home)
+    lines = benchmark.engine.reproduce(benchmark, Failure(trial.stage, program, inputs, right, trial.facts), draft)
     if not lines:
         return trial
     lines = [*(f"export {shlex.quote(f'{name}={value}')}" for name, value in benchmark.options.env.items()), *lines]

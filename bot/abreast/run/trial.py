@@ -1,7 +1,8 @@
 """One benchmark on one side, and the value that each stage has given so far. Only the driver makes new ones."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from abreast.api import Artifact, Figures, Needs, Program, Skipped, StageFailed, Step
 from abreast.api.benchmark import AnyBenchmark
@@ -10,13 +11,14 @@ from abreast.schema.records import Stage
 from abreast.schema.results import Checked, Metric, Outcome
 from abreast.schema.settings.expectations import Golden
 from abreast.sides.side import Side
-from abreast.worker import Task
+from abreast.worker import Task, Tensor, tensors
+from abreast.worker.recording import Recorded
 
 _MESSAGE_LENGTH = 2000
 
 
 @dataclass(frozen=True)
-class Model:
+class Fetched:
     """What the stage `fetch` gives."""
 
     program: Program  # In its source's own format.
@@ -25,6 +27,7 @@ class Model:
     definition: str  # The digest of all that says what it computes.
     inputs: Artifact | None
     expected: Artifact | None
+    others: Artifact | None = None  # The inputs from another seed.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class Imported:
     inputs: Artifact | None  # A model that is only compiled may have none.
     expected: Artifact | None
     shapes: str = ""
+    names: tuple[str, ...] = ()
+    others: Artifact | None = None  # Inputs of the same shapes and other values, if they are seeded.
+
+    @property
+    def script(self) -> tuple[Artifact, ...]:
+        """The inputs of each call that is checked."""
+        assert self.inputs is not None
+        return (self.inputs, self.inputs, *filter(None, [self.others]))
 
 
 @dataclass(frozen=True)
@@ -48,18 +59,52 @@ class Executable:
 
 
 @dataclass(frozen=True)
+class Call:
+    """What one call gave and wrote, or else the error that it raised."""
+
+    inputs: Artifact
+    file: Path | None = None
+    error: str | None = None
+    names: tuple[str, ...] | None = None  # Those of the outputs, in place of the engine's.
+    shows_writes: bool = True  # Whether the file would hold any input or buffer that the model changes.
+    is_signless: bool = False
+    is_expected: bool = False  # The user gave it, so a NaN in it is meant.
+
+    def tensors(self) -> list[Tensor]:
+        found = tensors.load(self.file) if self.file else []
+        if self.names is None or len(self.names) != sum(tensor.role == "output" for tensor in found):
+            return found
+        named = [replace(tensor, name=name) for tensor, name in zip(found, self.names, strict=False)]
+        return named + found[len(named) :]
+
+    def results(self) -> list[Tensor]:
+        return [tensor for tensor in self.tensors() if tensor.role in ("output", "gradient")]
+
+
+def calls_in(
+    folder: Path, recorded: Sequence[Recorded], inputs: Sequence[Artifact], names: tuple[str, ...] | None
+) -> tuple[Call, ...]:
+    return tuple(
+        Call(given, folder / call.file if call.file else None, call.error, names)
+        for call, given in zip(recorded, inputs, strict=True)
+    )
+
+
+@dataclass(frozen=True)
 class Outputs:
     """What the stage `run` gives."""
 
     loadable: Loadable
-    values: Artifact | None
+    calls: tuple[Call, ...]
     peak_memory: int
     metrics: dict[str, Metric]  # The time of a compile that loading did.
     figures: Figures | None = None  # If the engine measures itself.
+    put_back: Path | None = None  # The outputs of a call as timing makes it, if the second call was unlike the first.
+    own_masks: bool = False
 
 
 class WrongOutputs(StageFailed):
-    def __init__(self, message: str, checked: Checked, right: Artifact) -> None:
+    def __init__(self, message: str, checked: Checked, right: Call | None) -> None:
         super().__init__(message)
         self.checked, self.right = checked, right
 
@@ -70,12 +115,12 @@ class Trial:
     side: Side
     stage: Stage | None = None  # Where it ended, or the last that it passed.
     end: StageFailed | Skipped | None = None
-    model: Model | None = None
+    model: Fetched | None = None
     imported: Imported | None = None
     executable: Executable | None = None
     outputs: Outputs | None = None
     checked: Checked | None = None
-    right: Artifact | None = None  # The outputs that it failed to match.
+    right: Call | None = None  # The call that it failed to match.
     metrics: Mapping[tuple[str, str], Metric] = field(default_factory=dict)  # By name and metric. "" is its own name.
     facts: Mapping[str, str] = field(default_factory=dict)
     inspection: object = None  # What its engine's inspector knows of it.

@@ -67,7 +67,10 @@ class Checked(Record):
     against: Check
     compared: int = 0  # How many outputs were really compared.
     largest_error: float | None = None
-    changed: str | None = None  # How the outputs differ from base's, where the model's own files changed too.
+    changed: str | None = None  # How the outputs differ from base's, where the model's own definition explains it.
+    differs: str | None = None  # The same where it does not. The outcome fails unless `accept-change` covers it.
+    uncompared: str | None = None  # Why base's outputs, which the check needs, could not be had.
+    notes: list[str] = []
 
 
 class Outcome(Record):

@@ -140,6 +140,13 @@ class Side:
             return True
         return bool(self.repository_entries) and self.python.ask(ReplacesDependency(self.repository_entries))
 
+    def builds(self, requirements: Sequence[Requirement]) -> bool:
+        """Whether one of these comes from the repository, or from a build that `setup` or a job has made."""
+        if self.takes_from_the_repository(needed.module for needed in requirements):
+            return True
+        packages = tuple(needed.package for needed in requirements)  # As a prefix, each covers onnxruntime-gpu too.
+        return self.has_own_environment and any(name.startswith(packages) for name in self.python.installation.local)
+
     def refuse_foreign(self, modules: Iterable[str]) -> None:
         """Base must not run head's code."""
         foreign = tuple(f"{root}/" for root in self.forbidden)

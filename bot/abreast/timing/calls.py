@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from random import Random
 
 from abreast import terminal
+from abreast.api import StageFailed
 from abreast.compare.stats import paired
 from abreast.schema.results import Metric
 from abreast.sides import machine
@@ -57,7 +58,11 @@ class CallSampler(Sampler):
             if _OUT_OF_MEMORY.search(str(failed.failure)) and self._save_memory(failed, together=len(groups[0]) == 2):
                 return
             raise
-        for contender, sample in zip(order, samples, strict=True):
+        taken = dict(zip(order, samples, strict=True))
+        for contender in contenders:  # Base comes first, so that a fault which both have is known as shared.
+            if problem := taken[contender].problem:
+                raise SideFailed(contender, StageFailed(problem))
+        for contender, sample in taken.items():
             self._taken[contender].append(sample)
         self.pairs += 1
 

@@ -1,9 +1,11 @@
 """One pair of fresh processes, timed in alternation."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from statistics import fmean
 from typing import TypeVar
@@ -15,7 +17,7 @@ from abreast.sides.servers import Slot
 from abreast.timing import placement
 from abreast.timing.samplers import Contender, SideFailed
 from abreast.timing.schedule import Rounds
-from abreast.worker.requests import Request, TellUsage, TimeBatch, WarmUp
+from abreast.worker.requests import Request, SaveLastCall, TellUsage, TimeBatch, WarmUp
 
 Reply = TypeVar("Reply")
 
@@ -29,6 +31,7 @@ class Sample:
     batches: Batches
     usage: dict[str, tuple[float, str]]
     cores: str
+    problem: str | None = None  # What was wrong with the last call.
 
     @property
     def milliseconds(self) -> float:
@@ -92,9 +95,18 @@ class _Instances:
         for metric, (_, unit) in usages[0].figures.items():
             values = [usage.figures[metric][0] for usage in usages]
             figures[metric] = (sum(values) if unit == "B" else fmean(values), unit)
-        return Sample(
-            self._batches, figures, placement.describe([usage.cores for usage in usages], placement.topology())
-        )
+        cores = placement.describe([usage.cores for usage in usages], placement.topology())
+        return Sample(self._batches, figures, cores, self._problem())
+
+    def _problem(self) -> str | None:
+        check = self._contender.last_call
+        if check is None:
+            return None
+        with tempfile.TemporaryDirectory(dir=self._contender.loadable.side.home) as folder:
+            files = [Path(folder, str(instance)) for instance in range(len(self._workers))]
+            with self._awake():
+                self._ask([SaveLastCall(check.inputs, file) for file in files])
+            return next(filter(None, map(check.problem, files)), None)
 
     def _ask_each(self, request: Request[Reply]) -> list[Reply]:
         return self._ask([request] * len(self._workers))

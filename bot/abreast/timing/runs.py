@@ -29,7 +29,7 @@ def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) ->
         workers = [stack.enter_context(loadable.fork(share)) for share in shares]
         for instance, worker in enumerate(workers):
             facts |= worker.ask(loadable.request(instance=instance))
-        call = Call(None)
+        call = Call()
         for worker in workers:
             worker.send(call)
         calls = [worker.receive(call) for worker in workers]

@@ -1,13 +1,20 @@
 """What timing is given, and the two ways in which it takes a sample of each side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from abreast.api import Figures, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import Loadable
 from abreast.schema.results import Metric
+
+
+@dataclass(frozen=True)
+class LastCallCheck:
+    inputs: Path
+    problem: Callable[[Path], str | None]  # What is wrong with the outputs in this file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +24,7 @@ class Contender:
     loadable: Loadable
     peak_memory: int  # Of the process that was checked.
     figures: Figures | None = None  # What that run reported, if the engine measures itself.
+    last_call: LastCallCheck | None = None
 
     @property
     def benchmark(self) -> AnyBenchmark:

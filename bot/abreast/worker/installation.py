@@ -21,6 +21,7 @@ class Installation:
     path: list[str]  # sys.path, less the standard library.
     mapped: list[str]  # What editable installs make importable with no entry in sys.path.
     packages: dict[str, str]
+    local: list[str]  # The packages that were installed from a folder or a file, and not from an index.
     startup: list[str]  # The files that Python imports before any of ours, such as sitecustomize.
 
 
@@ -28,7 +29,7 @@ class Installation:
 class Describe(Task[Installation]):
     def run(self, context: Context) -> Installation:
         entries = [entry for folder in reversed(sys.path) for entry in Path(folder).glob("*.dist-info")]
-        packages = dict(entry.stem.lower().replace("_", "-").rpartition("-")[::2] for entry in entries)
+        packages = dict(map(_name_and_version, entries))
         return Installation(
             version=platform.python_version(),
             prefix=sys.prefix,
@@ -36,8 +37,14 @@ class Describe(Task[Installation]):
             path=[entry for entry in sys.path if not process_facts.is_standard(entry)],
             mapped=list(process_facts.editable_modules().values()),
             packages=packages,
+            local=[_name_and_version(entry)[0] for entry in entries if (entry / "direct_url.json").exists()],
             startup=process_facts.imported_modules(),
         )
+
+
+def _name_and_version(metadata: Path) -> tuple[str, str]:
+    name, _, version = metadata.stem.lower().replace("_", "-").rpartition("-")
+    return name, version
 
 
 @dataclass(frozen=True)

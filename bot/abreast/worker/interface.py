@@ -67,6 +67,8 @@ class Evidence:
     """The options that changed nothing. The benchmark is then skipped, so that no figure stands under their name."""
     compile_seconds: float | None = None
     """The CPU time of a compile that loading did."""
+    own_masks: bool = False
+    """Whether it drew dropout masks that its reference may not draw alike."""
     files: list[str] = field(default_factory=list)
     """The results that the call wrote, if the engine measures itself."""
     modules: list[str] = field(default_factory=list)
@@ -92,12 +94,20 @@ class Session(ABC):
         """If a call can write into its inputs: all of them as the last call left them, in their order."""
         return []
 
+    def buffers(self) -> list["Tensor"]:
+        """The model's named state, with the role "buffer". One that is still as it was loaded has no data."""
+        return []
+
+    def has_drawn(self) -> bool:
+        """Whether a call has drawn random numbers since the inputs were given. `feed` must then seed them again."""
+        return False
+
     def restorer(self) -> Callable[[], None] | None:
         """If a call changes its inputs or buffers, a function that puts them back. It runs between calls, untimed."""
         return None
 
     def evidence(self) -> Evidence:
-        """Asked once, after the call that is checked."""
+        """Asked once, after the calls that are checked."""
         return Evidence()
 
     def usage(self) -> dict[str, tuple[float, str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
-from abreast.worker import process_facts, stopwatch, tensors
+from abreast.worker import process_facts, recording, stopwatch, tensors
 from abreast.worker.interface import Context, Evidence, Loader, Session, Task
 
 Reply = TypeVar("Reply")
@@ -81,24 +81,29 @@ class Called:
     evidence: Evidence
     libraries: dict[str, str]
     modules: list[str]
+    calls: list[recording.Recorded]
 
 
 @dataclass(frozen=True)
 class Call(Request[Called]):
-    """Call the model once, and save what it returns."""
+    """Call the model once. With `out`, save that call there, and one more for each of the further `inputs`."""
 
-    outputs: Path | None
+    inputs: tuple[Path, ...] = ()  # The first are those that it was loaded with.
+    out: Path | None = None
 
     def answer(self, process: Process) -> Called:
+        session, calls = process.session, []
         began = time.perf_counter()
-        process.session.call()
+        session.call()
         seconds = time.perf_counter() - began
-        if self.outputs:
-            tensors.save(process.session.outputs(), self.outputs)
         peak_memory = stopwatch.peak_memory()
-        evidence = process.session.evidence()
+        if self.out:
+            calls = recording.record(session, self.inputs, self.out)
+            if calls[1:] and calls[1].file not in (None, calls[0].file):
+                recording.record_put_back(session, self.inputs[0], self.out)
+        evidence = session.evidence()
         modules = process_facts.imported_modules() + evidence.modules
-        return Called(seconds, peak_memory, evidence, process_facts.libraries(), modules)
+        return Called(seconds, peak_memory, evidence, process_facts.libraries(), modules, calls)
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,20 @@ class TimeBatch(Request[tuple[int, int]]):
 
     def answer(self, process: Process) -> tuple[int, int]:
         return process.stopwatch.batch(self.calls)
+
+
+@dataclass(frozen=True)
+class SaveLastCall(Request[None]):
+    """Save the outputs of the last timed call. One that drew random numbers is made again, from the seed."""
+
+    inputs: Path
+    file: Path
+
+    def answer(self, process: Process) -> None:
+        if process.session.has_drawn():
+            process.session.feed(tensors.load(self.inputs))
+            process.stopwatch.batch(1)
+        tensors.save(process.session.outputs(), self.file)
 
 
 @dataclass(frozen=True)

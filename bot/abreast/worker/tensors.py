@@ -174,6 +174,10 @@ def signatures(path: Path) -> list[str]:
     return [tensor.signature for tensor in _without_data(path)]
 
 
+def names(path: Path) -> list[str]:
+    return [tensor.name for tensor in _without_data(path)]
+
+
 def summary(path: Path) -> str:
     """The shapes in a file with their names, for people."""
     return ", ".join(f"{tensor.name}: {tensor.signature}".removeprefix(": ") for tensor in _without_data(path))

@@ -13,11 +13,8 @@ from abreast.api import (
     Requirement,
     StageFailed,
     Step,
-    Tolerance,
 )
 from abreast_openvino.worker.loader import LoadModel
-
-_BF16_TOLERANCE = Tolerance(cosine=0.999)
 
 
 class OpenVinoOptions(EngineOptions):
@@ -59,8 +56,5 @@ class OpenVino(Engine[OpenVinoOptions, OnnxProgram]):
         )
         return Step(loader, Needs(preload=("abreast_openvino.worker.runtime",)), cacheable=True)
 
-    def tolerance(self, benchmark: OpenVinoBenchmark) -> Tolerance:
-        given = benchmark.options.tolerance
-        if benchmark.settings.inference_precision == "bf16" and given == Tolerance():
-            return _BF16_TOLERANCE
-        return given
+    def precision(self, benchmark: OpenVinoBenchmark) -> str:
+        return benchmark.settings.inference_precision

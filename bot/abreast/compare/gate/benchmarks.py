@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from abreast.compare.entries import Entry
+from abreast.compare.failures import difference_of
 from abreast.compare.gate import waivers
 from abreast.compare.gate.claims import Owed
 from abreast.compare.outcomes import unknown_base
@@ -52,6 +53,8 @@ def _works(entry: Entry, row: Row) -> Obligation:
         return owed.unproven(f"the runner could not do the work: {why}", *row.causes)
     if "shared-failure" in row.causes:
         return owed.refuted(f"base fails too: {why}", *row.causes)
+    if difference_of(head) and not head.xfail:
+        return owed.refuted(why, "failure", accepted_with=ACCEPT_CHANGE)
     if row.causes:
         return owed.refuted(why, *row.causes)
     if row.verdict == "xfailed":
@@ -64,9 +67,10 @@ def _works(entry: Entry, row: Row) -> Obligation:
         return owed.unproven(f"it stopped after the stage {head.stage}")
     if row.verdict == "skipped":
         return owed.waived(waivers.MODEL, f"xfail: {why}")
-    if row.outputs == "match":
-        return owed.proven("its outputs match")
-    return owed.proven("it ran")
+    if head.checked and head.checked.uncompared:
+        why = f"its outputs could not be compared with base's: {head.checked.uncompared}"
+        return owed.unproven(why, accepted_with=ACCEPT_CHANGE)
+    return owed.proven("its outputs match" if row.outputs == "match" else "it ran")
 
 
 def _untimed(entry: Entry, head: Outcome, figures: Sequence[Row]) -> Iterator[Obligation]:

@@ -1,6 +1,5 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from abreast.api import (
     Artifact,
@@ -16,14 +15,11 @@ from abreast.api import (
     Step,
     TorchProgram,
 )
-from abreast.engines.iree import compiling, importing, reproduce, signless, targets
+from abreast.engines.iree import compiling, importing, reproduce, targets
 from abreast.engines.iree.options import IreeBenchmark, IreeOptions, IreeProgram
 from abreast.engines.iree.worker.tasks import LoadModules, Probe
 from abreast.schema.settings.model import File
-from abreast.worker import Loader, Task, Tensor
-
-if TYPE_CHECKING:
-    from abreast.api import Agreement
+from abreast.worker import Loader, Task
 
 _RUNTIME = Needs(preload=("abreast.engines.iree.worker.runtime",))
 
@@ -36,6 +32,7 @@ class Iree(Engine[IreeOptions, IreeProgram]):
     workers = ("abreast.engines.iree.worker",)
     extras = ("iree", "onnx", "models")
     packages = ("iree-base-compiler",)
+    signless_integers = True
 
     def configure(self, benchmark: IreeBenchmark) -> IreeOptions:
         return benchmark.settings.model_copy(update={"compile_flags": targets.compile_flags(benchmark)})
@@ -69,9 +66,6 @@ class Iree(Engine[IreeOptions, IreeProgram]):
             flags=tuple(benchmark.options.run_flags),
         )
         return Step(loader, _RUNTIME, cacheable=True)
-
-    def compare(self, benchmark: IreeBenchmark, outputs: Sequence[Tensor], right: Sequence[Tensor]) -> "Agreement":
-        return super().compare(benchmark, signless.with_signs_of(right, outputs), right)
 
     def reproduce(self, benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
         return reproduce.lines(benchmark, failure, out)

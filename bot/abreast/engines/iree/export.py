@@ -18,9 +18,11 @@ from abreast.cache import digests
 from abreast.engines.iree.engine import Iree
 from abreast.engines.iree.options import IreeOptions, IreeProgram
 from abreast.engines.iree.reproduce import in_order, store
-from abreast.run import checks, driver
+from abreast.run import driver
+from abreast.run.checks.own import check_for
+from abreast.run.checks.references import reference_calls
 from abreast.run.preparation import lone_side
-from abreast.run.trial import Trial
+from abreast.run.trial import Call, Trial
 from abreast.schema.errors import AbreastError, InputError, suggestion
 from abreast.schema.files import write_atomic
 from abreast.schema.settings.config import CONFIG_NAME, Config, Target, read_config
@@ -92,7 +94,7 @@ class _Folder:
         table["inputs"] = self._store(tensors.load(imported.inputs.path), f"{stem}input")
         right = []
         if trial.right:
-            right = in_order(tensors.load(trial.right.path), imported.program.output_names or ())
+            right = in_order(trial.right.results(), imported.program.output_names or ())
             table["expected"] = self._store(right, f"{stem}expected")
             if benchmark.source.key in _MLIR and all(tensor.name for tensor in right):  # Its results keep their names.
                 table["expected"] = dict(zip([tensor.name for tensor in right], table["expected"], strict=True))
@@ -149,10 +151,11 @@ def _import(benchmark: AnyBenchmark, side: Side) -> Trial:
     imported = driver.advance(driver.begin(benchmark, side), "import")
 
     def find_right_outputs(builder: StepBuilder) -> Trial:
-        assert imported.imported is not None
-        if checks.check_for(benchmark, has_base=False) == "reference":
-            return replace(imported, right=checks.right_outputs("reference", imported, None, builder))
-        return replace(imported, right=imported.imported.expected)
+        assert imported.model and imported.imported and imported.imported.inputs
+        inputs, expected = imported.imported.inputs, imported.imported.expected
+        if check_for(benchmark, has_base=False) == "reference":
+            return replace(imported, right=reference_calls(imported.model.program, [inputs], builder)[0])
+        return replace(imported, right=Call(inputs, expected.path) if expected else None)
 
     trial = driver.attempt(imported, "check", find_right_outputs)
     if trial.failure:

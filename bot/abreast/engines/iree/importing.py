@@ -1,6 +1,7 @@
 """Any program → MLIR and parameter archives, through the side's own importers."""
 
 from dataclasses import replace
+from typing import Any
 
 from abreast.api import (
     Artifact,
@@ -27,11 +28,6 @@ _IMPORTERS = _ARCHIVES | Needs((Requirement("iree.compiler", "iree-base-compiler
 
 
 def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
-    imported = _imported(benchmark, program, inputs, builder)
-    return replace(imported, output_names=program.output_names, has_state=program.has_state)
-
-
-def _imported(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
     tuning_spec = None
     if benchmark.settings.tuning_spec:
         tuning_spec = builder.locate(benchmark.settings.tuning_spec, "tuning-spec")
@@ -42,19 +38,24 @@ def _imported(benchmark: IreeBenchmark, program: Program, inputs: Artifact | Non
             files = tuple(module.file for module in program.modules)
             seeding = SeedWeights(files, tuple(program.weights), benchmark.options.seed)
             seeded = _archives(builder.perform(Step(seeding, _ARCHIVES, cacheable=True)))
-        return IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec, imported=False)
+        return _like(program, IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec, imported=False))
 
+    product: Product[Any]
     if isinstance(program, TorchProgram):
         assert inputs is not None
         product = builder.perform(Step(ImportTorch(program.recipe, inputs), _IMPORTERS | EXPORTING, cacheable=True))
+        program = replace(program, output_names=tuple(product.value))
     else:
         assert isinstance(program, OnnxProgram)
         product = builder.perform(Step(ImportOnnx(program.file), _IMPORTERS | ONNX, cacheable=True))
     # The MLIR has a digest of its own, so that new weights cost no new compile.
-    return IreeProgram(
-        (MlirModule("module", product.files[MLIR_FILE]),), _archives(product), tuning_spec, imported=True
-    )
+    modules = (MlirModule("module", product.files[MLIR_FILE]),)
+    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, imported=True))
 
 
-def _archives(product: Product[None]) -> dict[str, Artifact]:
+def _like(program: Program, imported: IreeProgram) -> IreeProgram:
+    return replace(imported, output_names=program.output_names, has_state=program.has_state)
+
+
+def _archives(product: Product[Any]) -> dict[str, Artifact]:
     return {scope: product.files[file.name] for scope, file in weights.archives(product.folder.path).items()}

@@ -1,12 +1,11 @@
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from abreast.api import Agreement, Artifact, Engine, Needs, Program, Requirement, Step, TorchProgram
+from abreast.api import Artifact, Engine, Needs, Program, Requirement, Step, TorchProgram
 from abreast.api.programs import OperatorProgram
 from abreast.engines.torch import options, steps
 from abreast.engines.torch.options import KernelCalls, TorchBenchmark, TorchOptions
 from abreast.engines.torch.worker.tasks import Probe
-from abreast.worker import Loader, Task, Tensor
+from abreast.worker import Loader, Task
 
 if TYPE_CHECKING:
     from abreast.run.inspector import Inspector
@@ -38,23 +37,19 @@ class Torch(Engine[TorchOptions, Program]):
         return Step(steps.loader(benchmark, program, inputs), steps.needs(benchmark))
 
     def is_reference(self, benchmark: TorchBenchmark) -> bool:
-        return benchmark.device == "cpu" and benchmark.settings.is_plain
-
-    def is_tuned_reference(self, benchmark: TorchBenchmark) -> bool:
         variant = benchmark.variant
-        return (variant.threads, variant.allocator, variant.openmp) != (1, "default", "gnu")
+        is_tuned = (variant.threads, variant.allocator, variant.openmp) != (1, "default", "gnu")
+        return benchmark.device == "cpu" and benchmark.settings.is_plain and not is_tuned
 
-    def reference(self, benchmark: TorchBenchmark, program: Program, inputs: Artifact) -> Step[Task[None]]:
+    def reference(self, benchmark: TorchBenchmark, program: Program, inputs: Artifact) -> Step[Loader]:
         assert isinstance(program, TorchProgram)
-        return steps.reference(benchmark, program, inputs, benchmark.settings.mode)
+        return Step(steps.reference(program, inputs, benchmark.settings.mode), steps.needs(benchmark))
 
     def gives_plain_outputs(self, benchmark: TorchBenchmark) -> bool:
         return benchmark.settings.mode == "inference"
 
-    def compare(self, benchmark: TorchBenchmark, outputs: Sequence[Tensor], right: Sequence[Tensor]) -> Agreement:
-        from abreast.engines.torch import tolerances
-
-        return tolerances.compare(outputs, right, benchmark.settings.precision, benchmark.options.tolerance)
+    def precision(self, benchmark: TorchBenchmark) -> str:
+        return benchmark.settings.precision
 
     def inspector(self) -> "Inspector":
         from abreast.engines.torch.kernels.inspector import KernelInspector

@@ -29,13 +29,13 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
         channels_last=settings.channels_last,
         compiler=settings.compiler,
         kernels=program.kernels if isinstance(program, WithKernels) else (),
+        dropout=program.dropout,
     )
 
 
-def reference(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact, mode: Mode) -> Step[Task[None]]:
-    """fp32 eager on aten, on one CPU thread, with the default libraries."""
-    plain = LoadModel(program.recipe, inputs, mode=mode)
-    return Step(SaveOutputs(plain), needs(benchmark), once=True)
+def reference(program: TorchProgram, inputs: Artifact, mode: Mode) -> LoadModel:
+    """fp32 eager on aten, on one CPU thread."""
+    return LoadModel(program.recipe, inputs, mode=mode, dropout=program.dropout)
 
 
 def outputs(benchmark: TorchBenchmark, model: LoadModel, calls: int = 1) -> Step[Task[None]]:

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,8 +12,17 @@ from abreast.api.steps import NUMPY
 from abreast.cache import trees
 from abreast.schema.settings.model import File, blamed_on
 from abreast.sources.torch.argument_strings import parse_arguments
-from abreast.sources.torch.worker.tasks import ONNX_FILE, ExampleInputs, ExportOnnx, Factory, Reference
-from abreast.worker import Task
+from abreast.sources.torch.worker.tasks import (
+    ONNX_FILE,
+    ExampleInputs,
+    ExportOnnx,
+    Factory,
+    FindSeededWeights,
+    Reference,
+    Reweighted,
+    SeededWeights,
+)
+from abreast.worker import Task, tensors
 from abreast.worker.arguments import Template
 
 TORCH = Needs((NUMPY, Requirement("torch", "torch", "torch")), preload=("torch",))
@@ -32,16 +42,45 @@ class ModuleSource(Source):
 
     def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
-        return Step(ExampleInputs(program.recipe), EXPORTING, cacheable=True)
+        return Step(ExampleInputs(replace(program.recipe, seed=benchmark.options.seed)), EXPORTING, cacheable=True)
 
     def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
         assert isinstance(program, TorchProgram)
         product = builder.perform(Step(ExportOnnx(program.recipe, inputs), EXPORTING | _ONNX_EXPORTER, cacheable=True))
-        return OnnxProgram(Artifact(product.files[ONNX_FILE].path, product.folder.digest))
+        return OnnxProgram(
+            Artifact(product.files[ONNX_FILE].path, product.folder.digest), output_names=tuple(product.value)
+        )
 
     def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
         return Step(Reference(program.recipe, inputs), EXPORTING, cacheable=True)
+
+    def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:
+        assert isinstance(program, TorchProgram)
+        if not isinstance(other, TorchProgram):
+            return None
+        theirs = others.perform(Step(FindSeededWeights(other.recipe, save=True), EXPORTING, cacheable=True))
+        if not theirs.value.digests:
+            return None
+        ours = own.perform(Step(FindSeededWeights(program.recipe, save=False), EXPORTING, cacheable=True))
+        names = _to_take(ours.value, theirs.value)
+        if not names:
+            return None
+        model, weights = program.recipe, theirs.files[tensors.FILE]
+        return replace(program, recipe=Reweighted(model, weights, names, seed=model.seed, arguments=model.arguments))
+
+
+def _to_take(own: SeededWeights, other: SeededWeights) -> tuple[str, ...]:
+    """The tensors that both draw, in one shape and with other values. One that only one of them draws is a change."""
+    names = []
+    for name, digest in own.digests.items():
+        theirs = other.digests.get(name, " ")
+        if theirs != digest and theirs.partition(" ")[0] == digest.partition(" ")[0]:
+            names.append(name)
+    # If the checkpoints are equal, the draws did not move. A tensor outside them has then been derived differently.
+    if own.in_checkpoint and set(names).isdisjoint(own.in_checkpoint):
+        return ()
+    return tuple(names)
 
 
 class TorchSource(ModuleSource):

@@ -12,8 +12,6 @@ from abreast.suite.values.entries import ValueSpec, filled, parse
 from abreast.worker.declared import as_sequence
 from abreast.worker.tensors import Tensor, seed_of
 
-_ANOTHER_ATTEMPT = (1 << 32) - 1  # In a seed, where no position in a sequence can be taken for it.
-
 
 @dataclass(frozen=True)
 class _Value:
@@ -27,12 +25,17 @@ class _Value:
 
 def tensors(key: str, benchmark: AnyBenchmark) -> list[Tensor]:
     """The values that the key "inputs" or "expected" stands for."""
-    return _tensors(key, benchmark, ())
-
-
-def other_inputs(benchmark: AnyBenchmark, attempt: int) -> list[Tensor]:
-    """The inputs, with other values wherever they are seeded. Each attempt gives others again."""
-    return _tensors("inputs", benchmark, (_ANOTHER_ATTEMPT, attempt))
+    made = []
+    for value in _values(key, benchmark):
+        seed = [benchmark.options.seed, value.seed]
+        if value.is_sequence:
+            items = []
+            for at, spec in enumerate(value.specs):
+                items += _of_spec(spec, "", [*seed, at], key, benchmark)
+            made += as_sequence(items, value.name)
+        else:
+            made += _of_spec(value.specs[0], value.name, seed, key, benchmark)
+    return made
 
 
 def check_files(benchmarks: Iterable[AnyBenchmark]) -> None:
@@ -52,20 +55,6 @@ def stored_files(benchmark: AnyBenchmark) -> list[tuple[File, str]]:
         for value in _values(key, benchmark):
             found += [(spec.file, key) for spec in value.specs if spec.file]
     return found
-
-
-def _tensors(key: str, benchmark: AnyBenchmark, salt: Sequence[int]) -> list[Tensor]:
-    made = []
-    for value in _values(key, benchmark):
-        seed = [benchmark.options.seed, value.seed]
-        if value.is_sequence:
-            items = []
-            for at, spec in enumerate(value.specs):
-                items += _of_spec(spec, "", [*seed, at, *salt], key, benchmark)
-            made += as_sequence(items, value.name)
-        else:
-            made += _of_spec(value.specs[0], value.name, [*seed, *salt], key, benchmark)
-    return made
 
 
 def _of_spec(spec: ValueSpec, name: str, seed: Sequence[int], key: str, benchmark: AnyBenchmark) -> list[Tensor]:

@@ -21,12 +21,14 @@ _ELEMENT_TYPES = {
 }
 
 
-def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> None:
+def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> list[str]:
+    """Gives the names of the outputs."""
+    names: list[str] = []
     for part in module.modules():
         part._non_persistent_buffers_set.clear()  # The importer finds buffers through the state dict alone.
     torch.backends.mkldnn.enabled = False  # Else recurrent layers become operators that only oneDNN has.
     with torch.no_grad():
-        program = torch.export.export(Flat(module), inputs).run_decompositions(_decompositions())
+        program = torch.export.export(Flat(module, names), inputs).run_decompositions(_decompositions())
     _drop_mutations(program)
     outside = _OutsideWeights({**program.constants, **program.state_dict})
     importer = FxImporter(context=ir.Context(), hooks=outside)
@@ -36,6 +38,7 @@ def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> None:
         importer.module.operation.print(file=file, binary=True)
     if outside.buffers:
         weights.write(outside.buffers, weights.archive(mlir.parent))
+    return names
 
 
 class _OutsideWeights(FxImporterHooks):  # type: ignore[misc]

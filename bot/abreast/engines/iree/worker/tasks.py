@@ -12,20 +12,23 @@ _OLDEST_OPSET_THAT_IREE_LOWERS = 17
 
 
 @dataclass(frozen=True)
-class ImportTorch(Task[None]):
+class ImportTorch(Task[list[str]]):
+    """Gives the names of the outputs."""
+
     recipe: Recipe
     inputs: Artifact
 
-    def run(self, context: Context) -> None:
+    def run(self, context: Context) -> list[str]:
         from abreast.engines.iree.worker import from_torch, provenance
         from abreast.sources.torch.worker.values import load_inputs
 
         module, _ = self.recipe.build(context)
-        from_torch.export(module, load_inputs(self.inputs), context.out / MLIR_FILE)
+        names = from_torch.export(module, load_inputs(self.inputs), context.out / MLIR_FILE)
         shapes = " ".join(tensors.signatures(self.inputs.path))
         how = f"abreast export (torch.export and FxImporter) of {self.recipe.title}, inputs {shapes}"
         used = [name for name in ("transformers", "diffusers") if name in sys.modules]
         provenance.record(context, context.out / MLIR_FILE, how, ["torch", "iree-base-compiler", *used])
+        return names
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,13 @@ from abreast.build.builder import StepBuilder
 from abreast.compare.failures import fails_of_itself
 from abreast.engines.torch.kernels import benchmarks, in_models
 from abreast.engines.torch.kernels.in_models import benchmark_of, inspection_of, loader_of
-from abreast.engines.torch.kernels.worker.tasks import KernelCall, Limits, RecordCalls, SpeedAgainstEager, TryKernel
+from abreast.engines.torch.kernels.worker.tasks import (
+    KernelCall,
+    KernelLimits,
+    RecordCalls,
+    SpeedAgainstEager,
+    TryKernel,
+)
 from abreast.engines.torch.worker.tasks import Kernel
 from abreast.run import driver, faults
 from abreast.run.comparison import Comparison, with_the_runner_cleared
@@ -184,7 +190,7 @@ class Examination:
         )
         assert inspection is not None
         timed = self._mode == "measure" and host.side.name == "head"
-        limits = Limits(tolerance.atol, tolerance.rtol)
+        limits = KernelLimits(tolerance.atol, tolerance.rtol)
         for mode in inspection.modes:  # A submodule may run only in training.
             task = TryKernel(kernel, tuple(calls), loader_of(host, mode, []), settings.kernel_shapes, limits, timed)
             try:

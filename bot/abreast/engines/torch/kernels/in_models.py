@@ -6,11 +6,12 @@ from functools import partial
 from typing import TypeVar, cast
 
 from abreast.api import StageFailed, Step, TorchProgram
+from abreast.api.agreement import agreement, first_nan, relative_error
 from abreast.build.builder import StepBuilder
-from abreast.engines.torch import options, steps, tolerances
+from abreast.engines.torch import options, steps
 from abreast.engines.torch.kernels.worker.tasks import LoadKernels, Operators, TraceOperators
 from abreast.engines.torch.options import Mode, TorchBenchmark, WithKernels
-from abreast.engines.torch.worker.tasks import Kernel, LoadModel
+from abreast.engines.torch.worker.tasks import Kernel, LoadModel, SaveOutputs
 from abreast.run import driver, faults
 from abreast.run.trial import Executable, Trial
 from abreast.suite.layouts.kernel_folders import kernels_of
@@ -18,6 +19,8 @@ from abreast.worker import Task, Tensor, tensors
 
 Suspect = TypeVar("Suspect")
 Reply = TypeVar("Reply")
+
+_LEARNING_RATE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -170,26 +173,34 @@ def operators(trial: Trial, mode: Mode) -> Operators:
 
 def _drift(trial: Trial, kernels: Sequence[Kernel], drift_steps: int) -> float:
     """The outputs of one more call show what the steps did to the weights."""
-    own, _ = tolerances.split(_outputs(trial, "training", kernels, drift_steps + 1))
-    eager, _ = tolerances.split(_outputs(trial, "training", [], drift_steps + 1))
-    return max(tolerances.relative_error(*pair) for pair in zip(own, eager, strict=True))
+    found = []
+    for used in (kernels, []):
+        learning = replace(loader_of(trial, "training", used), learning_rate=_LEARNING_RATE)
+        found.append([tensor for tensor in _outputs(trial, learning, drift_steps + 1) if tensor.role == "output"])
+    return max(relative_error(*pair) for pair in zip(*found, strict=True) if pair[0].dtype != tensors.TEXT)
 
 
 def _problem(trial: Trial, mode: Mode, kernels: Sequence[Kernel]) -> str | None:
     try:
-        outputs, right = _outputs(trial, mode, kernels), _reference(trial, mode)
+        outputs, right = _outputs(trial, loader_of(trial, mode, kernels)), _reference(trial, mode)
     except StageFailed as failure:
         return str(failure)
-    return trial.benchmark.engine.compare(trial.benchmark, outputs, right).problem
+    benchmark = benchmark_of(trial)
+    return (
+        first_nan(outputs)
+        or agreement(outputs, right, benchmark.options.tolerance, benchmark.settings.precision).problem
+    )
 
 
-def _outputs(trial: Trial, mode: Mode, kernels: Sequence[Kernel], calls: int = 1) -> list[Tensor]:
-    step = steps.outputs(benchmark_of(trial), loader_of(trial, mode, kernels), calls)
+def _outputs(trial: Trial, model: LoadModel, calls: int = 1) -> list[Tensor]:
+    """With no dropout, since a kernel may draw its masks in another way than aten."""
+    step = steps.outputs(benchmark_of(trial), replace(model, dropout=False), calls)
     return tensors.load(_builder(trial).perform_afresh(step, tuned=True).files[tensors.FILE].path)
 
 
 def _reference(trial: Trial, mode: Mode) -> list[Tensor]:
     imported = trial.imported
     assert imported and imported.inputs and isinstance(imported.program, TorchProgram)
-    step = steps.reference(benchmark_of(trial), imported.program, imported.inputs, mode)
+    plain = replace(steps.reference(imported.program, imported.inputs, mode), dropout=False)
+    step = Step(SaveOutputs(plain), steps.needs(benchmark_of(trial)), once=True)
     return tensors.load(_builder(trial).perform(step).files[tensors.FILE].path)

@@ -17,10 +17,11 @@ from abreast.worker import TaskError
 _CALLS_UNTIL_OPTIMISED = 3
 
 
-def traced(module: Any, inputs: Sequence[Any]) -> Any:
+def traced(module: Any, inputs: Sequence[Any], names: list[str]) -> Any:
+    """It puts the names of the outputs into `names`."""
     torch._C._jit_set_autocast_mode(False)  # The trace holds the casts already.
     with warnings.catch_warnings(action="ignore"):
-        script = torch.jit.freeze(torch.jit.trace(Flat(module), _copies(inputs), check_trace=False))
+        script = torch.jit.freeze(torch.jit.trace(Flat(module, names), _copies(inputs), check_trace=False))
     # The executor rewrites the graph after watching it, and the rewritten one is what must be checked.
     for _ in range(_CALLS_UNTIL_OPTIMISED):
         script(*_copies(inputs))

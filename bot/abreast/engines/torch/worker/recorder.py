@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from abreast.engines.torch.worker.hooks import Function, Hooks
 from abreast.engines.torch.worker.tasks import Kernel
-from abreast.sources.torch.worker.arguments import Call
+from abreast.sources.torch.worker.inputs import Call
 from abreast.worker.tensors import dtype_named
 
 

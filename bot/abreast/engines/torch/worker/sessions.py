@@ -1,21 +1,23 @@
 """A PyTorch model, loaded for inference or for training."""
 
-import random
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-import numpy as np
 import torch
 
-from abreast.engines.torch.worker import compilers, tuning
+from abreast.engines.torch.worker import compilers, dropout, tuning
 from abreast.engines.torch.worker.hooks import Hooks, Replacements
 from abreast.engines.torch.worker.tasks import EAGER, TRACE, LoadModel
 from abreast.engines.torch.worker.training import Trainer
 from abreast.sources.operator.worker.module import OperatorModule
 from abreast.sources.torch.worker.arguments import laid_out
-from abreast.sources.torch.worker.values import from_torch, leaves, load_inputs
-from abreast.worker import Context, Evidence, Session, TaskError, Tensor
+from abreast.sources.torch.worker.inputs import unwrapped
+from abreast.sources.torch.worker.session import ModuleSession
+from abreast.sources.torch.worker.values import tensors_of
+from abreast.worker import Context, Evidence, TaskError, Tensor, tensors
 
 _BUILDS = {"cuda": ("CUDA", "cuda"), "rocm": ("ROCm", "hip")}
 
@@ -49,22 +51,29 @@ def load(model: LoadModel, context: Context) -> "Inference":
     return session
 
 
-class Inference(Session):
+class Inference(ModuleSession):
     def __init__(self, model: LoadModel, context: Context) -> None:
-        self._model, self.device = model, prepare_device(model.device, model.threads)
-        self.module = model.recipe.build(context, to_time=True)[0].to(self.device)
-        self._inputs = [value.to(self.device) for value in load_inputs(model.inputs)]
-        if model.recipe.arguments:
-            self._inputs = laid_out(model.recipe.arguments, self._inputs)
-        if self._model.channels_last:
-            tuning.to_channels_last(self.module, self._inputs)
-        if self._model.precision == "int8":
-            self.module = tuning.quantised(self.module)
-        elif self._model.precision != "fp32" and self.device == "cpu":
-            tuning.narrow_recurrent_inputs(self.module, self._model.precision)
-        self._originals = [value.untyped_storage().clone() for value in self._inputs]
+        self._model, device = model, prepare_device(model.device, model.threads)
+        module = model.recipe.build(context, to_time=True)[0].to(device)
+        if model.channels_last:
+            tuning.to_channels_last([*module.parameters(), *module.buffers()])
+        if model.precision == "int8":
+            module = tuning.quantised(module)
+        elif model.precision != "fp32" and device == "cpu":
+            tuning.narrow_recurrent_inputs(module, model.precision)
+        super().__init__(module, tensors.load(model.inputs.path), model.recipe.seed, device)
+        self._arguments = self.inputs
+        self._traced_names: list[str] = []
         self.compile_seconds: float | None = None
         self.hooks: Hooks | None = None
+
+    def placed(self, given: Sequence[Tensor]) -> list[Any]:
+        inputs = super().placed(given)
+        if self._model.recipe.arguments:
+            inputs = laid_out(self._model.recipe.arguments, inputs)
+        if self._model.channels_last:
+            tuning.to_channels_last(inputs)
+        return inputs
 
     def start(self, context: Context) -> None:
         """Apply the compiler and the kernels."""
@@ -72,20 +81,24 @@ class Inference(Session):
         compiler = self._model.compiler
         self._forward = self.module
         if compiler == TRACE:
-            self._forward = compilers.traced(self.module, self._inputs)
+            self._forward = compilers.traced(self.module, self.inputs, self._traced_names)
+            self.restore()
         elif compiler != EAGER:
             self._forward = compilers.compiled(self.module, compiler, context.out, self.device)
-            began = compilers.cpu_seconds()
-            self.passes()
-            self.compile_seconds = compilers.cpu_seconds() - began
-            self.restore()
+            self.call = self._compile_and_call  # type: ignore[method-assign]
         elif isinstance(self.module, OperatorModule):
-            self._forward = self.module.bound(self._inputs)
+            self._forward = self.module.bound(self.inputs)
         if self._model.kernels:
             self.hooks = Replacements(self._model.kernels, self.module, self.device)
             self.hooks.install()
-        for seed in (random.seed, np.random.seed, torch.manual_seed):
-            seed(self._model.recipe.seed)
+        self.reseed()
+
+    def _compile_and_call(self) -> None:
+        """The first call is the one that compiles. An extra one would move the state of a model that counts them."""
+        del self.call
+        began = compilers.cpu_seconds()
+        self.call()
+        self.compile_seconds = compilers.cpu_seconds() - began
 
     def _enter_mode(self) -> None:
         torch.set_grad_enabled(False)
@@ -98,10 +111,10 @@ class Inference(Session):
     def passes(self) -> None:
         """The model's own part of a call."""
         if self.hooks is None:
-            self._result = self._forward(*self._inputs)
+            self.result = self._forward(*self._arguments)
             return
         with self.hooks.active():
-            self._result = self._forward(*self._inputs)
+            self.result = self._forward(*self._arguments)
 
     def call(self) -> None:
         self.passes()
@@ -109,26 +122,16 @@ class Inference(Session):
             torch.cuda.synchronize()
 
     def outputs(self) -> list[Tensor]:
-        narrow = tuning.AUTOCAST.get(self._model.precision)
-        return [from_torch(leaf.float() if leaf.dtype == narrow else leaf, name) for name, leaf in leaves(self._result)]
-
-    def restore(self) -> None:
-        """Put the inputs back as they were given."""
-        for value, original in zip(self._inputs, self._originals, strict=True):
-            value.untyped_storage().copy_(original)
-        if self.device != "cpu":
-            torch.cuda.synchronize()
-
-    def restorer(self) -> Callable[[], None] | None:
-        versions = [value._version for value in self._inputs]
-        self.call()
-        return self.restore if versions != [value._version for value in self._inputs] else None
+        found = super().outputs()
+        if self._traced_names:
+            return [replace(tensor, name=name) for tensor, name in zip(found, self._traced_names, strict=True)]
+        return found
 
     def usage(self) -> dict[str, tuple[float, str]]:
         return {} if self.device == "cpu" else {"peak-device-memory": (torch.cuda.max_memory_allocated(), "B")}
 
     def evidence(self) -> Evidence:
-        places = sorted({str(leaf.device) for _, leaf in leaves(self._result)})
+        places = sorted({str(leaf.device) for _, leaf in tensors_of(self.result)})
         if self.device != "cpu" and set(places) <= {"cpu"}:
             raise TaskError("Every output is on the CPU, so the GPU may not have run. Return tensors as they are.")
         facts = {"threads": str(torch.get_num_threads()), "device": ", ".join(places), "mode": self._proof_of_mode()}
@@ -139,15 +142,18 @@ class Inference(Session):
             facts["compiler"] = f"TorchScript: a frozen graph of {len(list(self._forward.graph.nodes()))} nodes"
         elif compiler != EAGER:
             facts["compiler"] = compilers.proof(compiler)
-        idle = []
+        idle, own_masks = [], self._has_own_masks()
         for option, (value, count, total) in self._operators_affected().items():
             facts[option] = f"{value} in {count} of {total} operators"
             if not count:
                 idle.append(value)
-        return Evidence(facts, idle, self.compile_seconds)
+        return Evidence(facts, idle, self.compile_seconds, own_masks)
 
     def _proof_of_mode(self) -> str:
         return "inference"
+
+    def _has_own_masks(self) -> bool:
+        return False
 
     def _operators_affected(self) -> dict[str, tuple[str, int, int]]:
         """Seen in an eager call, since compiled code does not pass through the dispatcher."""
@@ -160,6 +166,7 @@ class Inference(Session):
         if not asked:
             return {}
         self._forward = self.module
+        self.feed(self._given)
         self.restore()
         counts = tuning.count_operators(self.passes, precision)
         return {option: (value, counts[option], counts["all"]) for option, value in asked.items()}
@@ -170,22 +177,43 @@ class Training(Inference):
 
     def _enter_mode(self) -> None:
         torch.set_grad_enabled(True)
-        self.trainer = Trainer(self.module, self._inputs)
+        self.module.train()
         self._autocast = partial(tuning.autocast, self._model.precision, self.device, keep_casts=True)
+        if not self._model.dropout:
+            with torch.no_grad(), self._autocast():
+                dropout.turn_off(self.module, lambda: self.module(*self.inputs), self.device)
+            self.restore()
+        named = {
+            tensor.name or str(at): value
+            for at, (tensor, value) in enumerate(zip(self._given, self.inputs, strict=True))
+        }
+        self.trainer = Trainer(unwrapped(self.module), named, self._model.learning_rate)
+        self._has_worked = False
+        self._refusal: str | None = None
 
     def forward(self) -> None:
-        self.trainer.optimiser.zero_grad()
+        self._arguments = self.trainer.begin()
         with self._autocast():
             super().passes()
-        self._loss = self.trainer.loss_gradients(self._result)
+        self._loss = self.trainer.loss_gradients(self.result)
 
     def backward(self) -> None:
         with self._with_kernels():
             torch.autograd.backward(*self._loss)
 
     def passes(self) -> None:
-        self.forward()
-        self.backward()
+        try:
+            self.forward()
+            self.backward()
+        except RuntimeError as error:
+            # A model may read an input in a way that has no derivative. If base's has one, the check says so.
+            if self._has_worked or not self.trainer.give_up_on_inputs():
+                raise
+            self._refusal = str(error).partition("\n")[0][:200]
+            self.restore()
+            self.reseed()
+            self.passes()
+        self._has_worked = True
 
     def call(self) -> None:
         self.passes()
@@ -197,4 +225,13 @@ class Training(Inference):
         return super().outputs() + self.trainer.gradients()
 
     def _proof_of_mode(self) -> str:
-        return f"training: SGD stepped {len(self.trainer.optimiser.state)} of {len(self.trainer.trained)} tensors"
+        proof = f"training: SGD stepped {len(self.trainer.optimiser.state)} of {len(self.trainer.trained)} tensors"
+        if self._refusal:
+            proof += f". The inputs get no gradient: {self._refusal}"
+        return proof
+
+    def _has_own_masks(self) -> bool:
+        """A mask depends on the device, the memory format, the precision, the compiler and the kernel."""
+        model = self._model
+        is_plain = (model.device, model.precision, model.compiler) == ("cpu", "fp32", EAGER)
+        return self.has_drawn() and (not is_plain or model.channels_last or bool(model.kernels))

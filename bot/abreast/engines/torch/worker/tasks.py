@@ -8,9 +8,6 @@ from abreast.worker.recipe import Recipe
 if TYPE_CHECKING:
     from abreast.engines.torch.worker.sessions import Inference
 
-GRADIENT = "gradient of "
-"""The start of the name of an output that is a gradient."""
-
 EAGER, TRACE = "eager", "trace"
 """The values of `compiler` that are not backends of torch.compile."""
 
@@ -43,6 +40,8 @@ class LoadModel(Loader):
     channels_last: bool = False
     compiler: str = EAGER
     kernels: tuple[Kernel, ...] = ()
+    dropout: bool = True
+    learning_rate: float = 0  # At 0 a step does all its work, and each call still starts from the same weights.
 
     def load(self, context: Context) -> "Inference":
         from abreast.engines.torch.worker import sessions
@@ -70,6 +69,6 @@ class SaveOutputs(Task[None]):
     def run(self, context: Context) -> None:
         session = self.model.load(context)
         for _ in range(self.calls):
-            session.restore()
+            session.feed(tensors.load(self.model.inputs.path))
             session.call()
         tensors.save(session.outputs(), context.out / tensors.FILE)

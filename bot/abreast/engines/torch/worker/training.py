@@ -1,30 +1,60 @@
 """A training step for any model, with no labels: the same on every engine setting, so that it can be checked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from abreast.engines.torch.worker.tasks import GRADIENT
-from abreast.sources.torch.worker.values import from_torch, leaves, to_torch
+from abreast.sources.torch.worker.values import from_torch, tensors_of, to_torch
 from abreast.worker import TaskError
 from abreast.worker.tensors import Tensor, seeded
 
-_LEARNING_RATE = 1e-3
 _MOMENTUM = 0.9
 
 
+class _Activation(torch.autograd.Function):  # type: ignore[misc]
+    """An input as an earlier layer would give it: it gets a gradient, and unlike a leaf may be written in place."""
+
+    @staticmethod
+    def forward(_context: Any, value: Any) -> Any:
+        return value.data
+
+    @staticmethod
+    def backward(_context: Any, gradient: Any) -> Any:
+        return gradient
+
+
 class Trainer:
-    def __init__(self, module: Any, inputs: Sequence[Any]) -> None:
-        module.train()
-        _turn_dropout_off(module)
-        self.trained = {name: value for name, value in module.named_parameters() if value.requires_grad} or {
-            f"input {at}": value.requires_grad_() for at, value in enumerate(inputs) if value.is_floating_point()
+    def __init__(self, module: Any, inputs: Mapping[str, Any], learning_rate: float) -> None:
+        self._inputs = inputs
+        self._weights = {name: value for name, value in module.named_parameters() if value.requires_grad}
+        self._leaves = {
+            name: value.data.requires_grad_()
+            for name, value in inputs.items()
+            if (value.is_floating_point() or value.is_complex()) and value.element_size() > 1
         }
+        self.trained = self._weights or self._leaves
         if not self.trained:
             raise TaskError('The model has nothing to train. Leave it out of the targets with mode = "training".')
-        self.optimiser = torch.optim.SGD(self.trained.values(), lr=_LEARNING_RATE, momentum=_MOMENTUM)
+        self.optimiser = torch.optim.SGD(self.trained.values(), lr=learning_rate, momentum=_MOMENTUM)
         self._targets: dict[tuple[int, Any], Any] = {}
+
+    def begin(self) -> list[Any]:
+        """Clear the gradients, and give the arguments of a step."""
+        self.optimiser.zero_grad()
+        arguments = dict(self._inputs)
+        for name, leaf in self._leaves.items():
+            leaf.grad = None
+            arguments[name] = _Activation.apply(leaf)
+        return list(arguments.values())
+
+    def give_up_on_inputs(self) -> bool:
+        """Whether that leaves something to train, and is a change."""
+        if not self._weights or not self._leaves:
+            return False
+        self._leaves = {}
+        return True
 
     def loss_gradients(self, result: Any) -> tuple[list[Any], list[Any]]:
         """The outputs that can be differentiated, and the gradient of the loss at each.
@@ -32,16 +62,18 @@ class Trainer:
         The loss is the mean Huber distance to seeded targets. Its bounded gradient keeps long runs finite.
         A scalar output is the model's own loss.
         """
-        outputs = [leaf for _, leaf in leaves(result) if leaf.requires_grad]
+        outputs = [leaf for _, leaf in tensors_of(result) if leaf.requires_grad]
         if not outputs:
             raise TaskError("No output of the model has a gradient, so it cannot be trained.")
         return outputs, [self._at(at, output.detach()) for at, output in enumerate(outputs)]
 
     def gradients(self) -> list[Tensor]:
-        return [
-            from_torch(torch.zeros_like(value) if value.grad is None else value.grad.to_dense(), GRADIENT + name)
-            for name, value in self.trained.items()
-        ]
+        named = self._weights | {f"input {name}": leaf for name, leaf in self._leaves.items()}
+        found = []
+        for name, value in named.items():
+            gradient = torch.zeros_like(value) if value.grad is None else value.grad
+            found.append(replace(from_torch(gradient, name), role="gradient"))
+        return found
 
     def _at(self, at: int, output: Any) -> Any:
         if output.dim() == 0:
@@ -50,14 +82,3 @@ class Trainer:
         if key not in self._targets:
             self._targets[key] = to_torch(seeded("f32", output.shape, [at])).to(output.device)
         return (output - self._targets[key]).clamp_(-1, 1).div_(output.numel()).to(output.dtype)
-
-
-def _turn_dropout_off(module: Any) -> None:
-    """A mask depends on the device, the memory format and the compiler, so a step with one cannot be checked."""
-    for part in module.modules():
-        if isinstance(part, torch.nn.modules.dropout._DropoutNd):
-            part.p = 0.0
-        for holder in (part, getattr(part, "config", None)):
-            for name, value in list(getattr(holder, "__dict__", {}).items()):
-                if isinstance(value, float) and ("dropout" in name or name in ("layerdrop", "drop_prob")):
-                    setattr(holder, name, 0.0)

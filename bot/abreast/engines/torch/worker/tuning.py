@@ -40,8 +40,8 @@ def quantised(module: Any) -> Any:
         return torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(module), layers, torch.qint8, inplace=True)[0]
 
 
-def to_channels_last(module: Any, inputs: Sequence[Any]) -> None:
-    for value in (*module.parameters(), *module.buffers(), *inputs):
+def to_channels_last(values: Sequence[Any]) -> None:
+    for value in values:
         if value.dim() in _CHANNELS_LAST:
             value.data = value.data.to(memory_format=_CHANNELS_LAST[value.dim()])
 

@@ -7,8 +7,10 @@ import torch
 import transformers
 
 from abreast.sources.huggingface.worker.tasks import Pretrained
+from abreast.sources.torch.worker.inputs import adapted
 from abreast.worker import Context, TaskError
 from abreast.worker.memory import worth_copying
+from abreast.worker.recipe import Examples
 
 _TOKENS = 64
 _AUDIO_SAMPLES = 16_000
@@ -16,20 +18,7 @@ _IMAGE_SIZE = 224
 _ANSWER_TOKENS = 8
 
 
-class Positional(torch.nn.Module):  # type: ignore[misc]
-    """Engines pass tensors by position, and transformers takes them by name."""
-
-    def __init__(self, model: Any, names: list[str]) -> None:
-        super().__init__()
-        self.model, self.names = model, names
-
-    def forward(self, *inputs: Any) -> Any:
-        if len(inputs) > len(self.names):
-            raise TaskError(f"The model takes {', '.join(self.names)}, but `inputs` has {len(inputs)}. Shorten it.")
-        return dict(self.model(**dict(zip(self.names, inputs, strict=False))))
-
-
-def build(recipe: Pretrained, context: Context, to_time: bool) -> tuple[Any, list[Any] | None]:
+def build(recipe: Pretrained, context: Context, to_time: bool) -> tuple[Any, Examples | None]:
     """The model in fp32, and its example inputs. A folder that holds no weights gets seeded ones."""
     folder = recipe.folder.path
     if not (folder / "config.json").is_file():
@@ -44,8 +33,9 @@ def build(recipe: Pretrained, context: Context, to_time: bool) -> tuple[Any, lis
     torch.manual_seed(recipe.seed)
     model = _model(folder, config, context, to_time).eval()
     torch.manual_seed(recipe.seed)
-    examples = _examples(model.main_input_name, config)
-    return Positional(model, list(examples)).eval(), list(examples.values())
+    examples = {} if recipe.by_name else _examples(model.main_input_name, config)
+    module, found = adapted(model, ((), examples), recipe)
+    return module.eval(), found
 
 
 def _model(folder: Path, config: Any, context: Context, to_time: bool) -> Any:
@@ -70,7 +60,7 @@ def _examples(main: str, config: Any) -> dict[str, Any]:
         return _tokens(text) | _image(vision)
     makers = {"input_ids": _tokens, "pixel_values": _image, "input_values": _waveform, "input_features": _spectrogram}
     if main not in makers:
-        raise TaskError(f'abreast cannot make the input "{main}". Build the model in `torch = "model.py:…"`.')
+        raise TaskError(f'abreast cannot make the input "{main}". Add `inputs = {{ {main} = "…" }}`.')
     examples = makers[main](text or vision or getattr(config, "encoder", None) or config)
     words = getattr(getattr(config, "decoder", config), "vocab_size", None)
     if getattr(config, "is_encoder_decoder", False) and words:

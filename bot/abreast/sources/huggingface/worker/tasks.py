@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from abreast.worker import Artifact, Context
-from abreast.worker.recipe import Recipe
+from abreast.worker.recipe import Examples, Recipe
 
 
 @dataclass(frozen=True)
@@ -10,7 +10,7 @@ class Pretrained(Recipe):
     folder: Artifact
     args: dict[str, Any]  # Changes to the model's config.
 
-    def build(self, context: Context, to_time: bool = False) -> tuple[Any, list[Any] | None]:
+    def build(self, context: Context, to_time: bool = False) -> tuple[Any, Examples | None]:
         from abreast.sources.huggingface.worker import pretrained
 
         return pretrained.build(self, context, to_time)

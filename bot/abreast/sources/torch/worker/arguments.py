@@ -5,23 +5,14 @@ from typing import Any
 
 import torch
 
+from abreast.sources.torch.worker.inputs import Adapter, Call
 from abreast.sources.torch.worker.values import to_torch
 from abreast.worker import TaskError, arguments
 from abreast.worker.arguments import Spec, Template
 
-Call = tuple[Sequence[Any], dict[str, Any]]
 
-
-class WithArguments(torch.nn.Module):  # type: ignore[misc]
-    """Takes the tensors alone, in order, and calls the model with all the arguments."""
-
-    def __init__(self, model: Any, template: Template) -> None:
-        super().__init__()
-        self.model, self._template = model, template
-
-    def forward(self, *inputs: Any) -> Any:
-        args, kwargs = placed(self._template, inputs)
-        return self.model(*args, **kwargs)
+def with_arguments(model: Any, template: Template) -> Adapter:
+    return Adapter(model, lambda tensors: placed(template, list(tensors)))
 
 
 def placed(template: Template, inputs: Sequence[Any]) -> Call:

@@ -1,17 +1,24 @@
-"""A module whose outputs are one flat tuple, so that every engine orders them as the reference does."""
+"""A module whose outputs are one flat tuple of tensors, so that every engine orders them as the reference does."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
-from abreast.sources.torch.worker.values import leaves
+from abreast.sources.torch.worker.trees import leaves
+from abreast.sources.torch.worker.values import as_tensor
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, module: Any) -> None:
+    """Each call puts the outputs' names into `names`. Text is left out, since no graph can hold it."""
+
+    def __init__(self, module: Any, names: list[str]) -> None:
         super().__init__()
         self.module = module
+        self._note = partial(names.__setitem__, slice(None))  # An export would undo a change to an attribute.
         self.eval()
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
-        return tuple(leaf for _, leaf in leaves(self.module(*inputs)))
+        found = [(name, leaf) for name, leaf in leaves(self.module(*inputs)) if not isinstance(leaf, str | bytes)]
+        self._note([name for name, _ in found])
+        return tuple(as_tensor(leaf) for _, leaf in found)

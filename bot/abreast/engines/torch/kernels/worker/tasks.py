@@ -18,7 +18,7 @@ class KernelCall:
 
 
 @dataclass(frozen=True)
-class Limits:
+class KernelLimits:
     atol: float | None = None
     rtol: float | None = None
 
@@ -78,7 +78,7 @@ class TryKernel(Task[Tried]):
     calls: tuple[KernelCall, ...]
     host: LoadModel  # It gives the device, and the calls of a submodule, which exists only inside its model.
     shapes: int
-    limits: Limits
+    limits: KernelLimits
     timed: bool
 
     def run(self, context: Context) -> Tried:

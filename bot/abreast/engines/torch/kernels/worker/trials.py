@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from abreast.engines.torch.kernels.worker.tasks import Limits
+from abreast.engines.torch.kernels.worker.tasks import KernelLimits
 from abreast.engines.torch.worker.hooks import Function, Replacements, load_kernel
 from abreast.engines.torch.worker.recorder import copy_of, signature, tensors_in
 from abreast.engines.torch.worker.tasks import Kernel
-from abreast.sources.torch.worker.arguments import Call
+from abreast.sources.torch.worker.inputs import Call
 from abreast.sources.torch.worker.values import aten_operator, from_torch
 from abreast.worker import TaskError, Tensor, magnitudes
 
@@ -43,7 +43,7 @@ class _Seen:
         return outputs | {f"After it, input {at}": value for at, value in enumerate(self.arguments)}
 
 
-def check(kernel: Kernel, cases: Sequence[Case], device: str, limits: Limits) -> None:
+def check(kernel: Kernel, cases: Sequence[Case], device: str, limits: KernelLimits) -> None:
     """Raises TaskError with what is wrong, and in which pass."""
     problems: dict[str, str] = {}
     for case in cases:
@@ -117,7 +117,7 @@ def _original(kernel: Kernel, call: Call) -> Function:
     return function
 
 
-def _problem(kernel: Kernel, call: Call, device: str, limits: Limits) -> str | None:
+def _problem(kernel: Kernel, call: Call, device: str, limits: KernelLimits) -> str | None:
     # Other values of the same shapes catch a kernel that remembers its answers.
     calls = [call, _with_other_values(call)]
     original = _original(kernel, call)
@@ -165,14 +165,14 @@ def _observe(function: Function, call: Call) -> _Seen:
     return _Seen(outputs, [from_torch(value.to_dense()) for value in tensors_in(own)])
 
 
-def _unsteady(kernel: Kernel, again: _Seen, first: _Seen, limits: Limits) -> set[str]:
+def _unsteady(kernel: Kernel, again: _Seen, first: _Seen, limits: KernelLimits) -> set[str]:
     """The values on which the original disagrees with itself. Sums in another order, as on a GPU, still agree."""
     if "empty" in kernel.replaces:
         return set(first.named)
     return {name for name, value in first.named.items() if _mismatch(again.named.get(name), value, limits, False)}
 
 
-def _difference(got: _Seen, right: _Seen, limits: Limits, unsteady: set[str]) -> str | None:
+def _difference(got: _Seen, right: _Seen, limits: KernelLimits, unsteady: set[str]) -> str | None:
     if len(got.outputs) != len(right.outputs):
         return f"It returns {len(got.outputs)} values, not {len(right.outputs)}."
     for name, wanted in right.named.items():
@@ -181,7 +181,7 @@ def _difference(got: _Seen, right: _Seen, limits: Limits, unsteady: set[str]) ->
     return None
 
 
-def _mismatch(own: Tensor | None, wanted: Tensor | None, limits: Limits, shapes_only: bool) -> str | None:
+def _mismatch(own: Tensor | None, wanted: Tensor | None, limits: KernelLimits, shapes_only: bool) -> str | None:
     if wanted is None or own == wanted:
         return None
     if own is None or own.signature != wanted.signature:
@@ -190,7 +190,7 @@ def _mismatch(own: Tensor | None, wanted: Tensor | None, limits: Limits, shapes_
     return wrong and f"has {wrong}"
 
 
-def _wrong_values(got: Tensor, right: Tensor, limits: Limits) -> str | None:
+def _wrong_values(got: Tensor, right: Tensor, limits: KernelLimits) -> str | None:
     """numpy does the sums, so no kernel can."""
     own, wanted = (tensor.array().astype(np.result_type(tensor.array(), np.float64)) for tensor in (got, right))
     scale, default = magnitudes.scale(np.abs(wanted[np.isfinite(wanted)])), magnitudes.RTOL.get(right.dtype, 0)

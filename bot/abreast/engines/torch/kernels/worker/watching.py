@@ -100,6 +100,9 @@ class KernelSession(Session):
     def call(self) -> None:
         self._replay()
 
+    def feed(self, inputs: Sequence[Tensor]) -> None:
+        self._replay.restore()
+
     def outputs(self) -> list[Tensor]:
         return []  # `try_kernel` has checked them.
 

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from abreast.engines.torch.tolerances import compare
+from abreast.api.agreement import agreement
+from abreast.schema.errors import InputError
 from abreast.schema.settings.expectations import Limits, Tolerance
 from abreast.worker.tensors import Tensor
 
@@ -14,11 +17,11 @@ def output(values):
 
 
 def gradient(name, values):
-    return Tensor.of(values, "f32", f"gradient of {name}")
+    return replace(Tensor.of(values, "f32", name), role="gradient")
 
 
 def problem(got, right, precision="fp32", **tolerance):
-    return compare(got, right, precision, Tolerance(**tolerance)).problem
+    return agreement(got, right, Tolerance(**tolerance), precision).problem
 
 
 @pytest.mark.parametrize(("precision", "near", "far"), [("fp16", 1.005, 1.02), ("bf16", 1.04, 1.06), ("int8", 1.2, 2)])
@@ -49,9 +52,7 @@ def test_no_precision_excuses_a_shape_a_nan_an_overflow_or_zeros(bad):
 def test_a_wrong_gradient_is_named_however_small_all_gradients_are():
     right = [output(VALUES), gradient("a", VALUES * 1e-9), gradient("b", VALUES * 1e-9)]
     got = [*right[:2], gradient("b", VALUES * 1.1e-9)]
-    assert (
-        problem(got, right) == "The outputs match, but 1 of 2 gradients are off by over 1%: the gradient of b by 10%."
-    )
+    assert problem(got, right).startswith("The gradient of b is off by 10%. 1 of 2 gradients are off by over 1%")
     assert problem(got, right, outputs={"gradients": Limits(rtol=0.2)}) is None
 
 
@@ -72,6 +73,22 @@ def test_a_mask_does_not_widen_the_bound_of_a_low_precision(mask):
 
 def test_an_outputs_own_limits_hold_in_low_precision_too():
     got, right = [Tensor.of(SCORES + 0.2 * SCORES.T)], [Tensor.of(SCORES)]
-    assert compare(got, right, "int8", Tolerance()).problem is None
-    assert "cosine" in compare(got, right, "int8", Tolerance(outputs={"0": Limits(cosine=0.9999)})).problem
-    assert "no output" in compare(got, right, "int8", Tolerance(outputs={"typo": Limits(top_k=1)})).problem
+    assert problem(got, right, "int8") is None
+    assert "cosine" in problem(got, right, "int8", outputs={"0": Limits(cosine=0.9999)})
+    with pytest.raises(InputError, match="no output"):
+        problem(got, right, "int8", outputs={"typo": Limits(top_k=1)})
+
+
+def test_integers_get_a_rate_of_agreement_only_with_fewer_bits():
+    right = np.arange(100)
+    few, many = ([Tensor.of(np.where(right >= start, 0, right))] for start in (95, 80))
+    assert "5 of 100 values differ, the first at [95] (got 0, expected 95)." in problem(few, [Tensor.of(right)])
+    assert problem(few, [Tensor.of(right)], "bf16") is None
+    assert problem(many, [Tensor.of(right)], "bf16").endswith("80.0% agree, below 90%.")
+
+
+@pytest.mark.parametrize(("label", "passes"), [(1, True), (2, False), (7, False)])
+def test_a_lone_label_may_differ_only_at_a_near_tie(label, passes):
+    scores = output([[3.0, 2.99, 1.0]])
+    assert (problem([scores, Tensor.of([label])], [scores, Tensor.of([0])], "bf16") is None) == passes
+    assert problem([scores, Tensor.of([label])], [scores, Tensor.of([0])])

@@ -1,0 +1,139 @@
+"""One call against the right one: its outputs, what it wrote, and its gradients."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abreast.api.agreement import discrete, floats
+from abreast.api.agreement.floats import Difference, is_float
+from abreast.api.agreement.limits import GRADIENTS, limits_for, refuse_unknown_outputs
+from abreast.api.agreement.pairing import Pair, paired, title, with_renamed
+from abreast.schema.settings.expectations import Limits, Tolerance
+from abreast.worker.tensors import TEXT, Role, Tensor
+
+_GRADIENT_ERROR = {"fp32": 0.01, "bf16": 0.3}
+_SMALL_GRADIENT = 0.1
+_WIDENED = {"fp16": "f16", "bf16": "bf16"}  # What a variant gives in its own precision arrives as f32.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    largest_error: float = 0
+    problem: str | None = None
+    proving: frozenset[str] = frozenset()  # The titles of the tensors whose agreement is evidence.
+    blank: frozenset[str] = frozenset()  # Those of the outputs that are empty or all zeros, and so prove nothing.
+    added: tuple[str, ...] = ()  # Those of the outputs that the right call lacks.
+
+
+def agreement(
+    got: Sequence[Tensor], right: Sequence[Tensor], tolerance: Tolerance, precision: str = "fp32"
+) -> Agreement:
+    """`precision` is what `got` was computed in. It raises InputError for a tolerance that makes no sense."""
+    got, right = ([_widened(tensor, precision) for tensor in side] for side in (got, right))
+    outputs = paired(_of("output", got), _of("output", right))
+    for position, tensor in outputs.lost.items():
+        count = f"The model gave {len(_of('output', got))} outputs, not {len(_of('output', right))}."
+        return Agreement(problem=f"{title(position, tensor)} is missing. {_names(got) if tensor.name else count}")
+    positions = range(len(outputs.pairs) + len(outputs.added))
+    refuse_unknown_outputs(tolerance, [*map(str, positions), *(tensor.name for tensor in (*got, *right))])
+
+    scores = [pair for pair in outputs.pairs if is_float(pair.right)]
+    found = [
+        (pair, _difference(pair, limits_for(pair, tolerance, bool(scores)), precision, scores))
+        for pair in outputs.pairs
+    ]
+    largest = max((difference.largest_error for _, difference in found), default=0)
+    writes = list(_writes(got, right))
+    if not any(difference.problem for _, difference in found):
+        found = [(pair, _write_difference(pair, tolerance, precision)) for pair in writes]
+    if wrong := [(pair, difference) for pair, difference in found if difference.problem]:
+        pair, worst = max(wrong, key=lambda item: item[1].largest_error)
+        return Agreement(worst.largest_error, f"{pair.title}: {worst.problem}")
+
+    limit = tolerance.outputs.get(GRADIENTS, Limits()).rtol
+    if problem := _gradients(_of("gradient", got), _of("gradient", right), limit, precision):
+        return Agreement(largest, problem)
+    blank = {pair.title for pair in outputs.pairs if _is_blank(pair.right)}
+    proving = {pair.title for pair in outputs.pairs} - blank
+    proving.update(pair.title for pair in writes if not _is_blank(pair.right))
+    if not all(map(_is_blank, _of("gradient", right))):
+        proving.add("The gradients")
+    added = tuple(title(position, tensor) for position, tensor in outputs.added.items())
+    return Agreement(largest, None, frozenset(proving), frozenset(blank), added)
+
+
+def _of(role: Role, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor.role == role]
+
+
+def _names(got: Sequence[Tensor]) -> str:
+    names = [tensor.name or "one with no name" for tensor in _of("output", got)]
+    return f"The model gave {', '.join(names[:8]) or 'none'}."
+
+
+def _widened(tensor: Tensor, precision: str) -> Tensor:
+    if tensor.dtype != _WIDENED.get(precision):
+        return tensor
+    return replace(tensor, dtype="f32", data=tensor.array().astype(np.float32).tobytes())
+
+
+def _is_blank(tensor: Tensor) -> bool:
+    values = tensor.array()
+    return not (values != "").any() if tensor.dtype == TEXT else not values.any()
+
+
+def _difference(pair: Pair, limits: Limits, precision: str, scores: Sequence[Pair] = ()) -> Difference:
+    got, right = pair.got, pair.right
+    if got.signature != right.signature:
+        return Difference(problem=f"it is {got.signature}, not {right.signature}.")
+    if got.data == right.data:
+        return Difference()
+    if is_float(right):
+        return floats.difference(got, right, limits, precision)
+    return discrete.difference(got, right, limits, precision, scores)
+
+
+def _writes(got: Sequence[Tensor], right: Sequence[Tensor]) -> Iterator[Pair]:
+    """The inputs and buffers that either call changed. A buffer that only one model has is that model's own affair."""
+    yield from with_renamed(paired(_of("input", got), _of("input", right))).pairs
+    for pair in paired(_of("buffer", got), _of("buffer", right)).pairs:
+        if pair.got.data or pair.right.data:
+            yield pair
+
+
+def _write_difference(pair: Pair, tolerance: Tolerance, precision: str) -> Difference:
+    if pair.right.role == "buffer" and not pair.got.data:
+        return Difference(problem="it is as it was, but the call should have changed it.")
+    if pair.right.role == "buffer" and not pair.right.data:
+        return Difference(problem="it has changed, but the call should have left it as it was.")
+    if not is_float(pair.right):
+        return _difference(pair, Limits(), precision)
+    return _difference(pair, Limits(atol=tolerance.atol, rtol=tolerance.rtol, cosine=tolerance.cosine), precision)
+
+
+def _gradients(got: Sequence[Tensor], right: Sequence[Tensor], limit: float | None, precision: str) -> str | None:
+    found = with_renamed(paired(got, right))
+    for position, tensor in found.lost.items():
+        return f"{title(position, tensor)} is missing. {len(found.lost)} of {len(right)} gradients are."
+    for pair in found.pairs:
+        if pair.got.shape != pair.right.shape:
+            return f"{pair.title} is {pair.got.signature}, not {pair.right.signature}."
+    differing = [pair for pair in found.pairs if pair.got.data != pair.right.data]
+    if not differing:
+        return None
+    if limit is None:
+        limit = _GRADIENT_ERROR[precision]
+    # Some gradients are zero but for rounding, as for a bias before a normalisation. They are held to the typical one.
+    sizes = [float(np.linalg.norm(tensor.array())) / math.sqrt(math.prod(tensor.shape) or 1) for tensor in right]
+    floor = _SMALL_GRADIENT * float(np.quantile(np.nan_to_num(sizes, posinf=0), 0.75))
+    errors = [(floats.relative_error(pair.got, pair.right, floor), pair.title) for pair in differing]
+    wrong = [(error, name) for error, name in errors if error > limit]
+    if not wrong:
+        return None
+    error, name = max(wrong)
+    return (
+        f"{name} is off by {error:.0%}. {len(wrong)} of {len(right)} gradients are off by over {limit:.0%}, "
+        "though the outputs match."
+    )

@@ -1,0 +1,1 @@
+"""The stage `check`. docs/outputs.md says what is compared with what."""
