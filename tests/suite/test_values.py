@@ -184,6 +184,9 @@ def test_a_name_picks_its_array_from_an_archive(read):
         read('{ masks = "all.npz" }', all_npz=content)
 
 
+DOWNLOAD = f'{{ url = "https://example.com/x.bin", sha256 = "{"0" * 64}", shape = "2xf8E5M2" }}'
+
+
 @pytest.mark.parametrize(
     ("weaker", "stronger", "names"),
     [

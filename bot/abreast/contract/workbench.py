@@ -12,6 +12,7 @@ from abreast.contract.models import Sample
 from abreast.run import driver
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
+from abreast.run.selection import choose
 from abreast.schema.records import Mode
 from abreast.schema.results import Outcome
 from abreast.schema.settings.config import CONFIG_NAME
