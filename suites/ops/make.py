@@ -1,23 +1,23 @@
 """Writes operators.toml from the calls that the shipped models make. Run it with abreast[models] installed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from abreast.run.attempt import wire
-from abreast.worker.engines.torch import load_model
-from abreast.worker.job import Job
-from abreast.worker.torch_recorder import copy_of, tensors_in
-from abreast.worker.torch_values import aten_operator
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from abreast.engines.torch import steps
+from abreast.engines.torch.worker.recorder import copy_of, tensors_in
+from abreast.run import driver
+from abreast.run.preparation import lone_side
 from abreast.schema.settings.config import Config, Target
-from abreast.suite import values
+from abreast.sources.torch.worker.values import aten_operator
 from abreast.suite.expand import expand
-from abreast.suite.fetch import fetch
 from abreast.suite.find import find_models
+from abreast.worker import Context
 from abreast.worker.tensors import dtype_named
 
 CONFIG = Config(
@@ -93,12 +93,14 @@ def cases(model: str, call: Call, on_images: bool) -> Iterator[str]:
 
 def main() -> None:
     largest = Largest()
-    for one in expand(CONFIG, "t", find_models(CONFIG, Path()), Path()):
-        job = Job(one.source, "torch", "cpu", wire(fetch(one, True).options), {"model": str(one.folder)})
-        inputs = values.tensors("inputs", one) if one.options.inputs else job.source_module().example_inputs(job)
-        session, largest.model = load_model(job, inputs), one.model
-        with largest:
-            session.passes()
+    benchmarks = expand(CONFIG, "t", find_models(CONFIG, Path()), Path.cwd())
+    with lone_side(Path.cwd(), CONFIG, benchmarks[0].engine) as side:
+        for benchmark in benchmarks:
+            imported = driver.advance(driver.begin(benchmark, side), "import").imported
+            loader = replace(steps.loader(benchmark, imported.program, imported.inputs), dropout=False)
+            session, largest.model = loader.load(Context(side.home, side.home)), benchmark.model
+            with largest:
+                session.passes()
     tables = [HEADER]
     for name, calls in largest.calls.items():
         if not calls:

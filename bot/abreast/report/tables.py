@@ -177,7 +177,7 @@ def _kernels(report: Report, layout: Layout) -> list[Table]:
         caption = f"{score.passed} of {score.tested} tested kernels are correct ({score.pass_rate:.0%})."
         if score.speedup:
             caption += f" The geometric mean of their speed-ups over aten is {score.speedup:.2f}×."
-    columns = ["KernelVerdict", "Operator", "Result", "Against aten"]
+    columns = ["Kernel", "Operator", "Result", "Against aten"]
     return layout.table("Kernels", columns, report.kernels, cells, range(3, 4), caption)
 
 
