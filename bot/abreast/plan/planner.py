@@ -142,7 +142,7 @@ def _legs(chosen: Sequence[Demand], router: Router) -> list[Leg]:
 
 
 def _models(chosen: Sequence[Demand], target: str, mode: Mode) -> list[str] | None:
-    """The globs that narrow this work. It is empty for all models, and None if nothing demands the work."""
+    """The globs that narrow this work. It is empty for all models, and None if nothing asks for the work."""
     globs: set[str] = set()
     for demand in chosen:
         if (demand.name, demand.mode) != (target, mode):
