@@ -140,7 +140,7 @@ def test_only_outputs_that_were_compared_count_as_matching():
     )
 
     assert "outputs match on 1 of 3, 1 compiled only" in page.headline
-    assert "Outputs changed, as did the model's files: new/default/cpu (by 0.3)" in page.text
+    assert "Outputs changed on purpose: new/default/cpu (by 0.3)" in page.text
 
 
 def test_the_headline_counts_timings_once_and_other_figures_only_if_they_regress():

@@ -43,8 +43,10 @@ def run(root, files, config=CONFIG):
     ],
 )
 def test_no_descendant_is_left_for_the_next_benchmark(tmp_path, end, toml, status):
-    found = run(tmp_path, driver("a", ESCAPE + end, toml) | driver("b", '[ -e pid ] && ! kill -0 "$(cat pid)"'))
-    assert (found["a"].status, found["b"].status) == (status, "passed")
+    look = 'if [ -e pid ]; then kill -0 "$(cat pid)" && echo alive > seen || echo gone > seen; rm pid; fi\n'
+    found = run(tmp_path, driver("a", look + ESCAPE + end, toml) | driver("b", look + ESCAPE + end, toml))
+    assert (found["a"].status, found["b"].status) == (status, status)
+    assert (tmp_path / "seen").read_text() == "gone\n"
 
 
 def test_what_setup_leaves_running_serves_the_benchmarks_and_ends_with_the_job(tmp_path):

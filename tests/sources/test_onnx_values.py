@@ -82,7 +82,8 @@ def on_ort(root):
 
 @pytest.mark.parametrize("name", MATCHING)
 def test_it_reaches_onnx_runtime(on_ort, name):
-    assert_matches(on_ort[name])
+    gives_zero = name in ("empty-sequence", "optional-left-out")  # That passes, but is not counted as a match.
+    assert_matches(on_ort[name], outputs=0 if gives_zero else 1)
 
 
 @pytest.mark.parametrize("name", SEEDED)
