@@ -92,3 +92,14 @@ def test_a_lone_label_may_differ_only_at_a_near_tie(label, passes):
     scores = output([[3.0, 2.99, 1.0]])
     assert (problem([scores, Tensor.of([label])], [scores, Tensor.of([0])], "bf16") is None) == passes
     assert problem([scores, Tensor.of([label])], [scores, Tensor.of([0])])
+
+
+@pytest.mark.parametrize(("mask", "narrow"), [(-1e9, -9.98e8), (np.finfo(np.float32).min, -65504), (-1e9, -np.inf)])
+def test_a_mask_may_be_another_large_number_with_fewer_bits_but_must_stay(mask, narrow):
+    right, got, lost = ([output(np.where(np.tri(16), SCORES, value))] for value in (mask, narrow, 0))
+    assert problem(got, right, "bf16") is None
+    assert problem(lost, right, "bf16")
+
+
+def test_a_sparse_mask_does_not_agree_with_an_empty_one():
+    assert problem([Tensor.of(np.zeros(100, bool))], [Tensor.of(np.arange(100) < 3)], "bf16")

@@ -15,7 +15,7 @@ class Record:
     unused: object = None
 class Cache:
     def __init__(self, y):
-        self.layers, self.kind, self.dtype = [Record(y)], "static", y.dtype
+        self.layers, self._kind, self.dtype = [Record(y)], "static", y.dtype
 Pair = collections.namedtuple("Pair", "y count")
 class Net(nn.Module):
     def forward({signature}):
@@ -40,6 +40,8 @@ INPUTS = {
     "pair": ("a, *, b, scale", "(a - b) * scale", "Net(), ((A,), dict(b=B, scale=1))"),
     "triple": ("a, *, b", "a - b", "Net(), (A,), dict(b=B)"),
     "objects": ("a, cache", "a.y - cache.layers[0].y", "Net(), (Record(A), Cache(B))"),
+    "grows": ("a, b, seen", "seen.append(1) or (a - b) * len(seen)", "Net(), (A, B, [])"),
+    "sparse": ("a, b", "a - b.coalesce().values()", "Net(), (A, B.to_sparse())"),
     "table": ("a, b", "a - b", "Net()", TABLE),
     "table-and-flag": ("a, b, on=False", "(a - b) * on", "Net(), dict(a=B, b=B, on=True)", TABLE),
     "npz": ("a, b", "a - b", "Net()", f'inputs = "//given.npz"\n{GAP}'),

@@ -21,6 +21,8 @@ class Program:
     """What the model's file says that it takes, where the source has read that."""
     dropout: bool = True
     """It is off only for a check of an engine that reported masks of its own."""
+    trained_outputs: tuple[str, ...] | None = None
+    """For a reference that trains: the names, or else positions, of the only outputs that its loss is to take."""
     has_state: bool = False
     """Whether a second call may rightly give other outputs than the first, as far as the model's files tell."""
 

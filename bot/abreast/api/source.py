@@ -9,7 +9,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.api.programs import Program
 from abreast.api.steps import Builder, Step
 from abreast.schema.settings.model import File
-from abreast.worker import Artifact, Task, Tensor
+from abreast.worker import Artifact, Loader, Task, Tensor
 
 
 class Source(ABC):
@@ -51,6 +51,10 @@ class Source(ABC):
         """With `has_reference`: the step that saves the right outputs, in `tensors.FILE`."""
         raise NotImplementedError
 
+    def load_reference(self, program: Program, inputs: Artifact) -> Step[Loader] | None:
+        """The reference as a session, if its state and writes are worth comparing between the sides."""
+        return None
+
     def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:
-        """The program with the other side's seeded weights, matched by name. None if it has the same already."""
+        """The program with the other side's seeded weights, matched by name. None if they have none in common."""
         return None

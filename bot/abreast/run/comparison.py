@@ -44,7 +44,7 @@ def held_to_base(comparison: Comparison) -> Comparison:
     if not incomparable:
         base = with_base.on_heads_inputs(head, base)
     if own.is_held_to_base(head.benchmark):
-        head = driver.attempt(head, "check", lambda _builder: changes.against_base(head, base, incomparable))
+        head = driver.attempt(head, "check", lambda _builder: changes.against_base(head, base))
     return Comparison(head, base, incomparable if base.ok else None)
 
 

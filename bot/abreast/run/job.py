@@ -176,7 +176,7 @@ class _TargetRun:
             return replace(comparison, head=changes.without_base(head, "base could not run"))
         with locks.reserve(0, locks.devices_of(head.benchmark)):
             base = driver.advance(base, "fetch")
-            if not with_base.goes_by_references(head) or definitions.has_changed(head, base):
+            if definitions.has_changed(head, base) or not with_base.has_only_to_be_fetched(head, base):
                 base = driver.advance(base, "check")
             held = compare.held_to_base(Comparison(head, base))
         return Comparison(held.head) if base.ok and base.stage == "fetch" else held

@@ -63,8 +63,6 @@ def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> T
     def measure(builder: StepBuilder) -> Trial:
         samples = measurement.samples(contender)
         builder.facts |= samples.facts
-        if not trial.benchmark.engine.measures_itself:
-            builder.facts["last timed calls"] = "checked" if contender.last_call else "not checked"
         return replace(trial, metrics={**trial.metrics, **samples.metrics})
 
     return driver.attempt(trial, "measure", measure)

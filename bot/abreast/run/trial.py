@@ -67,15 +67,16 @@ class Call:
     error: str | None = None
     names: tuple[str, ...] | None = None  # Those of the outputs, in place of the engine's.
     shows_writes: bool = True  # Whether the file would hold any input or buffer that the model changes.
+    left_out: frozenset[int | str] = frozenset()  # Positions of outputs, and roles.
     is_signless: bool = False
     is_expected: bool = False  # The user gave it, so a NaN in it is meant.
 
     def tensors(self) -> list[Tensor]:
+        """The outputs come first."""
         found = tensors.load(self.file) if self.file else []
-        if self.names is None or len(self.names) != sum(tensor.role == "output" for tensor in found):
-            return found
-        named = [replace(tensor, name=name) for tensor, name in zip(found, self.names, strict=False)]
-        return named + found[len(named) :]
+        if self.names is not None and len(self.names) == sum(tensor.role == "output" for tensor in found):
+            found[: len(self.names)] = [replace(found[at], name=name) for at, name in enumerate(self.names)]
+        return [tensor for at, tensor in enumerate(found) if self.left_out.isdisjoint([at, tensor.role])]
 
     def results(self) -> list[Tensor]:
         return [tensor for tensor in self.tensors() if tensor.role in ("output", "gradient")]

@@ -32,6 +32,7 @@ class CallSampler(Sampler):
         self._memory = needed / _USABLE_MEMORY
         self._one_at_a_time = self._memory > machine.free_memory()
         self._keeps_spares = True
+        self._has_hidden_state = False
 
     def is_settled(self, contenders: Sequence[Contender]) -> bool:
         if len(contenders) == 1:
@@ -59,12 +60,18 @@ class CallSampler(Sampler):
                 return
             raise
         taken = dict(zip(order, samples, strict=True))
-        for contender in contenders:  # Base comes first, so that a fault which both have is known as shared.
-            if problem := taken[contender].problem:
-                raise SideFailed(contender, StageFailed(problem))
+        self._refuse_wrong_calls({contender: taken[contender] for contender in contenders})
         for contender, sample in taken.items():
             self._taken[contender].append(sample)
         self.pairs += 1
+
+    def _refuse_wrong_calls(self, taken: dict[Contender, Sample]) -> None:
+        """Base comes first, so that a fault which both have is known as shared."""
+        wrong = {contender: sample.problem for contender, sample in taken.items() if sample.problem}
+        if len(wrong) == 2 and all(contender.last_call and contender.last_call.may_keep_state for contender in wrong):
+            self._has_hidden_state = True
+        for contender, problem in wrong.items() if not self._has_hidden_state else ():
+            raise SideFailed(contender, StageFailed(problem))
 
     def _save_memory(self, failed: SideFailed, together: bool) -> bool:
         """Whether there was a way left to need less, so that another try is worthwhile."""
@@ -113,6 +120,7 @@ class CallSampler(Sampler):
                 risk=self._alpha * schedule.ALPHA_SHARES["peak-memory"] / len(taken[0].usage),
             )
         facts = {"ran on cores": taken[-1].cores}
+        facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
         if self._one_at_a_time:
             facts["sides"] = "one at a time"
         return Samples({("", name): metric for name, metric in metrics.items()}, facts)

@@ -15,6 +15,7 @@ from abreast.schema.results import Metric
 class LastCallCheck:
     inputs: Path
     problem: Callable[[Path], str | None]  # What is wrong with the outputs in this file.
+    may_keep_state: bool  # Then a last call that differs on both sides is no fault of either.
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,8 +94,8 @@ class Session(ABC):
         """If a call can write into its inputs: all of them as the last call left them, in their order."""
         return []
 
-    def buffers(self) -> list["Tensor"]:
-        """The model's named state, with the role "buffer". One that is still as it was loaded has no data."""
+    def state(self) -> list["Tensor"]:
+        """The model's own named tensors after the last call. `Tensor.role` says how they are given."""
         return []
 
     def has_drawn(self) -> bool:

@@ -22,12 +22,12 @@ class Recorded:
 
 
 def effects(session: Session, given: Sequence[Tensor]) -> list[Tensor]:
-    """The last call's outputs, the inputs that it changed, and the model's buffers."""
+    """The last call's outputs, the inputs that it changed, and the model's state."""
     found = list(session.outputs())
     for position, (before, after) in enumerate(zip(given, session.written(), strict=False)):
         if after.data != before.data:
             found.append(as_input(position, replace(before, shape=after.shape, data=after.data)))
-    return found + session.buffers()
+    return found + session.state()
 
 
 def as_input(position: int, tensor: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ def record_put_back(session: Session, inputs: Path, out: Path) -> None:
     if restore:
         restore()
     session.call()
-    tensors.save(session.outputs(), out / PUT_BACK)
+    tensors.save(effects(session, given), out / PUT_BACK)
 
 
 @dataclass(frozen=True)

@@ -129,16 +129,17 @@ class TimeBatch(Request[tuple[int, int]]):
 
 @dataclass(frozen=True)
 class SaveLastCall(Request[None]):
-    """Save the outputs of the last timed call. One that drew random numbers is made again, from the seed."""
+    """Save what the last timed call gave and wrote. One that drew random numbers is made again, from the seed."""
 
     inputs: Path
     file: Path
 
     def answer(self, process: Process) -> None:
+        given = tensors.load(self.inputs)
         if process.session.has_drawn():
-            process.session.feed(tensors.load(self.inputs))
+            process.session.feed(given)
             process.stopwatch.batch(1)
-        tensors.save(process.session.outputs(), self.file)
+        tensors.save(recording.effects(process.session, given), self.file)
 
 
 @dataclass(frozen=True)

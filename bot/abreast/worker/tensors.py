@@ -27,8 +27,13 @@ UNSIGNED_FLOAT = "f8E8M0FNU"
 
 _WORD_LENGTH = 5
 
-Role = Literal["output", "gradient", "input", "buffer"]
-"""What a tensor is to the call that it was recorded from. An input or a buffer is as the call left it."""
+Role = Literal["output", "gradient", "input", "argument", "buffer", "attribute", "changed"]
+"""What a tensor is to the call that it was recorded from. All but the first two are as the call left them.
+
+An argument lies in a container that the call was given. A buffer or an attribute is the model's own, and one that has
+changed since loading comes with a tensor of the same name, "changed", which marks where.
+A large unchanged one has no data.
+"""
 
 DTYPES = {
     "f8E4M3FN": "float8_e4m3fn",

@@ -5,7 +5,7 @@ import textwrap
 from abreast.compare.judge import judge
 from tests.support import config, model, run
 
-_START = "import dataclasses, random, time, torch\nfrom torch import nn\nimport torch.nn.functional as F\n"
+_START = "import random, time, torch, types\nfrom torch import nn\nimport torch.nn.functional as F\n"
 
 
 def side(bodies, toml, engine, keys):
@@ -30,13 +30,15 @@ def _indented(line):
     return f"    {line}"
 
 
-def compared(home, changes, *, toml=None, engine="torch", keys="", mode="validate", head_files=None, **request):
+def compared(
+    home, changes, *, toml=None, engine="torch", keys="", mode="validate", files=None, head_files=None, **request
+):
     """`changes` gives each class a body, the text to replace in it, and what with. Gives the `outputs` rows."""
     for name, (body, old, _) in changes.items():
         assert old in body, name
     base = side({name: body for name, (body, _, _) in changes.items()}, toml or {}, engine, keys)
     head = side({name: body.replace(old, new) for name, (body, old, new) in changes.items()}, toml or {}, engine, keys)
-    results = run(home, head | (head_files or {}), base, mode=mode, **request)
+    results = run(home, head | (files or {}) | (head_files or {}), base | (files or {}), mode=mode, **request)
     return results, {row.model: row for row in judge([results]).rows if row.metric == "outputs"}
 
 

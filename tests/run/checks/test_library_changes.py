@@ -12,6 +12,9 @@ LINEAR = "init: self.layer = nn.Linear(8, 8)\nreturn self.layer(x)"
 TWO_LAYERS = "init: self.up = nn.Linear(8, 8)\ninit: self.down = nn.Linear(8, 8)\nreturn self.down(self.up(x).relu())"
 SWAP = "up = nn.Linear(8, 8)\ninit: self.down", "down = nn.Linear(8, 8)\ninit: self.up"
 COUNTER = "init: self.register_buffer('seen', torch.zeros(8))\nself.seen += x[0]\nreturn x * 2"
+EMBED = "init: self.embed = nn.Linear(8, 8)"
+ENCODE = "init: self.encode = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8), 2)"
+LAYERS = "init: self.layers = nn.Sequential(*[nn.Linear(8, 8) for _ in range(2)])\nreturn self.layers(x)"
 MEMO = "init: self.memo = {}\nself.memo[KEY] = x * 2\nreturn self.memo[KEY]"
 STALE = "self.memo[KEY] =", "if KEY not in self.memo: self.memo[KEY] ="
 
@@ -29,7 +32,7 @@ BUGS = {
     ),
     "LostWrite": ("y = x * 2\nx.numpy()[0] = 7\nreturn y", "x.numpy()[0] = 7", "", "Input 0 after the call: largest"),
     "NewWrite": ("return x.relu()", "relu", "relu_", "Input 0 after the call"),
-    "LostBuffer": (COUNTER, "self.seen += x[0]", "", "Buffer seen after the call: it is as it was"),
+    "LostBuffer": (COUNTER, "self.seen += x[0]", "", "Buffer seen after the call: largest error"),
     "WrongBuffer": (COUNTER, "+= x[0]", "+= x[1]", "Buffer seen after the call: largest error"),
     "SwappedKeys": ("return dict(a=x - 1, b=x + 1)", "a=x - 1, b=", "b=x - 1, a=", "largest error 2"),
     "LostOutput": ("return dict(a=x, b=x + 1)", ", b=x + 1", "", "Output 1 (b) is missing"),
@@ -44,6 +47,18 @@ BUGS = {
         "largest error",
     ),
     "NoLongerLoaded": (f"{LINEAR}\ninit: self.layer.weight.data.fill_(1)", ".fill_(1)", "", "largest error"),
+    "Tied": (LAYERS, "[nn.Linear(8, 8) for _ in range(2)]", "[nn.Linear(8, 8)] * 2", "largest error"),
+    "Rescaled": (f"{LINEAR}\ninit: self.layer.weight.data *= 0.5", "0.5", "-2", "largest error"),
+    "RenamedAndWrong": (COUNTER, "seen', torch.zeros(8))\nself.seen +", "sum', torch.zeros(8))\nself.sum -", "Buffer"),
+    "LostAttribute": ("init: self.kept = torch.zeros(4, 8)\nself.kept += x\nreturn x", "+= x", "", "Attribute kept"),
+    "LateBuffer": ("self.register_buffer('last', x * 2)\nreturn x", "* 2", "* 3", "Buffer last"),
+    "InAnObject": ("return types.SimpleNamespace(y=x, score=0.5)", "0.5", "0.9", "Output 1 (score)"),
+    "BeyondExpected": ("return x * 2, x + 1", "+ 1", "- 1", "Output 1: largest error 2"),
+    "LostBeyondExpected": ("return x * 2, x + 1", ", x + 1", "", "is missing"),
+    "SeedsItself": (*(text.replace("KEY", "x.shape") for text in (MEMO, *STALE)), "with other inputs"),
+    "LostInAContainer": ("more[0]['kept'] = x * 2\nreturn x", "more[0]['kept'] = x * 2", "", "Argument 1.kept"),
+    "OtherShapes": (f"init: self.rows = 4\n{LINEAR}", "4\ninit:", "5\nx = -x\ninit:", "largest error"),
+    "TouchedFile": (LINEAR, "return self", "return -self", "largest error"),
     "Commented": (LINEAR, "return self", "return -self", "Against base"),
     "RedefinedAndBroken": (LINEAR, "return self", "return -self", "Against base"),
 }
@@ -55,6 +70,23 @@ REFACTORS = {
         "a = torch.randn(8)\ninit: self.b",
         "b = torch.randn(8)\ninit: self.a",
     ),
+    "ReorderedCopies": (
+        f"{EMBED}\n{ENCODE}\nreturn self.encode(self.embed(x))",
+        f"{EMBED}\n{ENCODE}",
+        f"{ENCODE}\n{EMBED}",
+    ),
+    "OtherInit": (LINEAR, "8)", "8)\ninit: nn.init.normal_(self.layer.weight)"),
+    "Uninitialised": (
+        "init: self.register_buffer('cache', torch.rand(9, 8) * id(self))\nself.cache[:4] = x\nreturn x",
+        "",
+        "",
+    ),
+    "FilledLater": (
+        "init: self.register_buffer('table', torch.ones(8))\nreturn x * self.table",
+        "torch.ones(8))",
+        "None)\nself.table = torch.ones(8)",
+    ),
+    "Named": ("return x, dict(b=x + 1)", "x, dict(b=x + 1)", "dict(a=x, b=x + 1)"),
     "ReorderedKeys": ("return dict(a=x - 1, b=x + 1)", "a=x - 1, b=x + 1", "b=x + 1, a=x - 1"),
     "RenamedBuffer": (COUNTER, "seen", "total"),
     "CountsItsCalls": (
@@ -72,8 +104,16 @@ OTHERS = {
     "SharedNan": ("return x.log()", "", ""),
     "Redefined": (LINEAR, "", ""),
 }
+FACTORIES = {
+    "SeedsItself": "torch.manual_seed(0); return net, torch.randn(4, 8)",
+    "LostInAContainer": "return net, (torch.randn(4, 8), {})",
+    "OtherShapes": "return net, torch.randn(net.rows, 8)",
+    "TouchedFile": "return net, torch.ones(4, 8)",
+}
 HALVED = "from lib import {0} as Whole\nclass {0}(Whole):\n    def forward(self, x): return super().forward(x) / 2\n"
 HEAD_FILES = {
+    "models/OtherShapes/README.md": "About this model.",
+    "checkpoint.txt": "1\n",
     "models/Negated/README.md": "About this model.",
     "models/Commented/model.py": "from lib import Commented  # The library's.\nUNUSED = 1\n",
     "models/Redefined/model.py": HALVED.format("Redefined"),
@@ -85,7 +125,12 @@ HEAD_FILES = {
 def job(tmp_path_factory):
     changes = {name: bug[:3] for name, bug in BUGS.items()} | REFACTORS | OTHERS
     toml = {"TokenIds": 'inputs = ["4x8xf32"]\ntolerance = { rtol = 0.01, atol = 2 }'}
-    return compared(tmp_path_factory.mktemp("job"), changes, toml=toml, head_files=HEAD_FILES)
+    toml |= dict.fromkeys(["BeyondExpected", "LostBeyondExpected"], 'inputs = "2xf32=1,2"\nexpected = "2xf32=2,4"')
+    toml |= dict.fromkeys(FACTORIES, "") | {"TouchedFile": 'weights.file = "//checkpoint.txt"'}
+    files = {"checkpoint.txt": "1"}
+    for name, built in FACTORIES.items():
+        files[f"models/{name}/model.py"] = f"import lib, torch\ndef {name}(**_):\n    net = lib.{name}()\n    {built}\n"
+    return compared(tmp_path_factory.mktemp("job"), changes, toml=toml, files=files, head_files=HEAD_FILES)
 
 
 @pytest.mark.parametrize("name", BUGS)

@@ -18,6 +18,7 @@ CHANGES = {
         "a = nn.Linear(8, 8)\ninit: self.b",
         "b = nn.Linear(8, 8)\ninit: self.a",
     ),
+    "SecondCall": ("init: self.calls = 0\nself.calls += 1\nreturn x * 2", "* 2", "* (2 if self.calls == 1 else 3)"),
     "Stateful": (f"init: self.register_buffer('sum', torch.ones(8))\nself.sum += 1\n{LINEAR} * self.sum", "", ""),
 }
 TARGETS = {
@@ -35,6 +36,7 @@ def test_a_change_to_the_library_is_seen_when_only_validating(tmp_path, target):
     _, rows = compared(tmp_path, CHANGES, engine=engine, keys=keys)
     assert_fails(rows["Scaled"], "Against base: Output 0: largest error")
     assert_fails(rows["LostWrite"], "Against base: Input 0 after the call")
+    assert_fails(rows["SecondCall"], "on a second call" if target != "traced" else "Output 0")
     assert_passes(rows["Reordered"])
     assert_passes(rows["Stateful"])
 

@@ -30,6 +30,8 @@ STATES = {
 }
 CHANGES = {name: (body, "", "") for name, body in STATES.items()} | {
     "WrongLater": (COUNTS, "x * 2", "x * (2 if self.calls < 5 else 3)"),
+    "WritesNoMore": (COUNTS.replace("return", "x[0] = 1\nreturn x * 0 + 1 #"), "x[0]", "if self.calls < 5: x[0]"),
+    "LateState": (COUNTS.replace("x * 2", "x * (self.calls < 5)"), "", ""),
     "HiddenState": (COUNTS.replace("x * 2", "x * self.calls"), "", ""),
     "Different": (COUNTS, "x * 2", "x * 3"),
     "Accepted": (COUNTS, "x * 2", "x * 3"),
@@ -51,11 +53,13 @@ def test_each_timed_call_meets_the_same_state(job, name):
 
 def test_a_model_that_goes_wrong_only_while_it_is_timed_fails(job):
     assert_fails(job[1]["WrongLater"], "on the last timed call: Output 0: largest error", stage="measure")
+    assert_fails(job[1]["WritesNoMore"], "on the last timed call: Input 0 after the call", stage="measure")
 
 
-def test_state_that_cannot_be_put_back_is_no_failure(job):
-    assert_passes(job[1]["HiddenState"])
-    assert heads(job[0])["HiddenState"].facts["last timed calls"] == "not checked"
+@pytest.mark.parametrize("name", ["HiddenState", "LateState"])
+def test_state_that_cannot_be_put_back_is_no_failure(job, name):
+    assert_passes(job[1][name])
+    assert heads(job[0])[name].facts["last timed calls"] == "not checked"
 
 
 def test_a_difference_is_timed_only_if_it_is_accepted_and_fails_again_when_that_is_withdrawn(job):

@@ -14,6 +14,7 @@ BUGS = {
     "InputGradient": (f"{LAYER}return self.layer(x)", "return", FLIPS, "The gradient of input 0 is off by 200%"),
     "WrittenInput": (f"{LAYER}x.relu_()\nreturn self.layer(x)", "return", FLIPS, "The gradient of input 0"),
     "Frozen": (f"{LAYER}return self.layer(x)", "8)", "8)\ninit: self.layer.bias.requires_grad_(False)", "layer.bias"),
+    "SmallBranch": (f"{LAYER}return x + 1e-5 * self.layer(x)", "layer(x)", "layer(x).detach()", "is missing"),
     "DropoutRate": (DROPS, "0.1", "0.5", "largest error"),
     "DropoutGone": (DROPS, "self.training", "False", "largest error"),
     "Momentum": (
@@ -24,6 +25,13 @@ BUGS = {
     ),
 }
 RIGHT = {
+    "Reordered": (f"{LAYER}y = self.layer(x)\nreturn dict(a=y, b=y.tanh())", "a=y, b=y.tanh()", "b=y.tanh(), a=y"),
+    "Added": (f"{LAYER}y = self.layer(x)\nreturn dict(a=y.tanh())", "a=", "hidden=y, a="),
+    "Unused": (
+        f"{LAYER}init: self.unused = nn.Linear(2, 2)\nreturn self.layer(x)",
+        "self.unused = nn.Linear(2, 2)",
+        "pass",
+    ),
     "Keeps": (KEEPS, "", ""),
     "Renamed": (DROPS, "layer", "projection"),
     "ReadsItsInput": (f"{LAYER}return self.layer(x) * float(x.numpy().max())", "", ""),

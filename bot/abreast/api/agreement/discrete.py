@@ -28,7 +28,9 @@ def difference(got: Tensor, right: Tensor, limits: Limits, precision: str, score
         least = _AGREEMENT.get(precision, 1)
     if precision in OUTPUT_ERROR and (ties := _near_ties(own, wanted, scores, precision)) is not None:
         differs = differs & ~ties
-    share = 1 - float(differs.mean())
+    # Zeros on both sides are left out. Else a sparse mask would agree with an empty one.
+    counted = differs.size if right.dtype == TEXT else np.count_nonzero((own != 0) | (wanted != 0))
+    share = 1 - float(differs.sum()) / max(counted if limits.agreement is None else differs.size, 1)
     if not differs.any() or (least < 1 and share >= least - 1e-12):
         return Difference(largest)
     first = differs.argmax()

@@ -16,6 +16,8 @@ from abreast.worker.tensors import Tensor
 OUTPUT_ERROR = {"fp16": 0.01, "bf16": 0.05, "int8": 0.3}
 """By reduced precision: the length of the error ÷ the length of the right answer. An unrelated answer has 1 or more."""
 
+_SMALLEST_STAND_IN = 1e3
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -38,6 +40,8 @@ def first_nan(tensors: Sequence[Tensor]) -> str | None:
 def difference(got: Tensor, right: Tensor, limits: Limits, precision: str) -> Difference:
     """They have one shape, and are not empty."""
     own, wanted = _wide(got), _wide(right)
+    if precision in OUTPUT_ERROR:
+        own = _with_the_same_masks(own, wanted)
     errors = _errors(own, wanted)
     largest = float(errors.max())
     if math.isinf(largest):
@@ -52,7 +56,7 @@ def difference(got: Tensor, right: Tensor, limits: Limits, precision: str) -> Di
     if not is_reduced:
         return _by_element(own, wanted, errors, RTOL[right.dtype], limits)
     # A model's atol and rtol are written for fp32. With fewer bits single values stray, so the whole is judged.
-    error, limit = relative_error(got, right), max(OUTPUT_ERROR[precision], limits.rtol or 0)
+    error, limit = _relative(own, wanted, 0), max(OUTPUT_ERROR[precision], limits.rtol or 0)
     if error <= limit:
         return Difference(largest)
     return Difference(largest, f"it is off by {error:.1%} of its length, and {precision} may be {limit:.0%}.")
@@ -60,10 +64,20 @@ def difference(got: Tensor, right: Tensor, limits: Limits, precision: str) -> Di
 
 def relative_error(got: Tensor, right: Tensor, floor: float = 0) -> float:
     """`floor` is the least root mean square that the right answer is taken to have."""
-    if got.data == right.data:
-        return 0
-    wanted = _wide(right)
-    error = float(np.linalg.norm(_errors(_wide(got), wanted)))
+    return 0 if got.data == right.data else _relative(_wide(got), _wide(right), floor)
+
+
+def _with_the_same_masks(got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
+    """A stand-in for infinity, such as -1e9, is another number in each precision. Any as far out will do."""
+    size = np.abs(wanted)
+    ordinary = unmasked(size[np.isfinite(size)]).max(initial=0)
+    with np.errstate(invalid="ignore"):
+        is_alike = (np.abs(got) > max(2 * ordinary, _SMALLEST_STAND_IN)) & (np.sign(got) == np.sign(wanted))
+        return np.where((size > ordinary) & is_alike, wanted, got)
+
+
+def _relative(got: NDArray[Any], wanted: NDArray[Any], floor: float) -> float:
+    error = float(np.linalg.norm(_errors(got, wanted)))
     length = max(float(np.linalg.norm(unmasked(np.abs(wanted[np.isfinite(wanted)])))), floor * math.sqrt(wanted.size))
     if error == 0:
         return 0

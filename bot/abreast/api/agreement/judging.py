@@ -1,17 +1,17 @@
 """One call against the right one: its outputs, what it wrote, and its gradients."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abreast.api.agreement import discrete, floats
+from abreast.api.agreement import discrete, floats, writes
 from abreast.api.agreement.floats import Difference, is_float
 from abreast.api.agreement.limits import GRADIENTS, limits_for, refuse_unknown_outputs
-from abreast.api.agreement.pairing import Pair, paired, title, with_renamed
+from abreast.api.agreement.pairing import Pair, of_role, paired, title, with_renamed
 from abreast.schema.settings.expectations import Limits, Tolerance
-from abreast.worker.tensors import TEXT, Role, Tensor
+from abreast.worker.tensors import TEXT, Tensor
 
 _GRADIENT_ERROR = {"fp32": 0.01, "bf16": 0.3}
 _SMALL_GRADIENT = 0.1
@@ -32,9 +32,9 @@ def agreement(
 ) -> Agreement:
     """`precision` is what `got` was computed in. It raises InputError for a tolerance that makes no sense."""
     got, right = ([_widened(tensor, precision) for tensor in side] for side in (got, right))
-    outputs = paired(_of("output", got), _of("output", right))
+    outputs = paired(of_role("output", got), of_role("output", right))
     for position, tensor in outputs.lost.items():
-        count = f"The model gave {len(_of('output', got))} outputs, not {len(_of('output', right))}."
+        count = f"The model gave {len(of_role('output', got))} outputs, not {len(of_role('output', right))}."
         return Agreement(problem=f"{title(position, tensor)} is missing. {_names(got) if tensor.name else count}")
     positions = range(len(outputs.pairs) + len(outputs.added))
     refuse_unknown_outputs(tolerance, [*map(str, positions), *(tensor.name for tensor in (*got, *right))])
@@ -45,31 +45,29 @@ def agreement(
         for pair in outputs.pairs
     ]
     largest = max((difference.largest_error for _, difference in found), default=0)
-    writes = list(_writes(got, right))
+    written = list(writes.pairs(got, right))
     if not any(difference.problem for _, difference in found):
-        found = [(pair, _write_difference(pair, tolerance, precision)) for pair in writes]
+        found = [(pair, _write_difference(pair, tolerance, precision)) for pair in written]
     if wrong := [(pair, difference) for pair, difference in found if difference.problem]:
         pair, worst = max(wrong, key=lambda item: item[1].largest_error)
         return Agreement(worst.largest_error, f"{pair.title}: {worst.problem}")
 
     limit = tolerance.outputs.get(GRADIENTS, Limits()).rtol
-    if problem := _gradients(_of("gradient", got), _of("gradient", right), limit, precision):
+    if problem := writes.lost_argument(got, right) or _gradients(
+        of_role("gradient", got), of_role("gradient", right), limit, precision
+    ):
         return Agreement(largest, problem)
     blank = {pair.title for pair in outputs.pairs if _is_blank(pair.right)}
     proving = {pair.title for pair in outputs.pairs} - blank
-    proving.update(pair.title for pair in writes if not _is_blank(pair.right))
-    if not all(map(_is_blank, _of("gradient", right))):
+    proving.update(pair.title for pair in written if pair.right.role != "argument" and not _is_blank(pair.right))
+    if not all(map(_is_blank, of_role("gradient", right))):
         proving.add("The gradients")
     added = tuple(title(position, tensor) for position, tensor in outputs.added.items())
     return Agreement(largest, None, frozenset(proving), frozenset(blank), added)
 
 
-def _of(role: Role, tensors: Sequence[Tensor]) -> list[Tensor]:
-    return [tensor for tensor in tensors if tensor.role == role]
-
-
 def _names(got: Sequence[Tensor]) -> str:
-    names = [tensor.name or "one with no name" for tensor in _of("output", got)]
+    names = [tensor.name or "one with no name" for tensor in of_role("output", got)]
     return f"The model gave {', '.join(names[:8]) or 'none'}."
 
 
@@ -95,18 +93,10 @@ def _difference(pair: Pair, limits: Limits, precision: str, scores: Sequence[Pai
     return discrete.difference(got, right, limits, precision, scores)
 
 
-def _writes(got: Sequence[Tensor], right: Sequence[Tensor]) -> Iterator[Pair]:
-    """The inputs and buffers that either call changed. A buffer that only one model has is that model's own affair."""
-    yield from with_renamed(paired(_of("input", got), _of("input", right))).pairs
-    for pair in paired(_of("buffer", got), _of("buffer", right)).pairs:
-        if pair.got.data or pair.right.data:
-            yield pair
-
-
 def _write_difference(pair: Pair, tolerance: Tolerance, precision: str) -> Difference:
-    if pair.right.role == "buffer" and not pair.got.data:
+    if math.prod(pair.got.shape) and not pair.got.data:
         return Difference(problem="it is as it was, but the call should have changed it.")
-    if pair.right.role == "buffer" and not pair.right.data:
+    if math.prod(pair.right.shape) and not pair.right.data:
         return Difference(problem="it has changed, but the call should have left it as it was.")
     if not is_float(pair.right):
         return _difference(pair, Limits(), precision)
@@ -115,8 +105,8 @@ def _write_difference(pair: Pair, tolerance: Tolerance, precision: str) -> Diffe
 
 def _gradients(got: Sequence[Tensor], right: Sequence[Tensor], limit: float | None, precision: str) -> str | None:
     found = with_renamed(paired(got, right))
-    for position, tensor in found.lost.items():
-        return f"{title(position, tensor)} is missing. {len(found.lost)} of {len(right)} gradients are."
+    if lost := [title(position, tensor) for position, tensor in found.lost.items() if not _is_blank(tensor)]:
+        return f"{lost[0]} is missing. {len(lost)} of {len(right)} gradients are."
     for pair in found.pairs:
         if pair.got.shape != pair.right.shape:
             return f"{pair.title} is {pair.got.signature}, not {pair.right.signature}."

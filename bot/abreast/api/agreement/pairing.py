@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from abreast.worker.tensors import Tensor
+from abreast.worker.tensors import Role, Tensor
 
 _LONGEST_NAME = 56  # The comment has room for 160 characters, and they must reach how far off the tensor is.
 
@@ -40,7 +40,15 @@ def paired(got: Sequence[Tensor], right: Sequence[Tensor]) -> Paired:
             pairs.append(Pair(position, got[unclaimed.pop(key)], right[position]))
         else:
             lost[position] = right[position]
-    return Paired(pairs, lost, {position: got[position] for position in unclaimed.values()})
+    added = {position: got[position] for position in unclaimed.values()}
+    for position in lost.keys() & added.keys():  # A tuple may have become a named one, or the reverse.
+        if not (lost[position].name and added[position].name):
+            pairs.append(Pair(position, added.pop(position), lost.pop(position)))
+    return Paired(pairs, lost, added)
+
+
+def of_role(role: Role, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor.role == role]
 
 
 def with_renamed(found: Paired) -> Paired:

@@ -35,7 +35,9 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
 
 def reference(program: TorchProgram, inputs: Artifact, mode: Mode) -> LoadModel:
     """fp32 eager on aten, on one CPU thread."""
-    return LoadModel(program.recipe, inputs, mode=mode, dropout=program.dropout)
+    return LoadModel(
+        program.recipe, inputs, mode=mode, dropout=program.dropout, trained_outputs=program.trained_outputs
+    )
 
 
 def outputs(benchmark: TorchBenchmark, model: LoadModel, calls: int = 1) -> Step[Task[None]]:

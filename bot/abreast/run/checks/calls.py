@@ -9,6 +9,7 @@ from abreast.schema.settings.expectations import Tolerance
 from abreast.worker import Tensor, tensors
 from abreast.worker.recording import as_input
 
+_WRITES = ("input", "argument", "buffer", "attribute", "changed")
 _WHEN = ("", ", on a second call", ", on a call with other inputs")
 
 
@@ -58,12 +59,12 @@ def _some(titles: Sequence[str]) -> str:
 
 def _comparable(own: Call, right: Call) -> tuple[list[Tensor], list[Tensor]]:
     got, wanted = own.tensors(), right.tensors()
-    if right.is_expected and {tensor.name for tensor in got}.isdisjoint(tensor.name for tensor in wanted):
-        wanted = [replace(tensor, name="") for tensor in wanted]  # A file's names may mean nothing to the model.
+    if right.is_expected:
+        wanted = as_named_for(got, wanted)
     if own.is_signless:
         got = _with_signs_of(wanted, got)
     if not (own.shows_writes and right.shows_writes):
-        return _without(got, "input", "buffer"), _without(wanted, "input", "buffer")
+        return _without(got, *_WRITES), _without(wanted, *_WRITES)
     if all(tensor.role != "input" for tensor in (*got, *wanted)):
         return got, wanted
     ours, theirs = _inputs_after(own, got), _inputs_after(right, wanted)
@@ -75,6 +76,13 @@ def _comparable(own: Call, right: Call) -> tuple[list[Tensor], list[Tensor]]:
             got.append(replace(tensor, name=name))
             wanted.append(theirs[name][0])
     return got, wanted
+
+
+def as_named_for(got: Sequence[Tensor], expected: Sequence[Tensor]) -> list[Tensor]:
+    """A file's names may mean nothing to the model. Its arrays then go by position."""
+    if {tensor.name for tensor in got if tensor.role == "output"}.isdisjoint(tensor.name for tensor in expected):
+        return [replace(tensor, name="") for tensor in expected]
+    return list(expected)
 
 
 def _with_signs_of(right: Sequence[Tensor], got: Sequence[Tensor]) -> list[Tensor]:

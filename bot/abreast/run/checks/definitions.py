@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from abreast.api import Artifact
 from abreast.api.benchmark import ROOT, AnyBenchmark
@@ -17,30 +18,29 @@ from abreast.cache import trees
 from abreast.git import Repository
 from abreast.run.stages import DEFINING_KEYS
 from abreast.run.trial import Trial
+from abreast.schema.settings.model import Module
 
 
 def has_changed(head: Trial, base: Trial) -> bool:
     return head.model is not None and base.model is not None and head.model.definition != base.model.definition
 
 
-def states_another_model(head: Trial, base: Trial) -> bool:
-    """Whether the keys that define it differ, or a file that they name and that is not code."""
-    keys = [trial.benchmark.options.model_dump(include=DEFINING_KEYS - {"torch"}) for trial in (head, base)]
-    return keys[0] != keys[1] or _data_files(head, "") != _data_files(base, "")
+def is_another_model(head: Trial, base: Trial) -> bool:
+    """Whether it has other data files, or gives other shapes. No mere change of an interface does that."""
+    return _data_files(head) != _data_files(base) or (base.ok and _shapes(head) != _shapes(base))
 
 
-def takes_other_files_from_the_root(head: Trial, base: Trial) -> bool:
-    """A path from the checkout's root always leads into head, so base's version of such a file cannot be tried."""
-    return _data_files(head, ROOT) != _data_files(base, ROOT)
+def _shapes(trial: Trial) -> list[str]:
+    return [tensor.signature for tensor in trial.outputs.calls[0].results()] if trial.outputs else []
 
 
-def _data_files(trial: Trial, start: str) -> dict[str, str]:
+def _data_files(trial: Trial) -> list[str]:
     assert trial.model is not None
-    return {
-        name: file.digest
-        for name, file in trial.model.files.items()
-        if name.startswith(start) and not name.endswith(".py") and not _is_generated(file.path, trial)
-    }
+    return sorted(file.digest for name, file in trial.model.files.items() if _is_data(name, file.path, trial))
+
+
+def _is_data(name: str, path: Path, trial: Trial) -> bool:
+    return not name.endswith(".py") and not _is_generated(path, trial)
 
 
 def _is_generated(path: Path, trial: Trial) -> bool:
@@ -56,6 +56,7 @@ def bases_model_on_head(head: Trial, base: Trial) -> AnyBenchmark:
     """Head's benchmark, but with base's folder, files and defining keys."""
     old, new = base.benchmark, head.benchmark
     keys = {key: getattr(old.options, key) for key in (*DEFINING_KEYS, "inputs", "expected", "batched")}
+    keys |= {key: _from_bases_root(keys[key], base) for key in keys.keys() - {"torch", "args"}}
     options = new.options.model_copy(update=keys | {"depends": None})
     folder, suite = old.folder, old.suite
     if folder.is_relative_to(old.root):
@@ -63,6 +64,19 @@ def bases_model_on_head(head: Trial, base: Trial) -> AnyBenchmark:
         _overlay(_own_files(base), new.root, place)
         folder = suite = place / folder.relative_to(old.root)
     return replace(new, source=old.source, folder=folder, suite=suite, options=options)
+
+
+def _from_bases_root(value: Any, base: Trial) -> Any:
+    """A key's value, with each data file that it names from the checkout's root as a path into base."""
+    if isinstance(value, list):
+        return [_from_bases_root(item, base) for item in value]
+    if isinstance(value, dict):
+        return {name: _from_bases_root(item, base) for name, item in value.items()}
+    if isinstance(value, Module):
+        return value.model_copy(update={"mlir": _from_bases_root(value.mlir, base)})
+    if isinstance(value, str) and value.startswith(ROOT) and _is_data(value, base.benchmark.path(value), base):
+        return str(base.benchmark.path(value))
+    return value
 
 
 def _own_files(trial: Trial) -> dict[Path, Artifact]:

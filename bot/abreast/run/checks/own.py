@@ -88,8 +88,7 @@ def _against_expected(trial: Trial, calls: tuple[Call, ...]) -> Verdict:
         raise _has_none("expected")
     right = Call(calls[0].inputs, trial.imported.expected.path, shows_writes=False, is_expected=True)
     verdict = judged(trial, calls, (right,), "expected")
-    has_changed_buffers = any(tensor.role == "buffer" and tensor.data for tensor in calls[0].tensors())
-    if verdict.problem or calls[1] == calls[0] or has_changed_buffers or _has_state(trial):
+    if verdict.problem or calls[1] == calls[0] or _changes_a_buffer(calls[0]) or _has_state(trial):
         return verdict
     verdict = judged(trial, calls, (right, right), "expected")
     if verdict.problem and isinstance(trial.imported.program, TorchProgram):
@@ -122,6 +121,12 @@ def _against_itself(trial: Trial, calls: tuple[Call, ...]) -> Verdict:
     if may_differ or trial.benchmark.options.check or calls[1] == calls[0]:
         return Verdict()
     return judged(trial, calls, (calls[0], calls[0]), "its first call")
+
+
+def _changes_a_buffer(call: Call) -> bool:
+    found = call.tensors()
+    changed = {tensor.name for tensor in found if tensor.role == "changed"}
+    return any(tensor.role == "buffer" and tensor.name in changed for tensor in found)
 
 
 def _has_state(trial: Trial) -> bool:

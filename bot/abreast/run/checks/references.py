@@ -11,10 +11,18 @@ from abreast.worker import tensors
 from abreast.worker.recording import RecordReference
 
 
-def reference_calls(program: Program, inputs: Sequence[Artifact], builder: StepBuilder) -> tuple[Call, ...]:
-    """`program` is the model as its source gave it, and `inputs` has those of each call."""
+def reference_calls(
+    program: Program, inputs: Sequence[Artifact], builder: StepBuilder, in_turn: bool = False
+) -> tuple[Call, ...]:
+    """`program` is the model as its source gave it, and `inputs` has those of each call.
+
+    They are made `in_turn` on one model where two references are compared, whatever the engine is.
+    """
     benchmark = builder.benchmark
-    if loader := benchmark.engine.reference(benchmark, program, inputs[0]):
+    loader = benchmark.engine.reference(benchmark, program, inputs[0])
+    if loader is None and in_turn:
+        loader = benchmark.source.load_reference(program, inputs[0])
+    if loader:
         task = RecordReference(loader.work, tuple(inputs))
         product = builder.perform(Step(task, loader.needs, loader.files, loader.cacheable, once=True))
         return calls_in(product.folder.path, product.value, inputs, None)

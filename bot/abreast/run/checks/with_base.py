@@ -5,10 +5,11 @@ from dataclasses import replace
 from abreast import terminal
 from abreast.api import Artifact, Program, StageFailed
 from abreast.api.agreement import first_nan
+from abreast.api.agreement.pairing import of_role, paired
 from abreast.build.builder import StepBuilder
 from abreast.run import driver, stages
 from abreast.run.checks import own
-from abreast.run.checks.calls import Verdict, judge
+from abreast.run.checks.calls import Verdict, as_named_for, judge
 from abreast.run.checks.references import reference_calls
 from abreast.run.faults import diagnose
 from abreast.run.trial import Call, Imported, Trial
@@ -23,8 +24,15 @@ class BaseUnknown(Exception):
     """The runner could not get base's outputs."""
 
 
+def has_only_to_be_fetched(head: Trial, base: Trial) -> bool:
+    """Whether base's reference tells all that is needed of it."""
+    try:
+        return goes_by_references(head) and reference_of(base, head) is not None
+    except BaseUnknown:  # Comparing meets this again, and reports it.
+        return True
+
+
 def goes_by_references(head: Trial) -> bool:
-    """Then base need only be fetched."""
     return head.checked is not None and head.checked.against == "reference"
 
 
@@ -71,35 +79,77 @@ def _in_order_of(base: Imported, head: Imported) -> list[int] | None:
 
 
 def compare(head: Trial, base: Trial) -> Verdict | None:
-    """None if base has no outputs of which anything is known. Base has been given head's inputs."""
+    """None if nothing is known of base's outputs. It has been given head's inputs, if they have the same shapes."""
     assert head.outputs is not None and head.checked is not None
-    by_references = goes_by_references(head) and base.model is not None and base.benchmark.source.has_reference
-    if by_references and (right := _reference_of(base, head)):
-        got, precision = _references(head), "fp32"
+    benchmark, incomparable = head.benchmark, other_inputs(head, base)
+    got, precision = head.outputs.calls, benchmark.engine.precision(benchmark)
+    if (goes_by_references(head) or incomparable) and (right := reference_of(base, head)):
+        if goes_by_references(head):
+            got, precision = _references(head), "fp32"
+    elif base.ok and incomparable:
+        return Verdict(problem=f"Against base: {incomparable} Base does not run on the new ones.")
     elif base.ok and base.outputs:
-        got, right = head.outputs.calls, base.outputs.calls
-        precision = head.benchmark.engine.precision(head.benchmark)
+        right = base.outputs.calls
     else:
         return None
-    tolerance = head.benchmark.options.tolerance
-    verdict = judge(got, right, BASE, tolerance, precision)
-    if verdict.problem and (right := _with_heads_weights(head, base)):
-        again = judge(got, right, BASE, tolerance, precision)
+
+    def against(right: tuple[Call, ...]) -> Verdict:
+        ours, theirs = _less_what_is_expected(head, got, right)
+        if shared := _outputs_that_both_train(ours[0], theirs[0]):
+            ours = _references(head, shared)
+        return judge(ours, theirs, BASE, benchmark.options.tolerance, precision)
+
+    verdict = against(right)
+    if verdict.problem and (redrawn := _with_heads_weights(head, base)):
+        again = against(redrawn)
         return replace(again, notes=(*again.notes, _REDRAWN))
     return verdict
 
 
-def only_moved_within_expected(head: Trial, base: Trial) -> bool:
-    """Whether the first outputs differ, though each side's agree with its `expected`. Later ones then may too."""
-    if not (head.checked and head.checked.against == "expected" and head.outputs and base.ok and base.outputs):
-        return False
+def first_difference(head: Trial, base: Trial) -> str | None:
+    """In the outputs of the first call, whatever `expected` says of them."""
+    if not (head.outputs and base.ok and base.outputs) or other_inputs(head, base):
+        return None
     got, right = (replace(side.calls[0], shows_writes=False) for side in (head.outputs, base.outputs))
-    return own.judged(head, (got,), (right,), BASE).problem is not None
+    return own.judged(head, (got,), (right,), BASE).problem
 
 
-def _references(trial: Trial) -> tuple[Call, ...]:
+def _less_what_is_expected(
+    head: Trial, got: tuple[Call, ...], right: tuple[Call, ...]
+) -> tuple[tuple[Call, ...], tuple[Call, ...]]:
+    """Outputs that agree with `expected` may have moved away from base's, and then they may on later calls too."""
+    assert head.checked is not None and head.imported is not None
+    if head.checked.against != "expected" or head.imported.expected is None:
+        return got, right
+    expected = tensors.load(head.imported.expected.path)
+
+    def split(calls: tuple[Call, ...]) -> tuple[Call, tuple[Call, ...]]:
+        outputs = calls[0].results()
+        rest = frozenset(paired(outputs, as_named_for(outputs, expected)).added)
+        covered = frozenset(range(len(outputs))) - rest
+        first = replace(calls[0], left_out=rest, shows_writes=False)
+        return first, tuple(replace(call, left_out=covered) for call in calls)
+
+    (own_first, own_rest), (right_first, right_rest) = split(got), split(right)
+    tolerance = head.benchmark.options.tolerance
+    has_moved = judge([own_first], [right_first], BASE, tolerance, head.benchmark.engine.precision(head.benchmark))
+    return (own_rest, right_rest) if has_moved.problem else (got, right)
+
+
+def _outputs_that_both_train(got: Call, right: Call) -> tuple[str, ...]:
+    """If head has added an output, its loss must leave that out to give base's gradients."""
+    found = got.results()
+    outputs = of_role("output", found)
+    if len(outputs) == len(found):
+        return ()
+    added = paired(outputs, of_role("output", right.results())).added
+    return tuple(tensor.name or str(at) for at, tensor in enumerate(outputs) if added and at not in added)
+
+
+def _references(trial: Trial, trained_outputs: tuple[str, ...] | None = None) -> tuple[Call, ...]:
     assert trial.model is not None and trial.imported is not None
-    return reference_calls(trial.model.program, trial.imported.script, _builder(trial))
+    program = replace(trial.model.program, trained_outputs=trained_outputs)
+    return reference_calls(program, trial.imported.script, _builder(trial), in_turn=True)
 
 
 def _builder(trial: Trial) -> StepBuilder:
@@ -107,11 +157,12 @@ def _builder(trial: Trial) -> StepBuilder:
     return trial.builder(trial.model.program)
 
 
-def _reference_of(base: Trial, head: Trial, program: Program | None = None) -> tuple[Call, ...] | None:
-    """None if base's own code is at fault."""
-    assert base.model is not None
+def reference_of(base: Trial, head: Trial, program: Program | None = None) -> tuple[Call, ...] | None:
+    """On head's inputs. None if base has no reference, or if that does not run on them."""
+    if base.model is None or not base.benchmark.source.has_reference:
+        return None
     try:
-        calls = reference_calls(program or base.model.program, _script_for(base, head), _builder(base))
+        calls = reference_calls(program or base.model.program, _script_for(base, head), _builder(base), in_turn=True)
     except StageFailed as failure:
         if diagnose(failure).machine_fault:
             raise BaseUnknown(str(failure)) from None
@@ -127,4 +178,4 @@ def _with_heads_weights(head: Trial, base: Trial) -> tuple[Call, ...] | None:
     except StageFailed as failure:  # The difference that was found stands.
         terminal.log(f"{head.benchmark.id}: the sides could not be given the same seeded weights: {failure}")
         return None
-    return _reference_of(base, head, program) if program else None
+    return reference_of(base, head, program) if program else None

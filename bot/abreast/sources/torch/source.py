@@ -14,15 +14,16 @@ from abreast.schema.settings.model import File, blamed_on
 from abreast.sources.torch.argument_strings import parse_arguments
 from abreast.sources.torch.worker.tasks import (
     ONNX_FILE,
+    Draws,
     ExampleInputs,
     ExportOnnx,
     Factory,
-    FindSeededWeights,
+    LoadEager,
+    RecordDraws,
+    Redrawn,
     Reference,
-    Reweighted,
-    SeededWeights,
 )
-from abreast.worker import Task, tensors
+from abreast.worker import Loader, Task, tensors
 from abreast.worker.arguments import Template
 
 TORCH = Needs((NUMPY, Requirement("torch", "torch", "torch")), preload=("torch",))
@@ -42,7 +43,8 @@ class ModuleSource(Source):
 
     def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
-        return Step(ExampleInputs(replace(program.recipe, seed=benchmark.options.seed)), EXPORTING, cacheable=True)
+        recipe = replace(program.recipe, seed=benchmark.options.seed)
+        return Step(ExampleInputs(recipe, are_others=recipe != program.recipe), EXPORTING, cacheable=True)
 
     def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
         assert isinstance(program, TorchProgram)
@@ -53,34 +55,40 @@ class ModuleSource(Source):
 
     def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
-        return Step(Reference(program.recipe, inputs), EXPORTING, cacheable=True)
+        return Step(Reference(LoadEager(program.recipe, inputs)), EXPORTING, cacheable=True)
+
+    def load_reference(self, program: Program, inputs: Artifact) -> Step[Loader]:
+        assert isinstance(program, TorchProgram)
+        return Step(LoadEager(program.recipe, inputs), EXPORTING, cacheable=True)
 
     def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:
         assert isinstance(program, TorchProgram)
         if not isinstance(other, TorchProgram):
             return None
-        theirs = others.perform(Step(FindSeededWeights(other.recipe, save=True), EXPORTING, cacheable=True))
-        if not theirs.value.digests:
+        theirs = others.perform(Step(RecordDraws(other.recipe, save=True), EXPORTING, cacheable=True))
+        if not any(theirs.value.sources.values()):
             return None
-        ours = own.perform(Step(FindSeededWeights(program.recipe, save=False), EXPORTING, cacheable=True))
-        names = _to_take(ours.value, theirs.value)
-        if not names:
+        ours = own.perform(Step(RecordDraws(program.recipe, save=False), EXPORTING, cacheable=True))
+        model, replaced = program.recipe, _matching(ours.value, theirs.value)
+        if not replaced:
             return None
-        model, weights = program.recipe, theirs.files[tensors.FILE]
-        return replace(program, recipe=Reweighted(model, weights, names, seed=model.seed, arguments=model.arguments))
+        saved = theirs.files[tensors.FILE]
+        return replace(program, recipe=Redrawn(model, saved, replaced, seed=model.seed, arguments=model.arguments))
 
 
-def _to_take(own: SeededWeights, other: SeededWeights) -> tuple[str, ...]:
-    """The tensors that both draw, in one shape and with other values. One that only one of them draws is a change."""
-    names = []
-    for name, digest in own.digests.items():
-        theirs = other.digests.get(name, " ")
-        if theirs != digest and theirs.partition(" ")[0] == digest.partition(" ")[0]:
-            names.append(name)
-    # If the checkpoints are equal, the draws did not move. A tensor outside them has then been derived differently.
-    if own.in_checkpoint and set(names).isdisjoint(own.in_checkpoint):
-        return ()
-    return tuple(names)
+def _matching(own: Draws, other: Draws) -> tuple[tuple[int, int], ...]:
+    """The draws that reach a tensor of the same name. Each has one partner, so a tie on one side still shows."""
+    found: dict[int, int] = {}
+    taken = set()
+    for name, numbers in own.sources.items():
+        theirs = other.sources.get(name, [])
+        if [own.shapes[number] for number in numbers] != [other.shapes[number] for number in theirs]:
+            continue
+        for number, partner in zip(numbers, theirs, strict=True):
+            if number not in found and partner not in taken:
+                found[number] = partner
+                taken.add(partner)
+    return tuple(found.items())
 
 
 class TorchSource(ModuleSource):

@@ -20,10 +20,9 @@ class ImportTorch(Task[list[str]]):
 
     def run(self, context: Context) -> list[str]:
         from abreast.engines.iree.worker import from_torch, provenance
-        from abreast.sources.torch.worker.values import load_inputs
+        from abreast.sources.torch.worker.flat import ready_to_export
 
-        module, _ = self.recipe.build(context)
-        names = from_torch.export(module, load_inputs(self.inputs), context.out / MLIR_FILE)
+        names = from_torch.export(*ready_to_export(self.recipe, self.inputs, context), context.out / MLIR_FILE)
         shapes = " ".join(tensors.signatures(self.inputs.path))
         how = f"abreast export (torch.export and FxImporter) of {self.recipe.title}, inputs {shapes}"
         used = [name for name in ("transformers", "diffusers") if name in sys.modules]

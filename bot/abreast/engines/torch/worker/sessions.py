@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -79,12 +79,14 @@ class Inference(ModuleSession):
         """Apply the compiler and the kernels."""
         self._enter_mode()
         compiler = self._model.compiler
-        self._forward = self.module
+        self._forward = self.with_its_arguments(unwrapped(self.module))
         if compiler == TRACE:
             self._forward = compilers.traced(self.module, self.inputs, self._traced_names)
             self.restore()
         elif compiler != EAGER:
-            self._forward = compilers.compiled(self.module, compiler, context.out, self.device)
+            self._forward = self.with_its_arguments(
+                compilers.compiled(unwrapped(self.module), compiler, context.out, self.device)
+            )
             self.call = self._compile_and_call  # type: ignore[method-assign]
         elif isinstance(self.module, OperatorModule):
             self._forward = self.module.bound(self.inputs)
@@ -139,7 +141,9 @@ class Inference(ModuleSession):
             facts["kernel calls"] = ", ".join(f"{name} {count}" for name, count in self.hooks.calls.items()) or "none"
         compiler = self._model.compiler
         if compiler == TRACE:
-            facts["compiler"] = f"TorchScript: a frozen graph of {len(list(self._forward.graph.nodes()))} nodes"
+            facts["compiler"] = (
+                f"TorchScript: a frozen graph of {len(list(cast(Any, self._forward).graph.nodes()))} nodes"
+            )
         elif compiler != EAGER:
             facts["compiler"] = compilers.proof(compiler)
         idle, own_masks = [], self._has_own_masks()
@@ -187,7 +191,7 @@ class Training(Inference):
             tensor.name or str(at): value
             for at, (tensor, value) in enumerate(zip(self._given, self.inputs, strict=True))
         }
-        self.trainer = Trainer(unwrapped(self.module), named, self._model.learning_rate)
+        self.trainer = Trainer(unwrapped(self.module), named, self._model.learning_rate, self._model.trained_outputs)
         self._has_worked = False
         self._refusal: str | None = None
 

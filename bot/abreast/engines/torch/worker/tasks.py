@@ -41,6 +41,7 @@ class LoadModel(Loader):
     compiler: str = EAGER
     kernels: tuple[Kernel, ...] = ()
     dropout: bool = True
+    trained_outputs: tuple[str, ...] | None = None
     learning_rate: float = 0  # At 0 a step does all its work, and each call still starts from the same weights.
 
     def load(self, context: Context) -> "Inference":

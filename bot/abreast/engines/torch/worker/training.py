@@ -1,12 +1,13 @@
 """A training step for any model, with no labels: the same on every engine setting, so that it can be checked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from abreast.sources.torch.worker.values import from_torch, tensors_of, to_torch
+from abreast.sources.torch.worker.trees import leaves
+from abreast.sources.torch.worker.values import from_torch, to_torch
 from abreast.worker import TaskError
 from abreast.worker.tensors import Tensor, seeded
 
@@ -26,8 +27,11 @@ class _Activation(torch.autograd.Function):  # type: ignore[misc]
 
 
 class Trainer:
-    def __init__(self, module: Any, inputs: Mapping[str, Any], learning_rate: float) -> None:
-        self._inputs = inputs
+    def __init__(
+        self, module: Any, inputs: Mapping[str, Any], learning_rate: float, outputs: Collection[str] | None
+    ) -> None:
+        """With `outputs`, the loss takes only those of these names or positions."""
+        self._inputs, self._outputs = inputs, outputs
         self._weights = {name: value for name, value in module.named_parameters() if value.requires_grad}
         self._leaves = {
             name: value.data.requires_grad_()
@@ -38,7 +42,7 @@ class Trainer:
         if not self.trained:
             raise TaskError('The model has nothing to train. Leave it out of the targets with mode = "training".')
         self.optimiser = torch.optim.SGD(self.trained.values(), lr=learning_rate, momentum=_MOMENTUM)
-        self._targets: dict[tuple[int, Any], Any] = {}
+        self._targets: dict[Any, Any] = {}
 
     def begin(self) -> list[Any]:
         """Clear the gradients, and give the arguments of a step."""
@@ -62,23 +66,25 @@ class Trainer:
         The loss is the mean Huber distance to seeded targets. Its bounded gradient keeps long runs finite.
         A scalar output is the model's own loss.
         """
-        outputs = [leaf for _, leaf in tensors_of(result) if leaf.requires_grad]
+        outputs = []
+        for position, (name, leaf) in enumerate(leaves(result)):
+            if getattr(leaf, "requires_grad", False) and (
+                self._outputs is None or (name or str(position)) in self._outputs
+            ):
+                outputs.append(leaf)
         if not outputs:
             raise TaskError("No output of the model has a gradient, so it cannot be trained.")
-        return outputs, [self._at(at, output.detach()) for at, output in enumerate(outputs)]
+        return outputs, [self._at(output.detach()) for output in outputs]
 
     def gradients(self) -> list[Tensor]:
         named = self._weights | {f"input {name}": leaf for name, leaf in self._leaves.items()}
-        found = []
-        for name, value in named.items():
-            gradient = torch.zeros_like(value) if value.grad is None else value.grad
-            found.append(replace(from_torch(gradient, name), role="gradient"))
-        return found
+        reached = {name: value.grad for name, value in named.items() if value.grad is not None}
+        return [replace(from_torch(gradient, name), role="gradient") for name, gradient in reached.items()]
 
-    def _at(self, at: int, output: Any) -> Any:
+    def _at(self, output: Any) -> Any:
+        """A target follows from the shape alone, so that the order and the names of the outputs play no part."""
         if output.dim() == 0:
             return torch.ones_like(output)
-        key = at, output.shape
-        if key not in self._targets:
-            self._targets[key] = to_torch(seeded("f32", output.shape, [at])).to(output.device)
-        return (output - self._targets[key]).clamp_(-1, 1).div_(output.numel()).to(output.dtype)
+        if output.shape not in self._targets:
+            self._targets[output.shape] = to_torch(seeded("f32", output.shape, [0])).to(output.device)
+        return (output - self._targets[output.shape]).clamp_(-1, 1).div_(output.numel()).to(output.dtype)

@@ -6,7 +6,9 @@ from typing import Any
 import torch
 
 from abreast.sources.torch.worker.trees import leaves
-from abreast.sources.torch.worker.values import as_tensor
+from abreast.sources.torch.worker.values import as_tensor, load_inputs, seed_everything
+from abreast.worker import Artifact, Context
+from abreast.worker.recipe import Recipe
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
@@ -22,3 +24,13 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         found = [(name, leaf) for name, leaf in leaves(self.module(*inputs)) if not isinstance(leaf, str | bytes)]
         self._note([name for name, _ in found])
         return tuple(as_tensor(leaf) for _, leaf in found)
+
+
+def ready_to_export(recipe: Recipe, inputs: Artifact, context: Context) -> tuple[Any, tuple[Any, ...]]:
+    """The module and its inputs. Lazy layers get the weights that they would in the reference's first call."""
+    module, _ = recipe.build(context)
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        seed_everything(recipe.seed)
+        with torch.no_grad():
+            module(*load_inputs(inputs))
+    return module, load_inputs(inputs)

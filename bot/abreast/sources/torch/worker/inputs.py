@@ -18,10 +18,10 @@ class Adapter(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any, arrange: Callable[[Iterator[Any]], Call]) -> None:
         super().__init__()
-        self.model, self._arrange = model, arrange
+        self.model, self.arrange = model, arrange
 
     def forward(self, *inputs: Any) -> Any:
-        args, kwargs = self._arrange(iter(inputs))
+        args, kwargs = self.arrange(iter(inputs))
         return self.model(*args, **kwargs)
 
 
@@ -62,7 +62,7 @@ def adapted(module: Any, call: Call | None, recipe: Recipe) -> tuple[Any, Exampl
     def as_in_the_examples(tensors: Iterator[Any]) -> Call:
         return [part(tensors) for part in positional], {name: part(tensors) for name, part in keywords.items()}
 
-    is_plain = not kwargs and all(isinstance(value, torch.Tensor) for value in args)
+    is_plain = not kwargs and all(trees.is_input(value) for value in args)
     given = recipe.input_names
     if given is None:
         if is_plain:

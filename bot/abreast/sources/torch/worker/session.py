@@ -9,10 +9,14 @@ import numpy as np
 import torch
 
 from abreast.sources.torch.worker import state
-from abreast.sources.torch.worker.inputs import unwrapped
+from abreast.sources.torch.worker.inputs import Adapter, Call, unwrapped
 from abreast.sources.torch.worker.state import Slot, Snapshot
-from abreast.sources.torch.worker.values import from_torch, outputs_of, seed_everything, to_torch
+from abreast.sources.torch.worker.trees import is_container
+from abreast.sources.torch.worker.values import from_torch, outputs_of, seed_everything, tensors_of, to_torch
 from abreast.worker import Session, Tensor
+from abreast.worker.tensors import Role
+
+_BYTES_OF_UNCHANGED_TENSORS = 32 << 20  # They are kept in case the other side changes one.
 
 
 class ModuleSession(Session):
@@ -23,6 +27,7 @@ class ModuleSession(Session):
         self._input_slots = [Slot(str(at), {at: value}, at) for at, value in enumerate(self.inputs)]
         self._fed = Snapshot(self._input_slots)
         self._loaded = Snapshot(state.slots_of(unwrapped(module)))
+        self._last_arguments: Call = (), {}
         self.result: Any = None
         self.reseed()
 
@@ -36,7 +41,19 @@ class ModuleSession(Session):
 
     def call(self) -> None:
         with torch.no_grad():
-            self.result = self.module(*self.inputs)
+            self.result = self.with_its_arguments(unwrapped(self.module))(*self.inputs)
+
+    def with_its_arguments(self, model: Callable[..., Any]) -> Callable[..., Any]:
+        """The user's module, or a compiled form of it, as a function of the inputs alone."""
+        if not isinstance(self.module, Adapter):
+            return model
+        arrange = self.module.arrange
+
+        def call(*inputs: Any) -> Any:
+            args, kwargs = self._last_arguments = arrange(iter(inputs))
+            return model(*args, **kwargs)
+
+        return call
 
     def finish(self) -> None:
         if self.device != "cpu":
@@ -56,16 +73,29 @@ class ModuleSession(Session):
     def written(self) -> list[Tensor]:
         return [from_torch(value) for value in self.inputs] if self._fed.changed() else []
 
-    def buffers(self) -> list[Tensor]:
-        found = []
-        for slot in self._loaded.slots:
-            if not slot.is_buffer:
+    def state(self) -> list[Tensor]:
+        found = [replace(from_torch(leaf, name), role="argument") for name, leaf in self._in_containers()]
+        known, room = {slot.name: slot for slot in self._loaded.slots}, _BYTES_OF_UNCHANGED_TENSORS
+        for slot in state.slots_of(unwrapped(self.module)):
+            if not state.is_dense(slot.value):
                 continue
-            if state.is_dense(slot.value) and self._loaded.has_changed(slot):
-                found.append(replace(from_torch(slot.value, slot.name), role="buffer"))
-            else:
-                found.append(Tensor("f32", (0,), b"", slot.name, "buffer"))
+            role: Role = "buffer" if slot.is_buffer else "attribute"
+            loaded = known.get(slot.name)
+            if loaded is None or self._loaded.has_changed(loaded):
+                where = _differs(slot.value, loaded and self._loaded.before(loaded))
+                found.append(replace(from_torch(where, slot.name), role="changed"))
+            elif (room := room - slot.value.nbytes) < 0:
+                found.append(Tensor("f32", tuple(slot.value.shape), b"", slot.name, role))
+                continue
+            found.append(replace(from_torch(slot.value, slot.name), role=role))
         return found
+
+    def _in_containers(self) -> list[tuple[str, Any]]:
+        args, kwargs = self._last_arguments
+        given = {**{str(position): value for position, value in enumerate(args)}, **kwargs}
+        if all(isinstance(value, torch.Tensor) or not is_container(value) for value in given.values()):
+            return []
+        return tensors_of(given)
 
     def has_drawn(self) -> bool:
         return self._generators() != self._seeded
@@ -110,6 +140,12 @@ class ModuleSession(Session):
         again += [slot for slot in changed if slot not in written and after_first.has_changed(slot)]
         after_first.restorer([slot for slot in changed if slot not in again])()
         return again
+
+
+def _differs(value: Any, before: Any) -> Any:
+    if before is None or (before.shape, before.dtype) != (value.shape, value.dtype):
+        return torch.tensor(True)
+    return (value != before) & ~(value.isnan() & before.isnan())
 
 
 def torch_generators(device: str) -> list[bytes]:

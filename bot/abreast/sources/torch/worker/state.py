@@ -92,6 +92,14 @@ class Snapshot:
             return True
         return zlib.crc32(memory_of(saved.value).cpu().numpy()) != saved.checksum
 
+    def before(self, slot: Slot) -> Any:
+        """The tensor as it was saved, or None if it had none."""
+        saved = self._saved[slot]
+        if saved.alias is None:
+            return None
+        layout = saved.alias.storage_offset(), saved.alias.shape, saved.alias.stride()
+        return saved.alias.new_empty(0).set_(self._load(saved).untyped_storage(), *layout)
+
     def changed(self) -> list[Slot]:
         return [slot for slot in self._saved if self.has_changed(slot)]
 

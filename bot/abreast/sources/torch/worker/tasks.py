@@ -1,9 +1,9 @@
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
-from abreast.worker import Artifact, Context, Task, TaskError, tensors
+from abreast.worker import Artifact, Context, Loader, Session, Task, TaskError, tensors
 from abreast.worker.recipe import Examples, Recipe
-from abreast.worker.recording import effects
 
 ONNX_FILE = "model.onnx"
 
@@ -32,11 +32,14 @@ class Factory(Recipe):
 @dataclass(frozen=True)
 class ExampleInputs(Task[None]):
     recipe: Recipe
+    are_others: bool = False
 
     def run(self, context: Context) -> None:
+        from abreast.sources.torch.worker.draws import DrawTwice
         from abreast.sources.torch.worker.values import from_torch
 
-        _, examples = self.recipe.build(context)
+        with DrawTwice() if self.are_others else nullcontext():
+            _, examples = self.recipe.build(context)
         if examples is None:
             raise TaskError(
                 'The model has no inputs. Add `inputs = ["1x3xf32"]` to model.toml, or return (module, inputs).'
@@ -45,20 +48,28 @@ class ExampleInputs(Task[None]):
 
 
 @dataclass(frozen=True)
-class Reference(Task[None]):
-    """Eager, on the CPU."""
-
+class LoadEager(Loader):
     recipe: Recipe
     inputs: Artifact
 
-    def run(self, context: Context) -> None:
+    def load(self, context: Context) -> Session:
         from abreast.sources.torch.worker.session import ModuleSession
 
-        given = tensors.load(self.inputs.path)
-        session = ModuleSession(self.recipe.build(context)[0], given, self.recipe.seed)
+        return ModuleSession(self.recipe.build(context)[0], tensors.load(self.inputs.path), self.recipe.seed)
+
+
+@dataclass(frozen=True)
+class Reference(Task[None]):
+    """A first call, eager and on the CPU, less what an export does not give."""
+
+    model: LoadEager
+
+    def run(self, context: Context) -> None:
+        session = self.model.load(context)
         session.call()
-        found = [tensor for tensor in effects(session, given) if tensor.dtype != tensors.TEXT]  # No export has text.
-        tensors.save(found, context.out / tensors.FILE)
+        tensors.save(
+            [tensor for tensor in session.outputs() if tensor.dtype != tensors.TEXT], context.out / tensors.FILE
+        )
 
 
 @dataclass(frozen=True)
@@ -70,48 +81,50 @@ class ExportOnnx(Task[list[str]]):
 
     def run(self, context: Context) -> list[str]:
         from abreast.sources.torch.worker import to_onnx
-        from abreast.sources.torch.worker.values import load_inputs
+        from abreast.sources.torch.worker.flat import ready_to_export
 
-        module, _ = self.recipe.build(context)
-        return to_onnx.export(module, load_inputs(self.inputs), context.out / ONNX_FILE)
-
-
-@dataclass(frozen=True)
-class SeededWeights:
-    digests: dict[str, str]  # By name. Each starts with the shape and a space.
-    in_checkpoint: list[str]
+        return to_onnx.export(*ready_to_export(self.recipe, self.inputs, context), context.out / ONNX_FILE)
 
 
 @dataclass(frozen=True)
-class FindSeededWeights(Task[SeededWeights]):
+class Draws:
+    """The random draws of building a module."""
+
+    shapes: list[str]  # Of each draw, in their order.
+    sources: dict[str, list[int]]  # By a tensor's name: the draws that it is made of.
+
+
+@dataclass(frozen=True)
+class RecordDraws(Task[Draws]):
     recipe: Recipe
-    save: bool
+    save: bool  # The values of those that reach a tensor, each under its number.
 
-    def run(self, context: Context) -> SeededWeights:
-        from abreast.sources.torch.worker import seeded_weights
+    def run(self, context: Context) -> Draws:
+        from abreast.sources.torch.worker import draws
 
-        other = replace(self.recipe, seed=self.recipe.seed + 1)
-        drawn, stored = seeded_weights.seeded(lambda: self.recipe.build(context)[0], lambda: other.build(context)[0])
+        with draws.Recorder(self.save) as recorder:
+            module, _ = self.recipe.build(context)
+        sources = recorder.sources(module)
         if self.save:
-            tensors.save(drawn, context.out / tensors.FILE)
-        return SeededWeights({tensor.name: seeded_weights.digest(tensor) for tensor in drawn}, stored)
+            used = sorted({number for numbers in sources.values() for number in numbers})
+            tensors.save([recorder.saved(number) for number in used], context.out / tensors.FILE)
+        return Draws(recorder.shapes, sources)
 
 
 @dataclass(frozen=True)
-class Reweighted(Recipe):
-    """A model with some weights of another version of it."""
+class Redrawn(Recipe):
+    """A model that is built from the draws of another version of it."""
 
     model: Recipe
-    weights: Artifact
-    names: tuple[str, ...]
+    saved: Artifact
+    replaced: tuple[tuple[int, int], ...]  # Each of its own draws that is replaced, with the other's.
 
     def build(self, context: Context, to_time: bool = False) -> tuple[Any, Examples | None]:
-        from abreast.sources.torch.worker import seeded_weights
+        from abreast.sources.torch.worker import draws
 
-        module, examples = self.model.build(context, to_time)
-        saved = {tensor.name: tensor for tensor in tensors.load(self.weights.path)}
-        seeded_weights.assign(module, {name: saved[name] for name in self.names})
-        return module, examples
+        saved = {int(tensor.name): tensor for tensor in tensors.load(self.saved.path)}
+        with draws.Replayer({own: saved[other] for own, other in self.replaced}):
+            return self.model.build(context, to_time)
 
     @property
     def title(self) -> str:

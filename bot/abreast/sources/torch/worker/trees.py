@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import enum
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ Rebuild = Callable[[Iterator[Any]], Any]
 
 _ATOMS = (torch.Tensor, np.ndarray, np.generic, bool, int, float, complex, str, bytes, enum.Enum, type(None))
 _NO_DATA = (type, torch.nn.Module, torch.dtype, torch.device)
-_DEEPEST = 32
+_DEEPEST = 12  # An object may hold itself.
 
 
 def leaves(value: Any, name: str = "") -> list[tuple[str, Any]]:
@@ -35,28 +36,42 @@ def _leaves(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, _ATOMS):
         if value is not None:
             yield name, value
-    elif depth > _DEEPEST:
-        raise TaskError(f"The model returned a {type(value).__name__} that holds itself. Return its tensors.")
+    elif isinstance(value, Iterator):
+        raise TaskError("The model returned a generator, whose work a call would not do. Return a list.")
+    elif depth > _DEEPEST or not is_container(value):
+        return
     elif opened := _opened(value):
         for key, item in opened[0]:
             yield from _leaves(item, _joined(name, key), depth + 1)
-    elif hasattr(value, "__dict__") and not isinstance(value, _NO_DATA):
-        # Of an object such as a transformers cache, only the tensors are its result.
+    else:
+        # The numbers and text in a library's object, such as a transformers cache, are its own bookkeeping.
+        is_a_librarys = type(value).__module__.startswith(("torch.", "transformers."))
         for key, item in _attributes(value):
-            if not isinstance(item, _ATOMS) and depth == _DEEPEST:
-                continue
             for path, leaf in _leaves(item, _joined(name, key), depth + 1):
-                if isinstance(leaf, torch.Tensor):
+                if isinstance(leaf, torch.Tensor | np.ndarray) or not (is_a_librarys or key.startswith("_")):
                     yield path, leaf
 
 
+def is_container(value: Any) -> bool:
+    if isinstance(value, (*_ATOMS, *_NO_DATA)) or inspect.isroutine(value) or inspect.ismodule(value):
+        return False
+    return isinstance(value, list | tuple | Mapping) or hasattr(value, "__dict__") or hasattr(value, "__slots__")
+
+
+def is_input(value: Any) -> bool:
+    """A sparse tensor cannot be passed between processes, so it stays as the model's code made it."""
+    return isinstance(value, torch.Tensor) and value.layout == torch.strided
+
+
 def template(value: Any, name: str, found: list[tuple[str, Any]]) -> Rebuild:
-    """Adds the value's tensors to `found`, each with its path."""
-    if isinstance(value, torch.Tensor):
+    """Adds the value's tensors to `found`, each with its path. Each call gets containers of its own to change."""
+    if is_input(value):
         found.append((name, value))
         return next
-    if isinstance(value, (*_ATOMS, *_NO_DATA)) or not holds_tensors(value):
+    if not is_container(value):
         return partial(_constant, value)
+    if not holds_tensors(value) and not _opened(value):
+        return lambda _tensors: copy.deepcopy(value)
     items, make = _opened(value) or (_attributes(value), partial(_with_attributes, value))
     parts = [template(item, f"{name}.{key}", found) for key, item in items]
     return lambda tensors: make([part(tensors) for part in parts])
@@ -91,7 +106,9 @@ def _opened(value: Any) -> tuple[list[tuple[Any, Any]], Callable[[list[Any]], An
 def _attributes(value: Any) -> list[tuple[Any, Any]]:
     if dataclasses.is_dataclass(value):
         return [(field.name, getattr(value, field.name, None)) for field in dataclasses.fields(value)]
-    return [(key, item) for key, item in vars(value).items() if not key.startswith("__")]
+    slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()) if hasattr(value, name)]
+    keys = [*getattr(value, "__dict__", ()), *slots]
+    return [(key, getattr(value, key)) for key in keys if not key.startswith("__")]
 
 
 def _with_attributes(value: Any, items: list[Any]) -> Any:
