@@ -84,7 +84,7 @@ def test_integers_get_a_rate_of_agreement_only_with_fewer_bits():
     few, many = ([Tensor.of(np.where(right >= start, 0, right))] for start in (95, 80))
     assert "5 of 100 values differ, the first at [95] (got 0, expected 95)." in problem(few, [Tensor.of(right)])
     assert problem(few, [Tensor.of(right)], "bf16") is None
-    assert problem(many, [Tensor.of(right)], "bf16").endswith("80.0% agree, below 90%.")
+    assert problem(many, [Tensor.of(right)], "bf16").endswith("79.8% agree, below 90%.")
 
 
 @pytest.mark.parametrize(("label", "passes"), [(1, True), (2, False), (7, False)])

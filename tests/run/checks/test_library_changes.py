@@ -21,7 +21,12 @@ STALE = "self.memo[KEY] =", "if KEY not in self.memo: self.memo[KEY] ="
 # Each has a body, an edit, and the words that the comment must have room for.
 BUGS = {
     "Negated": (LINEAR, "return self", "return -self", "Against base: Output 0: largest error"),
-    "SecondCall": ("init: self.sum = torch.ones(4, 8)\nreturn self.sum + x", " + x", ".add_(x)", "on a second call"),
+    "SecondCall": (
+        "init: self.sum = [torch.ones(4, 8)]\nreturn self.sum[0] + x",
+        " + x",
+        ".add_(x)",
+        "on a second call",
+    ),
     "StaleByShape": (*(text.replace("KEY", "x.shape") for text in (MEMO, *STALE)), "with other inputs"),
     "StaleByAddress": (*(text.replace("KEY", "x.data_ptr()") for text in (MEMO, *STALE)), "with other inputs"),
     "RaisesLater": (
