@@ -205,4 +205,5 @@ def test_what_a_compile_flag_names_is_never_stale(tmp_path, sides):
         found.append(outcome(builder.perform, step))
         assert found[-1] == outcome(builder.perform_afresh, step), f"after {place} became {value}"
 
-    assert all(any(word in text for text in found) for word in ("edit_1", "edit_2", "failed"))
+    seen = {word for word in ("edit_1", "edit_2", "failed") if any(word in text for text in found)}
+    assert seen == {"edit_1", "edit_2", "failed"}

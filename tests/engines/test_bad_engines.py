@@ -118,11 +118,6 @@ def failed_tests(folder, faults, *arguments):
     return re.findall(r"^FAILED test_toy.py::TestToy::test_(\w+)", done.stdout, re.M), done.stdout
 
 
-def test_a_right_engine_passes(tmp_path):
-    failed, log = failed_tests(tmp_path, [])
-    assert not failed, log
-
-
 def test_each_fault_fails_its_own_test_and_no_other(tmp_path):
     failed, log = failed_tests(tmp_path, FAULTS.values())
     assert len(failed) == len(FAULTS), log

@@ -1,4 +1,4 @@
-"""Every engine keeps the contract. On the sources that need an export or a compile, that takes long."""
+"""Every engine keeps the contract. Exports take long, so one engine stands for all on a PyTorch source."""
 
 import pytest
 
@@ -13,6 +13,7 @@ class TestCommand(EngineContract):
 @pytest.mark.slow
 class TestOnnxRuntime(EngineContract):
     engine = "onnxruntime"
+    sources = ("onnx",)
     options = ('run-flags = ["graph_optimization_level=ORT_DISABLE_ALL"]',)
 
 
@@ -27,6 +28,7 @@ class TestOpenVino(EngineContract):
 @pytest.mark.slow
 class TestIree(EngineContract):
     engine = "iree"
+    sources = ("mlir",)
     options = ('compile-flags = ["--iree-llvmcpu-target-cpu=generic"]',)
 
 

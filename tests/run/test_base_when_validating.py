@@ -58,4 +58,4 @@ def test_a_models_failure_is_shared_at_whichever_stage_base_has_it(tmp_path):
     results = run(tmp_path, head, both | torch_model("broken"), engine="torch", mode="validate")
     found = by_name(results)
     assert causes(results) == {"broken": ["failure"], "late": ["shared-failure"], "shared": ["shared-failure"]}
-    assert (found["late"].base.stage, found["fine"].base) == ("measure", None)
+    assert (found["late"].base.stage, found["fine"].base.stage) == ("measure", "check")

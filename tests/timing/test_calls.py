@@ -78,7 +78,7 @@ def test_sides_that_cannot_be_loaded_together_take_turns(tmp_path):
 def test_a_crash_in_the_first_timed_pair_is_not_taken_for_a_lack_of_memory(tmp_path):
     once = """
         self.calls = getattr(self, "calls", 0) + 1
-        if self.calls == 2 and not os.path.exists("crashed"):
+        if self.calls == 4 and not os.path.exists("crashed"):
             open("crashed", "w")
             os.abort()
         return x * 2

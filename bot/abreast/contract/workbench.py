@@ -1,13 +1,15 @@
 """Real runs of one engine, which leave the user's cache alone."""
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 from abreast import cache
+from abreast.cache import places
 from abreast.contract.models import Sample
 from abreast.run import driver
 from abreast.run.job import run_target
@@ -74,5 +76,11 @@ class Workbench:
 
     @contextmanager
     def _own_cache(self) -> Iterator[None]:
+        if not self.cache.exists():  # The user's digests spare it reading every installed package again.
+            digests = self.cache / "trusted" / "digests"
+            digests.mkdir(parents=True)
+            for index in (places.root() / "trusted" / "digests").glob("tree-*"):
+                with suppress(FileNotFoundError):  # A job may be replacing it.
+                    shutil.copy(index, digests)
         with mock.patch.dict(os.environ, ABREAST_CACHE=str(self.cache)):
             yield

@@ -59,7 +59,7 @@ def test_the_comment_says_of_each_example_kernel_just_what_is_so(example):
     assert "❌ failed: It fails only in the backward pass." in rows["| bmm"]
     assert "✅ correct: It is slower than aten." in rows["| relu"]
     assert "✅ correct |" in rows["| mm"]
-    assert "The kernel bmm is at fault. The outputs match, but" in rows["| Attention/length32/kernels"]
+    assert "The kernel bmm is at fault. The gradient of key.weight is off by" in rows["| Attention/length32/kernels"]
     assert report.kernel_score.pass_rate == pytest.approx(2 / 3)
 
 
@@ -146,7 +146,7 @@ def test_a_model_with_sound_kernels_passes_beside_bad_ones_that_only_the_loss_an
 def test_a_wrong_model_names_the_kernel_at_fault(faulty):
     models = heads(faulty)
     assert models["crashes"].message == "The kernel sigmoid is at fault. The worker crashed (SIGABRT)."
-    assert models["unfused"].message.startswith("The kernel Softplus is at fault. Output 0")
+    assert models["unfused"].message.startswith("The kernel Softplus is at fault. Against the reference: Output 0")
 
 
 def test_a_kernel_that_no_model_calls_gets_the_shipped_inputs_or_is_untested(faulty):

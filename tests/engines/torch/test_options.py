@@ -95,7 +95,7 @@ def test_channels_last_is_seen_in_the_operators(variants):
 
 def test_bf16_and_channels_last_work_in_training_and_gradients_are_checked(variants):
     outcome = passed(variants["convnet", "mixed"])
-    assert outcome.checked.compared == 1 + 18
+    assert outcome.checked.compared == 1 + 1 + 12  # The output, the gradients as one, and the norms' buffers.
     assert count(outcome.facts["precision"]) > count(variants["convnet", "bf16"].facts["precision"])
     assert count(outcome.facts["channels-last"]) > count(variants["convnet", "last"].facts["channels-last"])
 
@@ -147,7 +147,7 @@ def test_an_option_that_makes_the_model_wrong_fails_and_is_not_timed(tmp_path):
     files = config("torch", target) | torch_factory("net", TREACHEROUS)
     found = {result.variant["variant"]: result.head for result in run(tmp_path, files).benchmarks}
     assert [(result.status, result.stage, result.metrics) for result in found.values()] == [("failed", "check", {})] * 3
-    assert "off by 20.0% of its length; fp16 may be 1%" in found["half"].message
+    assert "off by 20.0% of its length, and fp16 may be 1%" in found["half"].message
     assert "Checked against the reference" in found["threads"].message
     assert "The outputs match, but 2 of 2 gradients are off" in found["mixed"].message
 
@@ -187,7 +187,7 @@ def test_torch_compile_takes_a_named_backend_and_its_time_is_a_metric(tmp_path):
     """
     named, misspelt = heads(run(tmp_path, config("torch", target, suite="abreast:smoke"), mode="validate")).values()
     assert passed(named).facts["compiler"].startswith("aot_eager: graphs 1,")
-    assert (named.metrics["compile-time"].unit, named.checked.compared) == ("s", 19)
+    assert (named.metrics["compile-time"].unit, named.checked.compared) == ("s", 14)
     assert named.metrics["compile-time"].samples[0] > 0
     assert 'has no backend "indcutor"' in misspelt.message
     assert "inductor" in misspelt.message

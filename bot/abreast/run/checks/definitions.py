@@ -56,7 +56,7 @@ def bases_model_on_head(head: Trial, base: Trial) -> AnyBenchmark:
     """Head's benchmark, but with base's folder, files and defining keys."""
     old, new = base.benchmark, head.benchmark
     keys = {key: getattr(old.options, key) for key in (*DEFINING_KEYS, "inputs", "expected", "batched")}
-    keys |= {key: _from_bases_root(keys[key], base) for key in keys.keys() - {"torch", "args"}}
+    keys |= {key: _in_base(keys[key], base) for key in keys.keys() - {"torch", "args"}}
     options = new.options.model_copy(update=keys | {"depends": None})
     folder, suite = old.folder, old.suite
     if folder.is_relative_to(old.root):
@@ -66,16 +66,19 @@ def bases_model_on_head(head: Trial, base: Trial) -> AnyBenchmark:
     return replace(new, source=old.source, folder=folder, suite=suite, options=options)
 
 
-def _from_bases_root(value: Any, base: Trial) -> Any:
-    """A key's value, with each data file that it names from the checkout's root as a path into base."""
+def _in_base(value: Any, base: Trial) -> Any:
+    """A key's value, with each data file that it names as a path into base, where any data beside it lies too."""
     if isinstance(value, list):
-        return [_from_bases_root(item, base) for item in value]
+        return [_in_base(item, base) for item in value]
     if isinstance(value, dict):
-        return {name: _from_bases_root(item, base) for name, item in value.items()}
+        return {name: _in_base(item, base) for name, item in value.items()}
     if isinstance(value, Module):
-        return value.model_copy(update={"mlir": _from_bases_root(value.mlir, base)})
-    if isinstance(value, str) and value.startswith(ROOT) and _is_data(value, base.benchmark.path(value), base):
-        return str(base.benchmark.path(value))
+        return value.model_copy(update={"mlir": _in_base(value.mlir, base)})
+    assert base.model is not None
+    if isinstance(value, str) and "://" not in value and (value.startswith(ROOT) or value in base.model.files):
+        path = base.benchmark.path(value)
+        if path.exists() and _is_data(value, path, base):
+            return str(path)
     return value
 
 

@@ -64,6 +64,7 @@ class Inference(ModuleSession):
         super().__init__(module, tensors.load(model.inputs.path), model.recipe.seed, device)
         self._arguments = self.inputs
         self._traced_names: list[str] = []
+        self._is_to_compile = False
         self.compile_seconds: float | None = None
         self.hooks: Hooks | None = None
 
@@ -87,7 +88,7 @@ class Inference(ModuleSession):
             self._forward = self.with_its_arguments(
                 compilers.compiled(unwrapped(self.module), compiler, context.out, self.device)
             )
-            self.call = self._compile_and_call  # type: ignore[method-assign]
+            self._is_to_compile = True
         elif isinstance(self.module, OperatorModule):
             self._forward = self.module.bound(self.inputs)
         if self._model.kernels:
@@ -97,7 +98,7 @@ class Inference(ModuleSession):
 
     def _compile_and_call(self) -> None:
         """The first call is the one that compiles. An extra one would move the state of a model that counts them."""
-        del self.call
+        self._is_to_compile = False
         began = compilers.cpu_seconds()
         self.call()
         self.compile_seconds = compilers.cpu_seconds() - began
@@ -119,9 +120,20 @@ class Inference(ModuleSession):
             self.result = self._forward(*self._arguments)
 
     def call(self) -> None:
-        self.passes()
+        if self._is_to_compile:
+            self._compile_and_call()
+            return
+        self._step()
         if self.device != "cpu":
             torch.cuda.synchronize()
+
+    def _step(self) -> None:
+        self.passes()
+
+    def feed(self, inputs: Sequence[Tensor]) -> None:
+        super().feed(inputs)
+        if isinstance(self.hooks, Replacements):  # Its counts are those of one call.
+            self.hooks.calls.clear()
 
     def outputs(self) -> list[Tensor]:
         found = super().outputs()
@@ -219,11 +231,9 @@ class Training(Inference):
             self.passes()
         self._has_worked = True
 
-    def call(self) -> None:
+    def _step(self) -> None:
         self.passes()
         self.trainer.optimiser.step()
-        if self.device != "cpu":
-            torch.cuda.synchronize()
 
     def outputs(self) -> list[Tensor]:
         return super().outputs() + self.trainer.gradients()
