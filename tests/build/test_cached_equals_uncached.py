@@ -63,7 +63,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 SPEC = """
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%all: !transform.any_op {transform.readonly}) {
-    transform.annotate %all "edit_NUMBER" : !transform.any_op
+    transform.annotate %all "test.edit_NUMBER" : !transform.any_op
     transform.yield
   }
 }
