@@ -96,12 +96,17 @@ class StepBuilder:
             step = replace(step, cacheable=False)
         elif step.cacheable:
             step = replace(step, files={**step.files, **{word: trees.artifact(path) for word, path in named.items()}})
-        step, sandbox = self._placed(
-            replace(step, needs=Needs(self.benchmark.engine.requires) | step.needs), tuned=True
-        )
+        step, sandbox = self._placed(self._with_the_engine(step), tuned=True)
         folder = self._new_folder()
         stage(sandbox.files, folder)
         return Loadable(step, self.benchmark, self.side, sandbox, folder, self._new_folder())
+
+    def start_server(self, step: Step[Loader]) -> None:
+        """The one that will fork the loader's processes. It imports its libraries while other work goes on."""
+        self.side.servers.get(self._placed(self._with_the_engine(step), tuned=True)[1].server)
+
+    def _with_the_engine(self, step: Step[Loader]) -> Step[Loader]:
+        return replace(step, needs=Needs(self.benchmark.engine.requires) | step.needs)
 
     def _placed(self, step: Step[Any], tuned: bool = False) -> tuple[Step[Any], Sandbox]:
         step = replace(step, needs=self.needs | step.needs)

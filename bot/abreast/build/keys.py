@@ -3,7 +3,9 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -82,10 +84,23 @@ def _toolchain(sandbox: Sandbox, side: Side) -> list[str]:
     return [installation.version, interpreter, *(_of_root(root, side) for root in roots)]
 
 
+@contextmanager
+def reading_ahead(memory: dict[object, Any]) -> Iterator[None]:
+    """Digest abreast's own environment while the sides start. `memory` is the one that they will share."""
+    with ThreadPool(1) as pool:  # An error here is met again by the step that needs the digest.
+        if sys.prefix != sys.base_prefix:
+            pool.apply_async(_of_shared_root, (Path(sys.prefix), memory))
+        yield
+
+
 def _of_root(root: Path, side: Side) -> str:
     if root.is_relative_to(side.home):
         return _once(side.memory, root, lambda: toolchain.of_root(root, _local_names(side)))
-    return _once(side.shared_memory, root, lambda: toolchain.of_root(root, {sys.prefix: "$PREFIX"}))
+    return _of_shared_root(root, side.shared_memory)
+
+
+def _of_shared_root(root: Path, memory: dict[object, Any]) -> str:
+    return _once(memory, root, lambda: toolchain.of_root(root, {sys.prefix: "$PREFIX"}))
 
 
 def _once(memory: dict[object, Any], name: object, work_out: Callable[[], str]) -> str:

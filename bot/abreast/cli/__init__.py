@@ -3,6 +3,7 @@
 An engine adds its own commands under the entry point `abreast.commands`.
 """
 
+import gc
 import importlib
 import pkgutil
 import signal
@@ -71,4 +72,9 @@ def abreast() -> None:
 def main() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that workers end and scratch folders go.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    abreast(prog_name="abreast")
+    # Imports and long listings make many objects and little garbage. Collecting them took a fifth of a short run.
+    gc.set_threshold(100_000)
+    try:
+        abreast(prog_name="abreast")
+    finally:
+        gc.freeze()

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -72,6 +73,14 @@ def _take(trial: Trial, stage: Stage, to_run: bool) -> Trial:
     if inspector and (stage == "check" or trial.failure):
         return inspector.after_validation(trial)
     return trial
+
+
+def look_ahead(trial: Trial) -> None:
+    """Start the fork server that the stage `run` will need. Whatever goes wrong here does so again there."""
+    if trial.ok and trial.executable and trial.imported and trial.imported.inputs:
+        with suppress(StageFailed, Skipped, AbreastError, OSError):
+            step = trial.benchmark.engine.load(trial.benchmark, trial.executable.program, trial.imported.inputs)
+            _builder(trial, "run").start_server(step)
 
 
 def call(trial: Trial) -> Trial:

@@ -246,7 +246,10 @@ def _built(comparisons: Sequence[Comparison], to_run: bool) -> Iterator[Comparis
     work += [(position, comparison.base) for position, comparison in enumerate(comparisons) if comparison.base]
 
     def build(item: tuple[int, Trial]) -> tuple[int, Trial]:
-        return item[0], driver.advance(item[1], "compile", to_run=to_run)
+        position, trial = item[0], driver.advance(item[1], "compile", to_run=to_run)
+        if to_run and position == 0:  # The others mostly need the same server.
+            driver.look_ahead(trial)
+        return position, trial
 
     threads = min(len(machine.cores()), _MOST_BUILDS_AT_ONCE)
     if any("large" in trial.benchmark.options.tags for _, trial in work):  # Its export takes most of the memory.

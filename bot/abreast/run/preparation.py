@@ -9,6 +9,7 @@ from typing import Any
 from abreast import cache, terminal
 from abreast.api import Engine, Needs, StageFailed
 from abreast.api.benchmark import AnyBenchmark
+from abreast.build import keys
 from abreast.build.builder import StepBuilder
 from abreast.compare.failures import first_line
 from abreast.run.journal import Journal
@@ -47,6 +48,8 @@ class Preparation:
         request, journal, benchmarks = self.request, self.journal, self.selection.head
         if not benchmarks:
             return None
+        if benchmarks[0].engine.compiles:  # Then a key is sure to be needed.
+            self.stack.enter_context(keys.reading_ahead(self.shared_memory))
         try:
             head = self._side("head", request.head, self.selection.config, request.target, [])
         except SetupError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 from abreast import shipped, sources
@@ -13,7 +14,7 @@ from abreast.cache import places
 from abreast.sides import environment
 from abreast.sides.checkout import Checkout
 from abreast.sides.environment import Environment, SideName
-from abreast.sides.processes import ServerSpec
+from abreast.sides.processes import ServerSpec, Worker
 from abreast.sides.servers import Servers
 from abreast.worker import Context, Task
 from abreast.worker.installation import Describe, Installation, Locate, ReplacesDependency
@@ -27,8 +28,10 @@ _SECONDS_TO_ANSWER = 120
 class Python:
     """An environment, and what it says of itself."""
 
-    def __init__(self, made: Environment, folder: Path, servers: Servers) -> None:
-        self.environment, self._folder, self._servers = made, folder, servers
+    def __init__(self, made: Environment, folder: Path, servers: Servers, stack: ExitStack) -> None:
+        self.environment, self._folder, self._servers, self._stack = made, folder, servers, stack
+        self._lock = Lock()
+        self._locator: Worker | None = None
         self._answers: dict[Task[Any], Any] = {}
 
     @property
@@ -36,15 +39,28 @@ class Python:
         return self.ask(Describe())
 
     def origin(self, module: str) -> str | None:
-        return self.ask(Locate(module))
+        """One worker answers all of these, since starting a process takes far longer than the question does."""
+        question = Locate(module)
+        with self._lock:
+            if question not in self._answers:
+                self._locator = self._locator or self._stack.enter_context(self._fork())
+                self._answers[question] = self._answer(self._locator, question)
+        return self.ask(question)
 
     def ask(self, question: Task[Reply]) -> Reply:
-        if question not in self._answers:
-            spec = ServerSpec(self.environment.python, tuple(sorted(self.environment.variables.items())), self._folder)
-            with self._servers.get(spec).fork(Fork(self._folder), _SECONDS_TO_ANSWER) as worker:
-                self._answers[question] = worker.ask(Perform(question, Context(self._folder, self._folder))).value
+        with self._lock:
+            if question not in self._answers:
+                with self._fork() as worker:
+                    self._answers[question] = self._answer(worker, question)
         answer: Reply = self._answers[question]
         return answer
+
+    def _fork(self) -> Worker:
+        spec = ServerSpec(self.environment.python, tuple(sorted(self.environment.variables.items())), self._folder)
+        return self._servers.get(spec).fork(Fork(self._folder), _SECONDS_TO_ANSWER)
+
+    def _answer(self, worker: Worker, question: Task[Reply]) -> Reply:
+        return worker.ask(Perform(question, Context(self._folder, self._folder))).value
 
 
 class Side:
@@ -78,10 +94,10 @@ class Side:
         except BaseException:
             self.close()
             raise
-        self.python = self._lender = Python(made, checkout.path, self.servers)
+        self.python = self._lender = Python(made, checkout.path, self.servers, self._stack)
         self.has_own_environment = made.python != Path(sys.executable)
         if self.has_own_environment:
-            self._lender = Python(environment.current(checkout, ()), checkout.path, self.servers)
+            self._lender = Python(environment.current(checkout, ()), checkout.path, self.servers, self._stack)
 
     def close(self) -> None:
         self._stack.close()

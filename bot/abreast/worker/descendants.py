@@ -34,6 +34,12 @@ def end_children(but: Set[int]) -> None:
 
 
 def children() -> set[int]:
+    if sys.platform != "linux":
+        return set()
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:  # There is none, which is usual, and far quicker to learn in this way.
+        return set()
     lists = list(Path("/proc/self/task").glob("*/children"))
     found: set[int] = set()
     for file in lists:
