@@ -8,6 +8,7 @@ import click
 
 # Each module, and whether it has a quick form.
 _BENCHMARKS = {
+    "verdicts.pretrained": True,
     "verdicts": True,
     "verdicts.simulation": False,
     "overheads": False,
@@ -29,7 +30,7 @@ def main(quick: bool) -> None:
             print(f"\n## {name}\n", flush=True)
             options = ["--quick"] * (quick and has_quick_form)
             # The full experiment takes hours, so it keeps its steps in build/ and resumes.
-            options += ["--home", home] * (quick and name == "verdicts")
+            options += ["--home", home] * (quick and name.startswith("verdicts") and has_quick_form)
             if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=False).returncode:
                 failed.append(name)
     if failed:

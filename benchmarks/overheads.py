@@ -6,7 +6,6 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -63,8 +62,8 @@ def agreement(home: Path, network: str) -> Figure:
     tool += ["--benchmark_min_warmup_time=0.01"]
     theirs, time_together = [], pairs.time_together
 
-    def in_turn(attempts: Any, cores: Sequence[int], *rest: Any) -> list[pairs.Sample]:
-        samples = time_together(attempts, cores, *rest)
+    def in_turn(contenders: Any, conditions: pairs.Conditions, *rest: Any) -> list[pairs.Sample]:
+        samples, cores = time_together(contenders, conditions, *rest), conditions.cores
         theirs.append(json.loads(peers.output("taskset", "-c", cores[0], *tool))["benchmarks"][0]["real_time"])
         return samples
 

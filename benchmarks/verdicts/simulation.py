@@ -6,13 +6,14 @@ python -m benchmarks.verdicts.simulation
 import json
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 import click
 import numpy as np
 from numpy.typing import NDArray
 
 from abreast.compare.stats import paired
-from abreast.timing import schedule
+from abreast.timing import schedule, stopping
 from benchmarks.verdicts import bars
 from benchmarks.verdicts.steps import ENGINES
 from benchmarks.verdicts.tables import Records, table
@@ -23,7 +24,9 @@ NOISE = Path(__file__).with_name("noise.json")
 REPORTS = 1000
 _RUN = 4
 _ROWS_AT_ONCE = 10_000
-_ROWS_FOR_COVERAGE = 2000
+_ROWS_WITH_A_CHANGE = 1000
+_SIZES = (10, 100, 1000)
+_HIGH_NOISE = 0.05
 
 Values = NDArray[np.float64]
 
@@ -45,60 +48,76 @@ def draw(pools: list[Values], rows: int, random: np.random.Generator) -> Values:
     drawn = []
     for pool in pools:
         runs = pool[: len(pool) // _RUN * _RUN].reshape(-1, _RUN)
-        chosen = random.random((rows // len(pools), len(runs))).argsort(axis=1)[:, : schedule.MOST_PAIRS // _RUN]
-        drawn.append(runs[chosen].reshape(len(chosen), -1))
+        order = random.random((rows // len(pools), len(runs))).argsort(axis=1)
+        drawn.append(runs[order[:, : stopping.MOST_PAIRS_IN_DOUBT // _RUN]].reshape(len(order), -1))
     return np.concatenate(drawn)
 
 
-def measure(ratios: Values, risk: float, min_effect: float) -> paired.Estimate:
-    """One row, through the code that a run uses."""
+def measure(ratios: Values, alpha: float, min_effect: float, budget: int) -> stopping.Series:
+    """One row, through the code that a run uses. A pair takes a second of the budget."""
     base, head = [1.0] * len(ratios), np.exp(ratios).tolist()
-    analyses = (n for n in paired.INTERIM_ANALYSES if schedule.is_settled(base[:n], head[:n], risk, min_effect))
-    count = next(analyses, schedule.MOST_PAIRS)
-    return paired.estimate(base[:count], head[:count], risk)
+    allowance, pairs = stopping.Allowance(is_automatic=False), stopping.FEWEST_PAIRS
+    while True:
+        series = stopping.Series(base[:pairs], head[:pairs], alpha, min_effect)
+        if stopping.is_settled([series]) or not allowance.goes_on(pairs, [series], pairs, budget):
+            return series
+        pairs += 2
 
 
-def alarms(ratios: Values, risk: float, min_effect: float) -> NDArray[np.bool_]:
-    """For speed, only rows that are 3 standard errors from zero at some look are measured. No other can alarm."""
-    analyses = np.array(paired.INTERIM_ANALYSES)
-    means, squares = (np.cumsum(values, axis=1)[:, analyses - 1] / analyses for values in (ratios, ratios**2))
-    errors = np.sqrt(np.maximum(squares - means**2, 0) / (analyses - 1))
+def fails_the_gate(series: stopping.Series) -> bool:
+    return series.verdict == "regressed" or series.doubt is not None
+
+
+def alarms(ratios: Values, alpha: float, min_effect: float, budget: int) -> NDArray[np.bool_]:
+    """For speed, only rows that are 3 standard errors from zero at some count are measured. No other can alarm."""
+    counts = np.arange(stopping.FEWEST_PAIRS, ratios.shape[1] + 1, 2)
+    means, squares = (np.cumsum(values, axis=1)[:, counts - 1] / counts for values in (ratios, ratios**2))
+    errors = np.sqrt(np.maximum(squares - means**2, 0) / (counts - 1))
     found = ((np.abs(means) > 3 * errors + paired.BIAS) & (np.abs(means) > 0.9 * min_effect)).any(axis=1)
     for row in np.flatnonzero(found):
-        found[row] = paired.decide(measure(ratios[row], risk, min_effect), min_effect) in ("regressed", "improved")
+        series = measure(ratios[row], alpha, min_effect, budget)
+        found[row] = fails_the_gate(series) or series.verdict == "improved"
     return found
 
 
-def row_risk(rows: int) -> float:
+def row_alpha(rows: int) -> float:
     return paired.REPORT_ALPHA * schedule.ALPHA_SHARES["latency"] / rows
 
 
-def false_alarms(pools: list[Values], rows: int, min_effect: float) -> float:
+def false_alarms(pools: list[Values], rows: int, min_effect: float, budget: int) -> float:
     random, reports = np.random.default_rng(rows), []
     for _ in range(REPORTS * rows // _ROWS_AT_ONCE):
-        found = random.permutation(alarms(draw(pools, _ROWS_AT_ONCE, random), row_risk(rows), min_effect))
+        found = random.permutation(alarms(draw(pools, _ROWS_AT_ONCE, random), row_alpha(rows), min_effect, budget))
         reports += found.reshape(-1, rows).any(axis=1).tolist()
     return float(np.mean(reports))
 
 
-def coverage(pools: list[Values], change: float) -> float:
-    rows = draw(pools, _ROWS_FOR_COVERAGE, np.random.default_rng(0)) + np.log1p(change)
-    intervals = [measure(row, row_risk(100), 0.02).interval for row in rows]
+def with_change(pools: list[Values], change: float, rows: int, budget: int) -> list[stopping.Series]:
+    drawn = draw(pools, _ROWS_WITH_A_CHANGE, np.random.default_rng(0)) + np.log1p(change)
+    return [measure(ratios, row_alpha(rows), 0.02, budget) for ratios in drawn]
+
+
+def coverage(pools: list[Values], change: float, budget: int) -> float:
+    intervals = [series.estimate.interval for series in with_change(pools, change, 100, budget)]
     return float(np.mean([interval is not None and interval[0] < change < interval[1] for interval in intervals]))
 
 
 def main() -> None:
     lines, missed = [], []
     for engine, recorded in json.loads(NOISE.read_text()).items():
-        pools = [np.array(pool) / 1e6 for pool in recorded.values()]
-        usual, with_none = ([false_alarms(pools, rows, least) for rows in (10, 100, 1000)] for least in (0.02, 0))
-        held = [coverage(pools, change) for change in (0, 0.03, 0.1)]
-        cells = [", ".join(f"{share:.1%}" for share in shares) for shares in (usual, with_none, held)]
-        lines.append([engine, str(sum(map(len, pools))), *cells])
-        missed += [f"false alarms on {engine}"] * (max(*usual, *with_none) > 0.01)
-        missed += [f"intervals on {engine}"] * (min(held) < 0.98)
-    heads = ["Engine", "Recorded pairs", "Reports with a false alarm at 10, 100 and 1,000 rows"]
-    print(table([*heads, "The same with no minimum effect", "Intervals that hold 0, +3% and +10%"], lines))
+        as_recorded = [np.array(pool) / 1e6 for pool in recorded.values()]
+        noisy = [(pool - pool.mean()) * _HIGH_NOISE / pool.std() + pool.mean() for pool in as_recorded]
+        conditions = {"as recorded, 128 pairs": (as_recorded, 128), "5%, 6 pairs": (noisy, 6)}
+        for condition, (pools, budget) in conditions.items():
+            alarmed = [false_alarms(pools, rows, 0.02, budget) for rows in _SIZES]
+            passed = [1 - fmean(map(fails_the_gate, with_change(pools, 0.3, rows, budget))) for rows in _SIZES]
+            held = [coverage(pools, change, budget) for change in (0, 0.03, 0.1)]
+            cells = [", ".join(f"{share:.1%}" for share in shares) for shares in (alarmed, passed, held)]
+            lines.append([engine, condition, *cells])
+            bad = {"false alarms": max(alarmed) > 0.01, "+30%": max(passed) >= 0.01, "intervals": min(held) < 0.98}
+            missed += [f"{name} on {engine}, {condition}" for name, is_bad in bad.items() if is_bad]
+    heads = ["Engine", "Noise and budget", "Unchanged reports that alarm or fail, at 10, 100 and 1,000 rows"]
+    print(table([*heads, "A real +30% that passes", "Intervals that hold 0, +3% and +10%"], lines))
     bars.finish(missed)
 
 

@@ -43,10 +43,10 @@ def run(home: Path, engine: str, counts: Mapping[str, int], options: Mapping[str
     out = home / "results.json"
     share = len(rows) / REPORT_ROWS
     results = run_target(RunRequest("bench", head, out, base, time_identical=True, share=share))
-    return [_trial(results, at, *rows[one.case]) for at, one in enumerate(results.benchmarks)]
+    return [trial_of(results, at, *rows[one.case]) for at, one in enumerate(results.benchmarks)]
 
 
-def _trial(results: Results, at: int, planted: str, network: str) -> Trial:
+def trial_of(results: Results, at: int, planted: str, network: str) -> Trial:
     one = results.benchmarks[at]
     if not (one.base and one.head and one.base.status == one.head.status == "passed"):
         raise RuntimeError(f"{one.id} did not run: {one}")

@@ -24,8 +24,11 @@ def side(seconds, budget):
     return files | {"setup.sh": SETUP, "fixed_usage.py": FIXED_USAGE.format(seconds=seconds)}
 
 
-@pytest.mark.parametrize(("budget", "pairs", "verdict"), [(60, 6, "regressed"), (0.1, 1, "inconclusive")])
-def test_a_slower_compiler_alerts_only_if_the_budget_allows_fresh_pairs(tmp_path, budget, pairs, verdict):
-    results = run(tmp_path, side(1.5, budget), side(0.2, budget), mode="compile")
-    assert heads(results)["m"].metrics["compile-time"].samples == [1.5] * pairs
+@pytest.mark.parametrize(
+    ("seconds", "budget", "pairs", "verdict"),
+    [(30, 20, 6, "regressed"), (15, 20, 6, "unchanged"), (30, 1, 1, "inconclusive")],
+)
+def test_another_compiler_gets_a_verdict_if_the_budget_allows_fresh_pairs(tmp_path, seconds, budget, pairs, verdict):
+    results = run(tmp_path, side(seconds, budget), side(15.5, budget), mode="compile")
+    assert heads(results)["m"].metrics["compile-time"].samples == [seconds] * pairs
     assert verdicts(results, "compile-time") == {"m": verdict}

@@ -14,6 +14,9 @@ RARELY_SLOW = f"""
     {takes("30 if self.calls % 5 == 0 else 1")}
     return x
 """
+TWENTIETH = RARELY_SLOW.replace("30 if self.calls % 5 == 0 else 1", "700 if self.calls % 20 == 0 else 100")
+ALLOCATES = f"{takes(1)}\nbytearray(b'x') * 4_000_000\nreturn x"
+LEAKS = f"{takes(1)}\nself.__dict__.setdefault('kept', []).append(torch.ones(300_000))\nreturn x"
 
 
 def steady(name, milliseconds):
@@ -24,6 +27,10 @@ def steady(name, milliseconds):
 def results(tmp_path_factory):
     base = steady("slower", 1) | steady("faster", 8) | steady("rarely-slow", 1)
     head = steady("slower", 8) | steady("faster", 1) | torch_model("rarely-slow", RARELY_SLOW)
+    base |= steady("twentieth", 100) | steady("allocates", 1) | torch_model("leaks", f"{takes(1)}\nreturn x")
+    head |= torch_model("twentieth", TWENTIETH) | torch_model("allocates", ALLOCATES) | torch_model("leaks", LEAKS)
+    base |= steady("own-heap", 1)
+    head |= torch_model("own-heap", f"{takes(1)}\nreturn x", 'inputs = ["4xf32"]\nenv.MALLOC_TRIM_THRESHOLD_ = "0"')
     head |= torch_model("waits", "time.sleep(0.008)\nreturn x")
     return run(tmp_path_factory.mktemp("calls"), head, base, engine="torch")
 
@@ -31,6 +38,26 @@ def results(tmp_path_factory):
 def test_slowdowns_and_speedups_are_found_even_when_they_are_rare(results):
     found = verdicts(results, "latency")
     assert [found[name] for name in ("slower", "faster", "rarely-slow")] == ["regressed", "improved", "regressed"]
+
+
+def test_a_slow_twentieth_call_of_a_long_model_is_found(results):
+    assert verdicts(results, "latency")["twentieth"] == "regressed"
+
+
+def test_the_tails_of_a_call_are_reported_where_there_are_enough_calls(results):
+    assert heads(results)["rarely-slow"].metrics["latency"].percentiles == {"p50": 1, "p90": 30}
+
+
+def test_the_heap_is_kept_unless_a_side_tunes_it_or_allocates_more(results):
+    found = by_name(results)
+    heaps = {
+        name: {found[name].base.facts["heap"], found[name].head.facts["heap"]} for name in found if found[name].base
+    }
+    assert (heaps["slower"], heaps["own-heap"], heaps["allocates"]) == ({"kept"}, {"ordinary"}, {"ordinary"})
+
+
+def test_what_timed_calls_leak_counts_towards_peak_memory(results):
+    assert verdicts(results, "peak-memory")["leaks"] == "regressed"
 
 
 def test_the_time_that_a_model_waits_is_part_of_its_samples(results):

@@ -1,13 +1,12 @@
 import pytest
 
-from abreast.compare.stats.paired import INTERIM_ANALYSES
 from abreast.schema.results import Batches
-from abreast.timing.schedule import Rounds, against_noise, is_settled, is_spent, rounds, slot_of
+from abreast.timing.schedule import Rounds, against_noise, needs_long_processes, rounds, slot_of
 
 
 @pytest.mark.parametrize(
     ("call_ns", "expected"),
-    [(20e3, Rounds(100, 20)), (5e6, Rounds(1, 20)), (0.2e9, Rounds(1, 6)), (30e9, Rounds(1, 2))],
+    [(20e3, Rounds(100, 20)), (5e6, Rounds(1, 26)), (0.2e9, Rounds(1, 2)), (30e9, Rounds(1, 2))],
 )
 def test_batches_fit_the_model(call_ns, expected):
     assert rounds(call_ns, setup_ns=20e6, budget=20) == expected
@@ -22,7 +21,7 @@ def test_noisy_calls_get_longer_processes_as_far_as_the_budget_allows():
     # A step of 0.4 ms in 4.2 is a scatter of 6.7% on each side, and 63 calls bring that to 1.2% for both.
     assert against_noise([noisy], 0.02) == pytest.approx(63 * 4.2e6, rel=0.01)
     batches = [rounds(4e6, 20e6, 20, against_noise([noisy], least)).batches for least in (0.1, 0.02, 0)]
-    assert batches == [20, 68, 80]
+    assert batches == [26, 68, 80]
 
 
 def test_a_process_that_was_slow_to_start_is_timed_for_longer():
@@ -41,15 +40,22 @@ def test_a_process_that_was_slow_to_start_is_timed_for_longer():
     ],
 )
 def test_each_pair_has_its_own_parent_where_the_budget_can_start_them(megabytes, budget, parents, kept):
-    found = {slot_of(pair, megabytes, budget) for pair in range(128)}
+    found = {slot_of(pair, megabytes, budget, 0.01) for pair in range(128)}
     assert (len(found), sum(slot.kept for slot in found)) == (parents, kept)
 
 
-def test_even_a_clear_answer_stops_measuring_only_at_a_look():
-    clear = [count for count in range(2, 130) if is_settled([1.0] * count, [2.0] * count, 1e-4, 0.02)]
-    assert clear == list(INTERIM_ANALYSES)
+def test_servers_that_are_slow_to_start_take_turns_unless_the_minimum_effect_is_small():
+    assert [len({slot_of(pair, 150, 20, least) for pair in range(128)}) for least in (0.02, 0.01)] == [6, 128]
 
 
-def test_a_spent_budget_stops_at_an_even_count_of_at_least_six():
-    assert [pairs for pairs in range(11) if is_spent(pairs, seconds_left=0)] == [6, 8, 10]
-    assert [pairs for pairs in range(129) if is_spent(pairs, seconds_left=5)] == [128]
+@pytest.mark.parametrize(("call_ns", "batches"), [(0.1e9, 26), (0.99e9, 26), (1.1e9, 2)])
+def test_a_long_process_makes_25_calls_whatever_the_budget(call_ns, batches):
+    assert rounds(call_ns, setup_ns=20e6, budget=0.01, long=True) == Rounds(1, batches)
+
+
+def test_processes_stay_long_while_one_side_keeps_having_a_slow_call():
+    steady, spiky = (Batches(calls=[1] * 26, wall=[100] * 25 + [last], queued=[0] * 26) for last in (101, 700))
+    assert needs_long_processes([[], []], 0.02)
+    assert not needs_long_processes([[steady], [steady]], 0.02)
+    assert needs_long_processes([[steady], [spiky]], 0.02)
+    assert not needs_long_processes([[steady, steady], [spiky, steady]], 0.02)

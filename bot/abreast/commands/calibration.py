@@ -11,7 +11,7 @@ from abreast.run.request import RunRequest
 from abreast.schema.errors import MachineError
 from abreast.schema.results import BenchmarkResult
 from abreast.sides.checkout import Checkout
-from abreast.timing import schedule
+from abreast.timing import schedule, stopping
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def describe(noises: Sequence[Noise], untimed: Sequence[str], hardware: str, row
         f"On {hardware}, within the budget and in a report of {rows} rows, abreast finds a change of "
         f"{worst.findable:.1%} in any of these nine times in ten, if `min-effect` is well below that."
     )
-    if worst.pairs * 4 <= schedule.MOST_PAIRS:
+    if worst.pairs * 4 <= stopping.MOST_PAIRS:
         summary += " Four times the budget about halves it."
     lines += ["", summary]
     for noise in noises:

@@ -131,11 +131,12 @@ def _finish(entry: Entry, draft: _Draft, siblings: Sequence[_Draft], accepted: S
         leader = next(other for other in siblings if other.metric == fields["follows"])
         fields = fields | _following(fields, leader.fields)
     causes = list(fields.get("causes", []))
-    is_accepted = fields["verdict"] == "regressed" and entry.matches(accepted)
+    is_worse = fields["verdict"] == "regressed" or fields.get("doubt") == "suspect"
+    is_accepted = is_worse and entry.matches(accepted)
     if not fields["follows"]:
-        if fields["verdict"] == "regressed" and not is_accepted:
+        if is_worse and not is_accepted:
             causes.append("regression")
-        if fields["verdict"] == "invalid":
+        if fields["verdict"] == "invalid" or (fields.get("doubt") == "unbounded" and not entry.matches(accepted)):
             causes.append("missing")
         if fields["verdict"] in ("invalid", "inconclusive") and family(draft.metric, None) in TIMINGS:
             causes.append("inconclusive")

@@ -9,7 +9,7 @@ from itertools import compress
 from abreast.compare.stats import paired, series, unpaired
 from abreast.compare.stats.paired import INTERVAL_ALPHA, REPORT_ALPHA, Estimate
 from abreast.compare.stats.spread import mean
-from abreast.schema.report import Rule, Verdict
+from abreast.schema.report import TIMINGS, Rule, Verdict, family
 from abreast.schema.results import Metric
 
 
@@ -53,6 +53,13 @@ class Pair:
         return min(len(self.base.samples), len(self.head.samples))
 
     @property
+    def is_lone(self) -> bool:
+        """Whether it is one compile on each side."""
+        return (
+            self.metric == "compile-time" and self.rule == "paired" and self.base.kind == "paired" and self.count == 1
+        )
+
+    @property
     def crowd(self) -> tuple[str, str, str]:
         """Rows with the same crowd saw the same noise."""
         return self.target, self.metric, self.head.unit
@@ -70,6 +77,7 @@ class Ruling:
     interval: tuple[float, float] | None = None
     min_effect: float | None = None
     message: str | None = None
+    doubt: paired.Doubt | None = None
 
 
 def figure(metric: Metric) -> float:
@@ -87,7 +95,24 @@ def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
         if pair.rule in ("test", "threshold") and base > 0 and head > 0:
             crowds[pair.crowd].append(math.log(head / base))
     scatters = {crowd: unpaired.scatter(log_ratios) for crowd, log_ratios in crowds.items()}
-    return [_ruling(pair, alpha, scatters.get(pair.crowd)) for pair, alpha in zip(pairs, _alphas(pairs), strict=True)]
+    reaches = _reaches_of_lone_pairs(pairs)
+    rulings = []
+    for pair, alpha in zip(pairs, _alphas(pairs), strict=True):
+        if pair.is_lone and (reach := reaches[pair.crowd]) is not None:
+            found = paired.lone(*pair.figures, reach)
+            verdict = paired.decide(found, pair.min_effect, pair.head.better)
+            rulings.append(Ruling(verdict, pair.figures[0], found.change, found.interval, pair.min_effect))
+        else:
+            rulings.append(_ruling(pair, alpha, scatters.get(pair.crowd)))
+    return rulings
+
+
+def _reaches_of_lone_pairs(pairs: Sequence[Pair]) -> dict[tuple[str, str, str], float | None]:
+    crowds: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+    for pair in pairs:
+        if pair.is_lone:
+            crowds[pair.crowd].append(math.log(pair.figures[1] / pair.figures[0]))
+    return {crowd: paired.reach_in_a_crowd(log_ratios) for crowd, log_ratios in crowds.items()}
 
 
 def _alphas(pairs: Sequence[Pair]) -> list[float]:
@@ -143,7 +168,21 @@ def _ruling(pair: Pair, alpha: float, scatter: unpaired.Scatter | None) -> Rulin
         message = "one sample a side cannot show a change"
     elif verdict == "inconclusive" and found.doubted and not _holds_zero(found):
         message = "a report of this many rows could show that by chance"
-    return Ruling(verdict, base, found.change, found.interval, pair.min_effect, message)
+    ruling = Ruling(verdict, base, found.change, found.interval, pair.min_effect, message)
+    return _with_doubt(ruling, pair) if verdict == "inconclusive" and rule == "paired" else ruling
+
+
+def _with_doubt(ruling: Ruling, pair: Pair) -> Ruling:
+    """Only a run that pairs the sides can measure a doubt away, so only its doubts count against it."""
+    if ruling.change is None or ruling.interval is None:
+        return ruling
+    doubt = paired.doubt(ruling.change, ruling.interval, pair.min_effect, pair.head.better)
+    measured = f"{ruling.interval[0]:+,.1%} to {ruling.interval[1]:+,.1%} after {pair.count} pairs"
+    if doubt == "suspect":
+        return replace(ruling, doubt=doubt, message=f"it measures {measured}, and is not yet confirmed")
+    if doubt and family(pair.metric, None) in TIMINGS:
+        return replace(ruling, doubt=doubt, message=f"it measures {measured}, so a large slowdown could hide")
+    return ruling
 
 
 def _doubted_unless(proof: Estimate, shown: Estimate) -> Estimate:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from abreast.compare.failures import first_line
 from abreast.compare.stats import series
 from abreast.report.headline import short
-from abreast.report.numbers import count, percent
+from abreast.report.numbers import change, count, percent
 from abreast.report.selection import FIGURES, Rows, open_obligations, worst_first
 from abreast.report.table import COMMENT_ROWS, clip, clip_name
 from abreast.schema.gate import Obligation
@@ -202,15 +202,8 @@ def _doubts(rows: Rows, unproven: Sequence[Obligation]) -> Iterator[str]:
     invalid = [row for row in rows.of(FIGURES, "invalid") if (row.benchmark, row.metric) not in said]
     yield from _listed("Invalid figures", invalid)
     doubtful = rows.of(TIMINGS, "inconclusive")
-    if bounded := [row for row in doubtful if row.interval]:
-        widest = max(bounded, key=_could_hide)
-        where = _some([widest])
-        if len(bounded) > 1:
-            where += f", and less in the other {len(bounded) - 1:,}"
-        size = "100% or more"
-        if _could_hide(widest) < 1:
-            size = f"up to {percent(_could_hide(widest))}"
-        yield f"Inconclusive: a change of {size} could hide in {where}."
+    if bounded := sorted((row for row in doubtful if row.interval), key=_could_hide, reverse=True):
+        yield f"Inconclusive: {_some(bounded, [change(row) for row in bounded[:_NAMED]])}."
     yield from _listed("Inconclusive, with no bound", [row for row in doubtful if not row.interval])
 
 

@@ -181,11 +181,17 @@ def _kernels(report: Report, layout: Layout) -> list[Table]:
     return layout.table("Kernels", columns, report.kernels, cells, range(3, 4), caption)
 
 
+def _percentiles_in(rows: Sequence[Row]) -> list[str]:
+    found = {name for row in rows if row.head_spread for name in row.head_spread.percentiles}
+    return [name for name in ("p50", "p90", "p99") if name in found]
+
+
 def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
     unit = _time_unit(rows[: layout.rows])
     compared = any(row.change is not None or row.verdict == "regressed" for row in rows)
     # Where there is room, a figure with nothing to compare it with gets its own interval.
     own_interval = not compared and layout.rows != COMMENT_ROWS
+    tails = [] if layout.rows == COMMENT_ROWS else _percentiles_in(rows)
 
     def cells(row: Row) -> list[Cell | str]:
         scale = factor(row.unit, unit)
@@ -207,6 +213,7 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
             against(head.median, base.median),
             show(head.stddev),
         ]
+        found += [against(head.percentiles.get(name), base.percentiles.get(name)) for name in tails]
         if compared:
             found.append(_change(row))
         elif own_interval and head.interval:
@@ -218,6 +225,7 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
 
     columns = ["Benchmark Name", f"Average Latency ({unit})", f"Median Latency ({unit})"]
     columns.append(f"Latency Standard Deviation ({unit})")
+    columns += [f"{name} ({unit})" for name in tails]
     if compared:
         columns.append(_change_title(rows))
     elif own_interval:

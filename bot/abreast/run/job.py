@@ -14,7 +14,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_unexpectedly
 from abreast.compare.stats.paired import REPORT_ALPHA
 from abreast.run import comparison as compare
-from abreast.run import driver, measuring, rows
+from abreast.run import compile_time, driver, rows
 from abreast.run.checks import changes, definitions, own, with_base
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
@@ -183,9 +183,9 @@ class _TargetRun:
 
     def _sample_compiles(self) -> None:
         alpha = self._alpha * schedule.ALPHA_SHARES["compile-time"] / len(self._comparisons)
-        for comparison in filter(measuring.compile_looks_changed, self.comparisons):
+        for comparison in compile_time.worth_sampling(self.comparisons):
             with terminal.activity(f"Timing the compile of {comparison.id}"):
-                self.update(measuring.with_compiles_sampled(comparison, alpha))
+                self.update(compile_time.sampled(comparison, alpha))
 
     def _time_all(self) -> None:
         """Each benchmark gets its own budget. The time that early verdicts save then goes to those still undecided."""
@@ -207,7 +207,7 @@ class _TargetRun:
                 timing = Timing(comparison, self._alpha / len(in_order), sides)
                 self.update(timing.take())
                 if measurement := timing.measurement:
-                    saved += measurement.budget - measurement.seconds
+                    saved += max(0, measurement.budget - measurement.seconds)
                     if measurement.is_undecided and not comparison.incomparable:
                         undecided.append((comparison.id, timing, measurement))
                 show(done)

@@ -1,28 +1,16 @@
-"""The stage `measure`, for one comparison: its latency, and a compile time that looks changed."""
+"""The stage `measure`, for one comparison."""
 
-import shutil
-import tempfile
-import time
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 from abreast.build.builder import StepBuilder
-from abreast.compare.stats import paired
-from abreast.run import driver, stages
+from abreast.run import driver
 from abreast.run.checks import last_call
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial
-from abreast.sides import machine
 from abreast.sides.side import Side
-from abreast.timing import locks, schedule
 from abreast.timing.measurement import Measurement
-from abreast.timing.samplers import Contender, budget_of
-from abreast.worker.requests import Call
-
-_COMPILE_TIME = "compile-time"
-_BUDGETS_FOR_COMPILES = 6
-_MOST_SLOWDOWN = 10  # A slower side is what is looked for, so it may take this much longer again.
+from abreast.timing.samplers import Contender
 
 
 class Timing:
@@ -37,12 +25,12 @@ class Timing:
                 _contender(comparison.head), _contender(base) if base else None, alpha, every_side
             )
 
-    def take(self, seconds: float | None = None) -> Comparison:
-        """For this long at most, or else for its budget."""
+    def take(self, extra_seconds: float | None = None) -> Comparison:
+        """For its budget, or for this much longer than it has had."""
         measurement, before = self.measurement, self._before
         if measurement is None:
             return before
-        measurement.take(measurement.budget if seconds is None else seconds)
+        measurement.take(extra_seconds)
         base = before.base
         if base and measurement.base:
             base = _measured(base, measurement, measurement.base)
@@ -66,64 +54,3 @@ def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> T
         return replace(trial, metrics={**trial.metrics, **samples.metrics})
 
     return driver.attempt(trial, "measure", measure)
-
-
-def compile_looks_changed(comparison: Comparison) -> bool:
-    """Whether the first samples, which may be from the cache, are far enough apart to be worth more."""
-    base, head = comparison.working_base, comparison.head
-    if base is None or not head.ok:
-        return False
-    old, new = base.metrics_of("").get(_COMPILE_TIME), head.metrics_of("").get(_COMPILE_TIME)
-    if old is None or new is None or new.identical:
-        return False
-    quicker, slower = sorted([old.samples[0], new.samples[0]])
-    affordable = _seconds_for_compiles(base, head) / schedule.FEWEST_PAIRS / 2
-    is_far = abs(new.samples[0] - old.samples[0]) >= _min_effect(base) * old.samples[0]
-    return is_far and quicker <= affordable and slower <= affordable * _MOST_SLOWDOWN
-
-
-def with_compiles_sampled(comparison: Comparison, alpha: float) -> Comparison:
-    """The first samples chose this row, so they are no evidence for it. Fresh pairs replace them."""
-    assert comparison.base is not None
-    trials = [comparison.base, comparison.head]
-    samples: list[list[float]] = [[], []]
-    with locks.reserve(len(machine.cores())):
-        end = time.monotonic() + _seconds_for_compiles(*trials)
-        while not schedule.is_settled(samples[0], samples[1], alpha, _min_effect(trials[0])):
-            pairs = len(samples[1])
-            if schedule.is_spent(pairs, end - time.monotonic()):
-                break
-            for side in (1, 0) if pairs % 2 else (0, 1):
-                again = _compiled_again(trials[side], samples[side])
-                if not again.ok:
-                    trials[side] = again
-                    return replace(comparison, base=trials[0], head=trials[1])
-    for side, trial in enumerate(trials):
-        metric = trial.metrics_of("")[_COMPILE_TIME].model_copy(update={"samples": samples[side], "risk": alpha})
-        trials[side] = driver.with_metrics(trial, {_COMPILE_TIME: metric})
-    return replace(comparison, base=trials[0], head=trials[1])
-
-
-def _compiled_again(trial: Trial, samples: list[float]) -> Trial:
-    def compile_cold(builder: StepBuilder) -> Trial:
-        if trial.executable and trial.executable.step:
-            product = builder.perform_afresh(trial.executable.step)
-            seconds, folder = product.value[_COMPILE_TIME], product.folder.path
-        else:  # Loading compiles, unless it finds its cache filled.
-            assert trial.outputs is not None
-            folder = Path(tempfile.mkdtemp(dir=trial.side.home))
-            called = stages.call_model(replace(trial.outputs.loadable, workspace=folder), Call(), {})
-            seconds = called.evidence.compile_seconds or 0
-        shutil.rmtree(folder)
-        samples.append(seconds)
-        return trial
-
-    return driver.attempt(trial, "compile", compile_cold)
-
-
-def _seconds_for_compiles(base: Trial, head: Trial) -> float:
-    return budget_of([base.benchmark, head.benchmark]) * _BUDGETS_FOR_COMPILES
-
-
-def _min_effect(base: Trial) -> float:
-    return paired.min_effect_of(_COMPILE_TIME, base.benchmark.min_effect(_COMPILE_TIME))

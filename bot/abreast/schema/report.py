@@ -55,6 +55,7 @@ class Spread(Record):
     median: float | None = None
     stddev: float | None = None
     interval: tuple[float, float] | None = None  # 99% for this side's mean, in the row's unit.
+    percentiles: dict[str, float] = {}  # Of one call's time: p50, p90 and p99, where there were enough calls.
 
 
 class Row(Record):
@@ -81,6 +82,7 @@ class Row(Record):
     better: Better = "lower"
     rule: Rule | None = None
     min_effect: float | None = None
+    doubt: Literal["suspect", "unbounded"] | None = None  # Why an inconclusive row does not pass.
     follows: str | None = None
     golden: float | None = None
     base_commit: str | None = None  # Only where the base comes from history.

@@ -61,6 +61,7 @@ class Metric(Record):
     stddev: float | None = None  # With a lone figure: the spread that its tool stated.
     count: int | None = None  # With a lone figure: how many samples it is the mean of, if its tool said.
     batches: list[Batches] = []
+    percentiles: dict[str, float] = {}  # Of one call's time: p50, p90 and p99, where there were enough calls.
 
 
 class Checked(Record):

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from random import Random
+from statistics import fmean, quantiles
 
 from abreast import terminal
 from abreast.api import StageFailed
@@ -11,11 +12,11 @@ from abreast.compare.stats import paired
 from abreast.schema.results import Metric
 from abreast.sides import machine
 from abreast.sides.side import Side
-from abreast.timing import pairs, schedule
+from abreast.timing import allocation, pairs, schedule, stopping
 from abreast.timing.pairs import Sample
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
 
-_PROCESSES_WITH_NO_BASE = 8
+_CALLS_WORTH_MAKING = 400
 _PAIRS_THAT_TELL_THE_NOISE = 8
 _USABLE_MEMORY = 0.8
 _ROOM_IN_SERVERS = 12  # Two start at once, and with transformers or CUDA each is several times the usual size.
@@ -23,9 +24,14 @@ _OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_
 
 
 class CallSampler(Sampler):
-    def __init__(self, contenders: Sequence[Contender], alpha: float, budget: float, sides: Collection[Side]) -> None:
-        self._alpha, self._budget, self._every_side = alpha, budget, sides
+    pairs_with_no_base = 8
+
+    def __init__(self, contenders: Sequence[Contender], alpha: float, sides: Collection[Side]) -> None:
+        super().__init__(contenders)
+        self._alpha, self._every_side = alpha, sides
         self._benchmark = contenders[-1].benchmark
+        self._quiet_heap = all(map(allocation.may_quieten, contenders))
+        self._allocated: dict[Contender, int] = {}
         self._taken: dict[Contender, list[Sample]] = {contender: [] for contender in contenders}
         self._random = Random(self._benchmark.id)
         needed = sum(contender.peak_memory * contender.benchmark.variant.instances for contender in contenders)
@@ -34,27 +40,56 @@ class CallSampler(Sampler):
         self._keeps_spares = True
         self._has_hidden_state = False
 
-    def is_settled(self, contenders: Sequence[Contender]) -> bool:
-        if len(contenders) == 1:
-            return self.pairs >= _PROCESSES_WITH_NO_BASE
-        base, head = ([sample.milliseconds for sample in self._taken[contender]] for contender in contenders)
-        return schedule.is_settled(base, head, self._alpha * schedule.ALPHA_SHARES["latency"], _min_effect(contenders))
+    def seconds_worth_spending(self) -> float:
+        means = [taken[-1].milliseconds for taken in self._taken.values() if taken]
+        return _CALLS_WORTH_MAKING * max(means, default=0) / 1000
+
+    def series(self, base: Contender, head: Contender) -> list[stopping.Series]:
+        """Latency comes first."""
+        before, after = self._metrics(base), self._metrics(head)
+        found = []
+        for name, metric in after.items():
+            if not metric.follows and name in before and min(*before[name].samples, *metric.samples) > 0:
+                least = paired.min_effect_of(name, before[name].min_effect)
+                alpha, is_timing = metric.risk or self._alpha, name == "latency"
+                found.append(stopping.Series(before[name].samples, metric.samples, alpha, least, is_timing=is_timing))
+        return found
+
+    def starts_over(self, contenders: Sequence[Contender], cores: Sequence[int]) -> bool:
+        """A kept heap spares page faults. If the sides allocate unlike amounts, an ordinary one must decide."""
+        base, head = contenders
+        latency = next((series for series in self.series(base, head) if series.is_timing), None)
+        if latency is None or self._taken[head][0].heap == "ordinary":
+            return False
+        self._allocated = {contender: allocation.pages_per_call(contender, cores) for contender in contenders}
+        more = self._allocated[head] - self._allocated[base]
+        if not allocation.could_hide(more, latency.verdict, fmean(latency.base), latency.min_effect):
+            return False
+        self._taken = {contender: [] for contender in contenders}
+        self._quiet_heap, self.pairs = False, 0
+        return True
 
     def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
         order = self.in_order(contenders)
         groups = [[contender] for contender in order] if self._one_at_a_time else [order]
-        slot = schedule.slot_of(self.pairs, self._benchmark.engine.server_megabytes, self._budget)
+        budget, least = self.budget, _min_effect(contenders)
+        slot = schedule.slot_of(self.pairs, self._benchmark.engine.server_megabytes, budget, least)
         self._free_spares(self._memory + _ROOM_IN_SERVERS * slot.megabytes * 1e6)
         earlier = [sample.batches for taken in self._taken.values() for sample in taken[-_PAIRS_THAT_TELL_THE_NOISE:]]
-        against_noise = schedule.against_noise(earlier, _min_effect(contenders))
+        against_noise = schedule.against_noise(earlier, least)
+        batches = [[sample.batches for sample in self._taken[contender]] for contender in contenders]
+        long = schedule.needs_long_processes(batches, least)
+        # A varying number of calls moves the timed ones along any cycle that the model has.
+        warm_calls = self._random.randint(1, 4 if long else 1)
+        conditions = pairs.Conditions(cores, slot, warm_calls, self._quiet_heap)
 
         def rounds(call_ns: float, setup_ns: float) -> schedule.Rounds:
-            return schedule.rounds(call_ns, setup_ns, self._budget, against_noise)
+            return schedule.rounds(call_ns, setup_ns, budget, against_noise, long)
 
         samples = []
         try:
             for group in groups:
-                samples += pairs.time_together(group, cores, self._random, slot, rounds)
+                samples += pairs.time_together(group, conditions, self._random, rounds)
         except SideFailed as failed:
             if _OUT_OF_MEMORY.search(str(failed.failure)) and self._save_memory(failed, together=len(groups[0]) == 2):
                 return
@@ -63,6 +98,7 @@ class CallSampler(Sampler):
         self._refuse_wrong_calls({contender: taken[contender] for contender in contenders})
         for contender, sample in taken.items():
             self._taken[contender].append(sample)
+        self.startup_seconds += sum(sample.startup_seconds for sample in samples)
         self.pairs += 1
 
     def _refuse_wrong_calls(self, taken: dict[Contender, Sample]) -> None:
@@ -97,6 +133,17 @@ class CallSampler(Sampler):
         return ended
 
     def samples(self, contender: Contender) -> Samples:
+        taken, metrics = self._taken[contender], self._metrics(contender)
+        tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
+        metrics["latency"] = metrics["latency"].model_copy(update={"percentiles": tails})
+        facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap}
+        if contender in self._allocated:
+            facts["pages allocated in a call"] = str(self._allocated[contender])
+        if self._one_at_a_time:
+            facts["sides"] = "one at a time"
+        return Samples({("", name): metric for name, metric in metrics.items()}, facts)
+
+    def _metrics(self, contender: Contender) -> dict[str, Metric]:
         benchmark, taken = contender.benchmark, self._taken[contender]
         latency = Metric(
             unit="ms",
@@ -119,11 +166,14 @@ class CallSampler(Sampler):
                 min_effect=benchmark.min_effect(name),
                 risk=self._alpha * schedule.ALPHA_SHARES["peak-memory"] / len(taken[0].usage),
             )
-        facts = {"ran on cores": taken[-1].cores}
-        facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
-        if self._one_at_a_time:
-            facts["sides"] = "one at a time"
-        return Samples({("", name): metric for name, metric in metrics.items()}, facts)
+        return metrics
+
+
+def _percentiles(times: Sequence[float]) -> dict[str, float]:
+    """Each needs five calls above it."""
+    enough = [rank for rank in (50, 90, 99) if len(times) * (100 - rank) >= 500]
+    cuts = quantiles(times, n=100, method="inclusive") if enough else []
+    return {f"p{rank}": cuts[rank - 1] for rank in enough}
 
 
 def _rate(latency: Metric, amount: float, unit: str) -> Metric:

@@ -21,7 +21,17 @@ from abreast.worker.requests import Request, SaveLastCall, TellUsage, TimeBatch,
 
 Reply = TypeVar("Reply")
 
-_FEWEST_WARM_CALLS, _MOST_WARM_CALLS = 3, 6
+_CALL_THAT_FILLS_THE_CACHES_NS = 20e6  # A longer one finds the other side's data there on every turn.
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is the same for both processes of a pair."""
+
+    cores: Sequence[int]
+    slot: Slot
+    warm_calls: int
+    quiet_heap: bool
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,9 @@ class Sample:
     batches: Batches
     usage: dict[str, tuple[float, str]]
     cores: str
+    heap: str
+    call_times: list[int]
+    startup_seconds: float  # The wait for its fork server.
     problem: str | None = None  # What was wrong with the last call.
 
     @property
@@ -39,22 +52,20 @@ class Sample:
 
 
 def time_together(
-    contenders: Sequence[Contender],
-    cores: Sequence[int],
-    random: Random,
-    slot: Slot,
-    rounds: Callable[[float, float], Rounds],
+    contenders: Sequence[Contender], conditions: Conditions, random: Random, rounds: Callable[[float, float], Rounds]
 ) -> list[Sample]:
     """Load the sides in the order given, then let them take turns. `rounds` gets a call's time, and the loading's."""
-    for contender in contenders:
-        contender.loadable.side.servers.get(contender.loadable.sandbox.server, slot)  # New ones start side by side.
-    # A varying number of calls moves the timed ones along any cycle that the model has.
-    warm_calls = random.randint(_FEWEST_WARM_CALLS, _MOST_WARM_CALLS)
+    for loadable in (contender.loadable for contender in contenders):
+        loadable.side.servers.get(loadable.sandbox.server, conditions.slot)  # New ones start side by side.
     with ExitStack() as stack:
-        sides = [_Instances(contender, cores, slot, warm_calls, stack) for contender in contenders]
+        # Both fork before either loads, so that no server is still starting while the first side warms up.
+        sides = [_Instances(contender, conditions, stack) for contender in contenders]
+        for side in sides:
+            side.load()
         plan = rounds(max(side.call_ns for side in sides), sum(side.setup_ns for side in sides))
         for side in sides[:-1]:
-            side.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
+            if side.call_ns < _CALL_THAT_FILLS_THE_CACHES_NS:
+                side.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
         for _ in range(plan.batches // 2):
             order = random.sample(sides, len(sides))
             for side in (*order, *reversed(order)):
@@ -65,19 +76,27 @@ def time_together(
 class _Instances:
     """One side's workers: one for each instance, each on cores of its own."""
 
-    def __init__(
-        self, contender: Contender, cores: Sequence[int], slot: Slot, warm_calls: int, stack: ExitStack
-    ) -> None:
-        self._contender, self._batches = contender, Batches(calls=[], wall=[], queued=[])
+    def __init__(self, contender: Contender, conditions: Conditions, stack: ExitStack) -> None:
+        self._contender, self._conditions = contender, conditions
+        self._batches = Batches(calls=[], wall=[], queued=[])
         self._workers: list[Worker] = []
-        loadable, variant = contender.loadable, contender.benchmark.variant
+        self.call_ns = self.setup_ns = 0.0
+        began = time.monotonic()
+        try:
+            for allowed in placement.divide(conditions.cores, contender.benchmark.variant, placement.topology()):
+                self._workers.append(stack.enter_context(contender.loadable.fork(allowed, conditions.slot)))
+        except StageFailed as failure:
+            raise SideFailed(contender, failure) from None
+        self._startup_seconds = time.monotonic() - began
+
+    def load(self) -> None:
+        loadable, benchmark, conditions = self._contender.loadable, self._contender.benchmark, self._conditions
+        began = time.perf_counter_ns()
         with self._awake():
-            for allowed in placement.divide(cores, variant, placement.topology()):
-                self._workers.append(stack.enter_context(loadable.fork(allowed, slot)))
-            began = time.perf_counter_ns()
-            own_cores = placement.own_cores(cores, variant, placement.topology())
+            own_cores = placement.own_cores(conditions.cores, benchmark.variant, placement.topology())
             self._ask([loadable.request(own, instance) for instance, own in enumerate(own_cores)])
-            self.call_ns = max(self._ask_each(WarmUp(warm_calls)))
+            warm_up = WarmUp(conditions.warm_calls, benchmark.device == "cpu", conditions.quiet_heap)
+            self.call_ns = max(self._ask_each(warm_up))
         self.setup_ns = time.perf_counter_ns() - began
 
     def time(self, calls: int, keep: bool = True) -> None:
@@ -96,7 +115,9 @@ class _Instances:
             values = [usage.figures[metric][0] for usage in usages]
             figures[metric] = (sum(values) if unit == "B" else fmean(values), unit)
         cores = placement.describe([usage.cores for usage in usages], placement.topology())
-        return Sample(self._batches, figures, cores, self._problem())
+        call_times = [nanoseconds for usage in usages for nanoseconds in usage.call_times]
+        heap = usages[0].heap
+        return Sample(self._batches, figures, cores, heap, call_times, self._startup_seconds, self._problem())
 
     def _problem(self) -> str | None:
         check = self._contender.last_call

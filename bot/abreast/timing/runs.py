@@ -1,6 +1,7 @@
 """Sampling by whole runs of an engine that measures itself."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,9 +10,11 @@ from dataclasses import dataclass
 from abreast.api import Figures, StageFailed
 from abreast.build.builder import Loadable
 from abreast.compare.stats import paired
-from abreast.timing import placement, schedule
+from abreast.timing import placement, stopping
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
 from abreast.worker.requests import Call, Called
+
+_PAIRS_WORTH_TAKING = 16
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,14 @@ def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) ->
 class RunSampler(Sampler):
     """The run that was checked has warmed the caches, and says which figures each later run owes."""
 
-    def __init__(self, alpha: float) -> None:
-        self._alpha = alpha
+    def __init__(self, contenders: Sequence[Contender], alpha: float) -> None:
+        super().__init__(contenders)
+        self._alpha, self._pair_seconds = alpha, 0.0
         self._taken: dict[Contender, list[Figures]] = defaultdict(list)
         self._facts: dict[Contender, dict[str, str]] = defaultdict(dict)
 
     def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
-        found = {}
+        found, began = {}, time.monotonic()
         for contender in self.in_order(contenders):
             try:
                 found[contender] = self._run(contender, cores)
@@ -60,6 +64,10 @@ class RunSampler(Sampler):
         for contender, figures in found.items():
             self._taken[contender].append(figures)
         self.pairs += 1
+        self._pair_seconds = time.monotonic() - began
+
+    def seconds_worth_spending(self) -> float:
+        return _PAIRS_WORTH_TAKING * self._pair_seconds
 
     def _run(self, contender: Contender, cores: Sequence[int]) -> Figures:
         run = run_once(contender.loadable, cores, self._facts[contender])
@@ -71,19 +79,14 @@ class RunSampler(Sampler):
                 raise StageFailed(message, run.log)
         return run.figures
 
-    def is_settled(self, contenders: Sequence[Contender]) -> bool:
-        if len(contenders) == 1:
-            return self.pairs >= schedule.FEWEST_PAIRS
-        if self.pairs not in paired.INTERIM_ANALYSES:
-            return False
-        base, head = contenders
+    def series(self, base: Contender, head: Contender) -> list[stopping.Series]:
+        found = []
         for key in _first(head).values.keys() & _first(base).values.keys():
             before, after = self._values(base, key), self._values(head, key)
-            has_ratios = all(0 < value < math.inf for value in before + after)  # Else more pairs narrow nothing.
-            least = paired.min_effect_of(key[1], base.benchmark.min_effect(key[1]))
-            if has_ratios and not schedule.is_settled(before, after, self._share(head), least):
-                return False
-        return True
+            if all(0 < value < math.inf for value in before + after):  # Else more pairs narrow nothing.
+                least = paired.min_effect_of(key[1], base.benchmark.min_effect(key[1]))
+                found.append(stopping.Series(before, after, self._share(head), least, _first(head).values[key].better))
+        return found
 
     def samples(self, contender: Contender) -> Samples:
         metrics = {}

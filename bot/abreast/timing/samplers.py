@@ -9,6 +9,7 @@ from abreast.api import Figures, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import Loadable
 from abreast.schema.results import Metric
+from abreast.timing import stopping
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,34 @@ class Sampler(ABC):
     """In each list of contenders, base comes first."""
 
     pairs = 0
+    pairs_with_no_base = stopping.FEWEST_PAIRS
+    startup_seconds = 0.0
+
+    def __init__(self, contenders: Sequence[Contender]) -> None:
+        self._stated = stated_budget([contender.benchmark for contender in contenders])
+
+    @property
+    def is_automatic(self) -> bool:
+        return self._stated is None
+
+    @property
+    def budget(self) -> float:
+        return self._stated or stopping.automatic_budget(self.seconds_worth_spending())
+
+    @abstractmethod
+    def seconds_worth_spending(self) -> float:
+        """By what the pairs so far have shown of the model's length."""
 
     @abstractmethod
     def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
         """One more sample of each, or of none. It raises SideFailed."""
 
     @abstractmethod
-    def is_settled(self, contenders: Sequence[Contender]) -> bool: ...
+    def series(self, base: Contender, head: Contender) -> list[stopping.Series]: ...
+
+    def starts_over(self, contenders: Sequence[Contender], cores: Sequence[int]) -> bool:
+        """Whether it has dropped its samples, because the way in which it took them could hide a change."""
+        return False
 
     @abstractmethod
     def samples(self, contender: Contender) -> Samples: ...
@@ -65,6 +87,8 @@ class Sampler(ABC):
         return list(reversed(contenders) if self.pairs % 2 else contenders)
 
 
-def budget_of(benchmarks: Sequence[AnyBenchmark]) -> float:
-    """The larger of the sides' budgets, so that a change cannot cut its own measuring short."""
-    return max(benchmark.options.budget for benchmark in benchmarks)
+def stated_budget(benchmarks: Sequence[AnyBenchmark]) -> float | None:
+    """The larger of the sides', so that a change cannot cut its own measuring short. None is the automatic one."""
+    budgets = [benchmark.options.budget for benchmark in benchmarks]
+    largest = max(budget or stopping.USUAL_BUDGET for budget in budgets)
+    return largest if all(budgets) or largest > stopping.USUAL_BUDGET else None

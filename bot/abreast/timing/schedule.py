@@ -1,4 +1,4 @@
-"""How much to measure, and when to stop. Pure. docs/verdicts.md gives the reasons."""
+"""What each pair of processes does. Pure. docs/verdicts.md gives the reasons."""
 
 import math
 from collections.abc import Sequence
@@ -6,24 +6,25 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median
 
-from abreast.compare.stats import paired
 from abreast.schema.results import Batches
 from abreast.sides.servers import MOST_MEGABYTES_OF_SPARES, Slot
-
-FEWEST_PAIRS, MOST_PAIRS = paired.INTERIM_ANALYSES[0], paired.INTERIM_ANALYSES[-1]
 
 ALPHA_SHARES = {"latency": 0.8, "peak-memory": 0.1, "compile-time": 0.1}
 """How a run's part of the false-alarm rate is divided among the noisy metrics."""
 
 _BATCH_NS = 2e6
 _PROCESS_NS = 40e6
-_CALLS_TO_SEE_RARE_ONES = 20
+_CALLS_TO_SEE_RARE_ONES = 25
+_LONGEST_CALL_TO_REPEAT_NS = 1e9
+_CALL_THAT_IS_ALWAYS_REPEATED_NS = 8e6
 _PAIRS_TO_AFFORD = 12
 _SCATTER_TO_EFFECT = 0.6  # A pair this precise settles an unchanged benchmark in about 16.
 _PAIRS_TO_AFFORD_IN_NOISE = 32  # With fewer, Student's interval widens by more than longer pairs narrow it.
 _BUDGET_FOR_OWN_SERVERS = 5
 _MOST_KEPT_SERVERS = 24
 _HEAVY_MEGABYTES = 100  # Such a server takes a second or more to start.
+_HEAVY_SERVERS = 6
+_EFFECT_ABOVE_THEIR_LUCK = 0.02
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,35 @@ class Rounds:
     batches: int
 
 
-def rounds(call_ns: float, setup_ns: float, budget: float, against_noise_ns: float = 0) -> Rounds:
-    """Short batches, so that both sides meet the same weather, and enough of them to be worth starting a process."""
+def rounds(call_ns: float, setup_ns: float, budget: float, against_noise_ns: float = 0, long: bool = False) -> Rounds:
+    """Short batches, so that both sides meet the same weather, and enough of them to be worth starting a process.
+
+    A `long` process makes enough calls to meet one that is rarely slow, whatever the budget.
+    """
     calls = max(1, round(_BATCH_NS / call_ns))
-    wanted = max(_PROCESS_NS, setup_ns / 2, _CALLS_TO_SEE_RARE_ONES * call_ns)
-    wanted = max(wanted, min(against_noise_ns, budget * 1e9 / _PAIRS_TO_AFFORD_IN_NOISE / 2))
-    affordable = max(_PROCESS_NS, budget * 1e9 / _PAIRS_TO_AFFORD / 2)
-    return Rounds(calls, 2 * math.ceil(min(wanted, affordable) / (calls * call_ns) / 2))
+    wanted = max(setup_ns / 2, min(against_noise_ns, budget * 1e9 / _PAIRS_TO_AFFORD_IN_NOISE / 2))
+    wanted = max(_PROCESS_NS, min(wanted, budget * 1e9 / _PAIRS_TO_AFFORD / 2))
+    if call_ns < (_LONGEST_CALL_TO_REPEAT_NS if long else _CALL_THAT_IS_ALWAYS_REPEATED_NS):
+        wanted = max(wanted, _CALLS_TO_SEE_RARE_ONES * call_ns)
+    return Rounds(calls, 2 * math.ceil(wanted / (calls * call_ns) / 2))
+
+
+def needs_long_processes(sides: Sequence[Sequence[Batches]], min_effect: float) -> bool:
+    """The first pair is long. So are the others, while most long processes of a side have had an outlying call."""
+    if not any(sides):
+        return True
+    for processes in sides:
+        long = [batches for batches in processes if sum(batches.calls) >= _CALLS_TO_SEE_RARE_ONES]
+        if 2 * sum(_excess_of_the_slowest(batches) >= min_effect / 2 for batches in long) > len(long):
+            return True
+    return False
+
+
+def _excess_of_the_slowest(batches: Batches) -> float:
+    """What its slowest batch adds to a process's mean, as a fraction."""
+    times = [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
+    usual = median(times)
+    return (max(times) - usual) / (usual * len(times)) if usual > 0 else 0
 
 
 def against_noise(earlier: Sequence[Batches], min_effect: float) -> float:
@@ -58,26 +81,17 @@ def against_noise(earlier: Sequence[Batches], min_effect: float) -> float:
     return 2 * median(noises) / (_SCATTER_TO_EFFECT * min_effect) ** 2 if min_effect else math.inf
 
 
-def slot_of(pair: int, megabytes: int, budget: float) -> Slot:
+def slot_of(pair: int, megabytes: int, budget: float, min_effect: float) -> Slot:
     """Which of a side's fork servers, each of this size, forks this pair's worker.
 
     A fork inherits the addresses of its libraries, and that luck is worth up to 1%. Pairs are independent only if each
-    has servers of its own. They share them only where the budget is too small to start more.
+    has servers of its own. They share them where the budget is too small to start more, and where servers are slow to
+    start and the luck of six of them is far below the minimum effect.
     """
     if budget < _BUDGET_FOR_OWN_SERVERS:
         shared = 1 if megabytes >= _HEAVY_MEGABYTES else math.ceil(budget)
         return Slot(pair % shared, megabytes)
+    if megabytes >= _HEAVY_MEGABYTES and min_effect >= _EFFECT_ABOVE_THEIR_LUCK:
+        return Slot(pair % _HEAVY_SERVERS, megabytes)
     kept = min(_MOST_KEPT_SERVERS, MOST_MEGABYTES_OF_SPARES // megabytes)
     return Slot(pair, megabytes, kept=pair < kept)
-
-
-def is_settled(base: Sequence[float], head: Sequence[float], alpha: float, min_effect: float) -> bool:
-    """Whether measuring may stop for what it has seen. That is allowed only at an interim analysis."""
-    if len(head) not in paired.INTERIM_ANALYSES:
-        return False
-    return paired.decide(paired.estimate(base, head, alpha), min_effect) != "inconclusive"
-
-
-def is_spent(pairs: int, seconds_left: float) -> bool:
-    """Whether measuring must stop whatever it has seen. An even count keeps the order of loading balanced."""
-    return pairs >= MOST_PAIRS or (pairs >= FEWEST_PAIRS and pairs % 2 == 0 and seconds_left <= 0)

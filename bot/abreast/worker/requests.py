@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
-from abreast.worker import process_facts, recording, stopwatch, tensors
+from abreast.worker import heap, process_facts, recording, stopwatch, tensors
 from abreast.worker.interface import Context, Evidence, Loader, Session, Task
 
 Reply = TypeVar("Reply")
@@ -17,6 +17,9 @@ class Process:
 
     session: Session
     stopwatch: stopwatch.Stopwatch
+    heap = "ordinary"
+    ordinary_peak: int | None = None  # Its peak memory before its heap was changed.
+    live_bytes = 0  # After its warm-up.
 
 
 class Request(ABC, Generic[Reply]):
@@ -108,13 +111,42 @@ class Call(Request[Called]):
 
 @dataclass(frozen=True)
 class WarmUp(Request[float]):
-    """Gives the nanoseconds that a call takes."""
+    """Gives the nanoseconds that a call takes. The first calls are an ordinary process's, and set its peak memory."""
 
     fewest_calls: int
+    on_cpu: bool = True
+    quiet_heap: bool = False
 
     def answer(self, process: Process) -> float:
-        process.stopwatch = stopwatch.Stopwatch(process.session.call, process.session.restorer())
-        return process.stopwatch.warm_up(self.fewest_calls)
+        clock = process.stopwatch = stopwatch.Stopwatch(process.session.call, process.session.restorer(), self.on_cpu)
+        first = clock.batch(1)[0]
+        peak = stopwatch.peak_memory()
+        if self.quiet_heap and heap.keep():
+            process.heap = "kept"
+            process.ordinary_peak = peak
+        nanoseconds = clock.warm_up(self.fewest_calls, first)
+        process.live_bytes = heap.live_bytes()
+        return nanoseconds
+
+
+@dataclass(frozen=True)
+class MapEveryBlock(Request[bool]):
+    """Before loading, for `CountAllocation`. It gives whether the C library can."""
+
+    def answer(self, process: Process) -> bool:
+        return heap.map_every_block()
+
+
+@dataclass(frozen=True)
+class CountAllocation(Request[int]):
+    """Gives the pages that a call allocates and touches, once the first call has done what it does only once."""
+
+    def answer(self, process: Process) -> int:
+        clock = stopwatch.Stopwatch(process.session.call, process.session.restorer())
+        clock.batch(1)
+        before = heap.page_faults()
+        clock.batch(1)
+        return heap.page_faults() - before
 
 
 @dataclass(frozen=True)
@@ -146,13 +178,18 @@ class SaveLastCall(Request[None]):
 class Usage:
     figures: dict[str, tuple[float, str]]  # By metric, each with its unit.
     cores: list[int]
+    heap: str
+    call_times: list[int]
 
 
 @dataclass(frozen=True)
 class TellUsage(Request[Usage]):
     def answer(self, process: Process) -> Usage:
-        figures = {"peak-memory": (stopwatch.peak_memory(), "B"), **process.session.usage()}
-        return Usage(figures, process_facts.cores())
+        peak = stopwatch.peak_memory()
+        if process.ordinary_peak is not None:  # What the timed calls have leaked counts too.
+            peak = process.ordinary_peak + max(0, heap.live_bytes() - process.live_bytes)
+        figures = {"peak-memory": (peak, "B"), **process.session.usage()}
+        return Usage(figures, process_facts.cores(), process.heap, process.stopwatch.call_times())
 
 
 @dataclass(frozen=True)

@@ -6,34 +6,47 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 _WARM_STEP_NS = 500_000
 _WARM_LIMIT_NS = 1_000_000_000
 _STEADY = 0.97
+_LONG_CALL_NS = 10_000_000
+_SHORTEST_CALL_TO_CLOCK_NS = 20_000  # Reading the clock around a shorter one would show in its time.
+_MOST_CALL_TIMES = 1000
 
 
 class Stopwatch:
-    def __init__(self, call: Callable[[], None], restore: Callable[[], None] | None) -> None:
-        self._call, self._restore = call, restore
+    def __init__(self, call: Callable[[], None], restore: Callable[[], None] | None, on_cpu: bool = True) -> None:
+        """A device works on while the host is off its core, so only `on_cpu` is that time taken off."""
+        self._call, self._restore, self._on_cpu = call, restore, on_cpu
         self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._threads: list[int] = []
+        self._clocks_each_call = False
+        self._call_times: list[int] = []
         gc.freeze()  # Else a collection walks every object that the libraries made.
 
-    def warm_up(self, at_least: int) -> float:
-        """Call until two steps in a row were no faster than the best before them. Gives nanoseconds per call."""
-        best, steady, calls, made, began = float("inf"), 0, 1, 0, time.perf_counter_ns()
-        while steady < 2 or made < at_least:
+    def warm_up(self, at_least: int, best: float = float("inf")) -> float:
+        """Call until it stops getting faster than `best` nanoseconds. Gives the nanoseconds of a call.
+
+        The limit counts each call at the best time, so one that compiles or loads something uses none of it up.
+        """
+        steady, calls, made = 0, 1, 0
+        while made < at_least or (steady < (1 if best > _LONG_CALL_NS else 2) and made * best < _WARM_LIMIT_NS):
             each = self.batch(calls)[0] / calls
             made += calls
             steady = steady + 1 if each >= best * _STEADY else 0
             best = min(best, each)
             calls = max(1, round(_WARM_STEP_NS / max(best, 1)))
-            if time.perf_counter_ns() - began > _WARM_LIMIT_NS:
-                break
-        # By now the engine has started its threads.
-        self._threads = [os.open(path, os.O_RDONLY) for path in Path("/proc/self/task").glob("*/schedstat")]
+        if self._on_cpu:  # By now the engine has started its threads.
+            self._threads = [os.open(path, os.O_RDONLY) for path in Path("/proc/self/task").glob("*/schedstat")]
+        self._clocks_each_call = best >= _SHORTEST_CALL_TO_CLOCK_NS
         return best
+
+    def call_times(self) -> list[int]:
+        """The nanoseconds of the last timed calls, if they are long enough to be clocked singly."""
+        return self._call_times[-_MOST_CALL_TIMES:]
 
     def batch(self, calls: int) -> tuple[int, int]:
         """The nanoseconds that the calls took, and the part of that for which other programs held the core."""
@@ -51,12 +64,20 @@ class Stopwatch:
         cpu = time.process_time_ns()
         # Reading a CPU clock often ends a time slice, so that must happen outside both of these.
         waits = self._waits()
-        start = time.perf_counter_ns()
-        for _ in repeat:
-            call()
-        wall = time.perf_counter_ns() - start
+        ends = [time.perf_counter_ns()]
+        if self._clocks_each_call:
+            for _ in repeat:
+                call()
+                ends.append(time.perf_counter_ns())
+        else:
+            for _ in repeat:
+                call()
+            ends.append(time.perf_counter_ns())
+        wall = ends[-1] - ends[0]
         waited = self._waits()
         cpu = time.process_time_ns() - cpu
+        if self._clocks_each_call:
+            self._call_times += [end - start for start, end in pairwise(ends)]
         if not self._threads:
             return wall, 0
         if resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == sleeps and self._cores == 1:

@@ -110,11 +110,15 @@ def _figure(entry: Entry, row: Row) -> Iterator[Obligation]:
         yield _owed(entry, "kept", row.metric).refuted(why, "removed", accepted_with=ACCEPT_CHANGE)
     elif row.verdict == "regressed":
         yield owed.refuted("it regressed", "regression", size=row.change, accepted_with=ACCEPT_REGRESSION)
+    elif row.doubt == "unbounded":
+        yield owed.unproven(why, "missing", accepted_with=ACCEPT_REGRESSION)
     elif "missing" in row.causes:
         causes = [cause for cause in row.causes if cause != "golden"]
         # Only a fault in base's figure can be accepted: head's is the author's to mend.
         of_base = row.head is not None and (row.head > 0 or not is_time(row.unit))
         yield owed.unproven(why, *causes, accepted_with=ACCEPT_CHANGE if of_base else None)
+    elif row.doubt == "suspect":
+        yield owed.unproven(why, "regression", size=row.change, accepted_with=ACCEPT_REGRESSION)
     elif "inconclusive" in row.causes:
         yield owed.unproven("its timing is inconclusive", "inconclusive", size=row.change)
     elif row.verdict in ("improved", "unchanged", "identical"):

@@ -77,6 +77,7 @@ def _describe(obligation: Obligation) -> str:
         return f"no benchmark matches {name}"
     if obligation.kind == "job" and obligation.target is None:
         return f"{name} ({why})"
-    if obligation.kind == "job" or (obligation.status != "refuted" and obligation.size is None):
+    is_suspect = obligation.status == "unproven" and obligation.causes == ["regression"]
+    if obligation.kind == "job" or is_suspect or (obligation.status != "refuted" and obligation.size is None):
         return f"{name}: {why}"
     return name

@@ -6,20 +6,28 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
+from abreast.schema.units import Better
+
 REPORT_ALPHA = 0.01
 """The chance that a report with no real change in it raises any alarm."""
 
 INTERVAL_ALPHA = 0.01
 """The chance that one row's interval misses the truth."""
 
-INTERIM_ANALYSES = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+INTERIM_ANALYSES = (6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 """The numbers of pairs at which measuring may stop because of what it sees. Each analysis spends an equal alpha."""
 
 BIAS = 0.002
 """What two sides of the same bytes may differ by in every pair alike, so that more pairs cannot remove it."""
 
+LARGEST_DOUBT = 0.25
+"""An inconclusive timing passes only if it rules out a slowdown of this size."""
+
+Doubt = Literal["suspect", "unbounded"]
 Call = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
+_CROWD = 12
+_USUAL_CRITICAL = 5.3  # Student's 3.7 at about 30 pairs, and 1.6 more for nine times in ten.
 _MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
 _MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25}
 
@@ -60,7 +68,25 @@ def estimate(base: Sequence[float], head: Sequence[float], alpha: float) -> Esti
     return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
 
-def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"] = "lower") -> Call:
+def reach_in_a_crowd(log_ratios: Sequence[float]) -> float | None:
+    """How far one pair's 99% interval reaches, by how far the lone pairs of many rows lie from zero.
+
+    Their real changes count as noise, so it errs on the wide side.
+    """
+    if len(log_ratios) < _CROWD:
+        return None
+    scatter = math.sqrt(math.fsum(ratio**2 for ratio in log_ratios) / len(log_ratios))
+    return BIAS + _critical(len(log_ratios) + 1, INTERVAL_ALPHA * len(INTERIM_ANALYSES)) * scatter
+
+
+def lone(base: float, head: float, reach: float | None) -> Estimate:
+    """One pair can rule a change out, and never confirm one."""
+    ratio = math.log(head / base)
+    interval = None if reach is None else (math.expm1(ratio - reach), math.expm1(min(ratio + reach, 20)))
+    return Estimate(math.expm1(ratio), interval, doubted=True)
+
+
+def decide(found: Estimate, min_effect: float, better: Better = "lower") -> Call:
     if found.interval is None:
         return "inconclusive"
     low, high = found.interval
@@ -70,6 +96,22 @@ def decide(found: Estimate, min_effect: float, better: Literal["lower", "higher"
     if -min_effect < low and high < min_effect:
         return "unchanged"
     return "inconclusive"
+
+
+def doubt(change: float, interval: tuple[float, float], min_effect: float, better: Better = "lower") -> Doubt | None:
+    """Why an inconclusive row must not pass: it has measured a slowdown, or it cannot rule out a large one."""
+    low, high = interval
+    if better == "higher":
+        change, low, high = -change, -high, 1 / (1 + low) - 1 if low > -1 else math.inf
+    if low > 0 and change >= min_effect:
+        return "suspect"
+    return "unbounded" if high >= max(LARGEST_DOUBT, min_effect) else None
+
+
+def pairs_to_decide(scatter: float, min_effect: float) -> float:
+    """About how many pairs of this scatter show that nothing has changed, nine times in ten."""
+    room = min_effect - BIAS
+    return (_USUAL_CRITICAL * scatter / room) ** 2 if room > 0 else math.inf
 
 
 def findable(scatter: float, count: int, alpha: float) -> float:

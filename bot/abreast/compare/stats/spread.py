@@ -41,6 +41,7 @@ def spread(metric: Metric) -> Spread | None:
         median=statistics.median(values) if len(values) > 1 else None,
         stddev=stddev(values) if len(values) > 1 else metric.stddev,
         interval=interval,
+        percentiles={name: value for name, value in metric.percentiles.items() if math.isfinite(value)},
     )
 
 

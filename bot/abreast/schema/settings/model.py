@@ -119,7 +119,7 @@ class Tuning(Axes, WithEngineKeys):
     run_flags: list[str] = []
     env: dict[str, str] = {}
     timeout: Seconds = 1800  # For each request to a worker.
-    budget: Seconds = 20  # For timing one benchmark.
+    budget: Seconds | None = None  # For timing one benchmark. If unset, it follows the call's length and the noise.
     min_effect: Fraction | dict[str, Fraction] | None = None  # Latency's, or by metric.
     check: Check | None = None
     tolerance: Tolerance = Tolerance()
