@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from abreast.compare.stats import paired
-from abreast.timing.schedule import is_settled
+from abreast.timing.stopping import Series, is_settled
 
 
 def pairs(change, scatter, count, seed=0):
@@ -16,7 +16,7 @@ def measure(change, scatter, risk, min_effect, seed):
     """As a run does it, with every chance to stop early."""
     base, head = pairs(change, scatter, paired.INTERIM_ANALYSES[-1], seed)
     count = next(
-        (n for n in paired.INTERIM_ANALYSES if is_settled(base[:n], head[:n], risk, min_effect)),
+        (n for n in paired.INTERIM_ANALYSES if is_settled([Series(base[:n], head[:n], risk, min_effect)])),
         paired.INTERIM_ANALYSES[-1],
     )
     return paired.estimate(base[:count], head[:count], risk)

@@ -165,7 +165,8 @@ def test_an_inconclusive_row_says_how_large_a_change_could_hide():
     file = results(timed("noisy", 10, 10, noise=0.05), timed("shaky", 10, 10, noise=0.02))
     widest = max(map(abs, judge([file]).rows[1].interval))
 
-    assert f"a change of up to {widest:.1%} could hide in noisy/default/cpu" in comment(file).text
+    assert "Inconclusive: noisy/default/cpu (" in comment(file).text
+    assert f"{widest * 100:.1f}" in comment(file).text
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import pytest
 
 from abreast.schema.results import Batches
+from abreast.timing.pairs import as_batches
 from abreast.timing.schedule import Rounds, against_noise, needs_long_processes, rounds, slot_of
+from abreast.worker.stopwatch import Timed
 
 
 @pytest.mark.parametrize(
@@ -59,3 +61,8 @@ def test_processes_stay_long_while_one_side_keeps_having_a_slow_call():
     assert not needs_long_processes([[steady], [steady]], 0.02)
     assert needs_long_processes([[steady], [spiky]], 0.02)
     assert not needs_long_processes([[steady, steady], [spiky, steady]], 0.02)
+
+
+def test_a_threads_wait_is_taken_off_only_where_it_is_beyond_the_usual():
+    timed = [Timed(100, 0, 10), Timed(100, 0, 10), Timed(130, 0, 40), Timed(120, 20, 10), Timed(100, 0, 10)]
+    assert as_batches([1] * 5, timed).queued == [0, 0, 30, 20, 0]

@@ -103,11 +103,13 @@ class CallSampler(Sampler):
 
     def _refuse_wrong_calls(self, taken: dict[Contender, Sample]) -> None:
         """Base comes first, so that a fault which both have is known as shared."""
-        wrong = {contender: sample.problem for contender, sample in taken.items() if sample.problem}
-        if len(wrong) == 2 and all(contender.last_call and contender.last_call.may_keep_state for contender in wrong):
+        for contender, sample in taken.items():
+            if sample.problem is None or self._has_hidden_state:
+                continue
+            is_base = len(taken) == 2 and contender is next(iter(taken))
+            if not (is_base and contender.last_call and contender.last_call.may_keep_state):
+                raise SideFailed(contender, StageFailed(sample.problem))
             self._has_hidden_state = True
-        for contender, problem in wrong.items() if not self._has_hidden_state else ():
-            raise SideFailed(contender, StageFailed(problem))
 
     def _save_memory(self, failed: SideFailed, together: bool) -> bool:
         """Whether there was a way left to need less, so that another try is worthwhile."""
@@ -137,6 +139,7 @@ class CallSampler(Sampler):
         tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
         metrics["latency"] = metrics["latency"].model_copy(update={"percentiles": tails})
         facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap}
+        facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
         if contender in self._allocated:
             facts["pages allocated in a call"] = str(self._allocated[contender])
         if self._one_at_a_time:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from statistics import fmean
+from statistics import fmean, median
 from typing import TypeVar
 
 from abreast.api import StageFailed
@@ -18,6 +18,7 @@ from abreast.timing import placement
 from abreast.timing.samplers import Contender, SideFailed
 from abreast.timing.schedule import Rounds
 from abreast.worker.requests import Request, SaveLastCall, TellUsage, TimeBatch, WarmUp
+from abreast.worker.stopwatch import Timed
 
 Reply = TypeVar("Reply")
 
@@ -73,12 +74,24 @@ def time_together(
         return [side.finish() for side in sides]
 
 
+def as_batches(calls: list[int], timed: Sequence[Timed]) -> Batches:
+    """While one thread waits for its core, the others spin, and the call is that much longer.
+
+    A wait that every batch has may be the model's own doing, as with two threads on one core. So only what a batch
+    has beyond the usual is put down to other programs.
+    """
+    usual = round(median(batch.stalled for batch in timed))
+    queued = [max(batch.queued, batch.stalled - usual) for batch in timed]
+    return Batches(calls=calls, wall=[batch.wall for batch in timed], queued=queued)
+
+
 class _Instances:
     """One side's workers: one for each instance, each on cores of its own."""
 
     def __init__(self, contender: Contender, conditions: Conditions, stack: ExitStack) -> None:
         self._contender, self._conditions = contender, conditions
-        self._batches = Batches(calls=[], wall=[], queued=[])
+        self._calls: list[int] = []
+        self._timed: list[Timed] = []
         self._workers: list[Worker] = []
         self.call_ns = self.setup_ns = 0.0
         began = time.monotonic()
@@ -103,9 +116,8 @@ class _Instances:
         with self._awake():
             replies = self._ask_each(TimeBatch(calls))
         if keep:
-            self._batches.calls.append(calls)
-            self._batches.wall.append(round(fmean(wall for wall, _ in replies)))
-            self._batches.queued.append(round(fmean(queued for _, queued in replies)))
+            self._calls.append(calls)
+            self._timed.append(Timed(*(round(fmean(column)) for column in zip(*replies, strict=True))))
 
     def finish(self) -> Sample:
         with self._awake():
@@ -117,7 +129,15 @@ class _Instances:
         cores = placement.describe([usage.cores for usage in usages], placement.topology())
         call_times = [nanoseconds for usage in usages for nanoseconds in usage.call_times]
         heap = usages[0].heap
-        return Sample(self._batches, figures, cores, heap, call_times, self._startup_seconds, self._problem())
+        return Sample(
+            as_batches(self._calls, self._timed),
+            figures,
+            cores,
+            heap,
+            call_times,
+            self._startup_seconds,
+            self._problem(),
+        )
 
     def _problem(self) -> str | None:
         check = self._contender.last_call

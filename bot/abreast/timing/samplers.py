@@ -16,7 +16,7 @@ from abreast.timing import stopping
 class LastCallCheck:
     inputs: Path
     problem: Callable[[Path], str | None]  # What is wrong with the outputs in this file.
-    may_keep_state: bool  # Then a last call that differs on both sides is no fault of either.
+    may_keep_state: bool  # Then a last call that differs on base is no fault, and none is checked again.
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,7 @@ class WarmUp(Request[float]):
 
     def answer(self, process: Process) -> float:
         clock = process.stopwatch = stopwatch.Stopwatch(process.session.call, process.session.restorer(), self.on_cpu)
-        first = clock.batch(1)[0]
+        first = clock.batch(1).wall
         peak = stopwatch.peak_memory()
         if self.quiet_heap and heap.keep():
             process.heap = "kept"
@@ -150,12 +150,10 @@ class CountAllocation(Request[int]):
 
 
 @dataclass(frozen=True)
-class TimeBatch(Request[tuple[int, int]]):
-    """Gives the nanoseconds that the calls took, and the part of that for which other programs held the core."""
-
+class TimeBatch(Request[stopwatch.Timed]):
     calls: int
 
-    def answer(self, process: Process) -> tuple[int, int]:
+    def answer(self, process: Process) -> stopwatch.Timed:
         return process.stopwatch.batch(self.calls)
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 _WARM_STEP_NS = 500_000
 _WARM_LIMIT_NS = 1_000_000_000
@@ -15,6 +16,14 @@ _STEADY = 0.97
 _LONG_CALL_NS = 10_000_000
 _SHORTEST_CALL_TO_CLOCK_NS = 20_000  # Reading the clock around a shorter one would show in its time.
 _MOST_CALL_TIMES = 1000
+
+
+class Timed(NamedTuple):
+    """Nanoseconds."""
+
+    wall: int
+    queued: int  # The part for which other programs held the core.
+    stalled: int  # For which one of several threads waited for a core that none of the others had.
 
 
 class Stopwatch:
@@ -34,7 +43,7 @@ class Stopwatch:
         """
         steady, calls, made = 0, 1, 0
         while made < at_least or (steady < (1 if best > _LONG_CALL_NS else 2) and made * best < _WARM_LIMIT_NS):
-            each = self.batch(calls)[0] / calls
+            each = self.batch(calls).wall / calls
             made += calls
             steady = steady + 1 if each >= best * _STEADY else 0
             best = min(best, each)
@@ -48,17 +57,16 @@ class Stopwatch:
         """The nanoseconds of the last timed calls, if they are long enough to be clocked singly."""
         return self._call_times[-_MOST_CALL_TIMES:]
 
-    def batch(self, calls: int) -> tuple[int, int]:
-        """The nanoseconds that the calls took, and the part of that for which other programs held the core."""
+    def batch(self, calls: int) -> Timed:
         if self._restore is None:
             return self._span(calls)
         spans = []
         for _ in range(calls):
             self._restore()
             spans.append(self._span(1))
-        return sum(wall for wall, _ in spans), sum(queued for _, queued in spans)
+        return Timed(*map(sum, zip(*spans, strict=True)))
 
-    def _span(self, calls: int) -> tuple[int, int]:
+    def _span(self, calls: int) -> Timed:
         call, repeat = self._call, range(calls)
         sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
         cpu = time.process_time_ns()
@@ -79,13 +87,13 @@ class Stopwatch:
         if self._clocks_each_call:
             self._call_times += [end - start for start, end in pairwise(ends)]
         if not self._threads:
-            return wall, 0
+            return Timed(wall, 0, 0)
         if resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == sleeps and self._cores == 1:
             # It never waited of its own accord, so all time off the core was taken from it, by the hypervisor too.
-            return wall, max(0, wall - cpu)
+            return Timed(wall, max(0, wall - cpu), 0)
         queued = max(after - before for before, after in zip(waits, waited, strict=True))
-        # Its own threads may have queued behind each other. That is its own cost, so only time with none running goes.
-        return wall, max(0, min(queued, wall - cpu))
+        # Its own threads may have queued behind each other. That is its own cost, so only time with none running is sure.
+        return Timed(wall, max(0, min(queued, wall - cpu)), max(0, min(queued, self._cores * wall - cpu, wall // 2)))
 
     def _waits(self) -> list[int]:
         """For each thread, the nanoseconds that it has spent ready to run but without a core."""
