@@ -20,7 +20,7 @@ from abreast.history.storage import FolderStorage
 from abreast.history.store import Store
 from abreast.history.summary import stored_run
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results, SideFacts
-from abreast.timing.stopping import Series, is_settled
+from abreast.timing import stopping
 from benchmarks.history_scale import import_commits
 from benchmarks.verdicts.networks import NETWORKS
 from benchmarks.verdicts.trials import Trial
@@ -91,7 +91,8 @@ def simulated_runs(noise: Recording, step: int | None, random: np.random.Generat
         analyses = (
             n
             for n in INTERIM_ANALYSES
-            if n >= _MOST_PAIRS or is_settled([Series(base[:n], head[:n], REPORT_ALPHA / 100, MIN_EFFECT)])
+            if n >= _MOST_PAIRS
+            or stopping.is_settled([stopping.Series(base[:n], head[:n], REPORT_ALPHA / 100, MIN_EFFECT)])
         )
         count = next(analyses)
         yield base[:count], head[:count]

@@ -92,7 +92,7 @@ class Stopwatch:
             # It never waited of its own accord, so all time off the core was taken from it, by the hypervisor too.
             return Timed(wall, max(0, wall - cpu), 0)
         queued = max(after - before for before, after in zip(waits, waited, strict=True))
-        # Its own threads may have queued behind each other. That is its own cost, so only time with none running is sure.
+        # Its own threads may have queued behind each other. Only time with none running is surely not its own.
         return Timed(wall, max(0, min(queued, wall - cpu)), max(0, min(queued, self._cores * wall - cpu, wall // 2)))
 
     def _waits(self) -> list[int]:
