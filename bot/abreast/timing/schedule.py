@@ -17,6 +17,7 @@ _PROCESS_NS = 40e6
 _CALLS_TO_SEE_RARE_ONES = 25
 _LONGEST_CALL_TO_REPEAT_NS = 1e9
 _CALL_THAT_IS_ALWAYS_REPEATED_NS = 8e6
+_SHARE_OF_AN_EFFECT = 0.75  # A slow twentieth call that adds the minimum effect shows this much of it among 26.
 _PAIRS_TO_AFFORD = 12
 _SCATTER_TO_EFFECT = 0.6  # A pair this precise settles an unchanged benchmark in about 16.
 _PAIRS_TO_AFFORD_IN_NOISE = 32  # With fewer, Student's interval widens by more than longer pairs narrow it.
@@ -54,7 +55,7 @@ def needs_long_processes(sides: Sequence[Sequence[Batches]], min_effect: float) 
         return True
     for processes in sides:
         long = [batches for batches in processes if sum(batches.calls) >= _CALLS_TO_SEE_RARE_ONES]
-        if 2 * sum(_excess_of_the_slowest(batches) >= min_effect / 2 for batches in long) > len(long):
+        if 2 * sum(_excess_of_the_slowest(batches) >= _SHARE_OF_AN_EFFECT * min_effect for batches in long) > len(long):
             return True
     return False
 
