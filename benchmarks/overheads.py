@@ -73,7 +73,7 @@ def agreement(home: Path, network: str) -> Figure:
     error = statistics.stdev(paired.log_ratios(theirs, ours)) / len(ours) ** 0.5
     what = f"Latency against `iree-benchmark-module`, {network}, {statistics.fmean(ours):.1f} ms"
     apart = sum(ours) / sum(theirs) - 1
-    return Figure(what, f"{apart:+.1%} (standard error {error:.1%})", abs(apart) <= 0.03)
+    return Figure(what, f"{apart:+.1%} (standard error {error:.1%})", abs(apart) <= 0.02)
 
 
 def compile_abreast() -> None:

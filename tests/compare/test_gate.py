@@ -311,7 +311,7 @@ def test_every_waiver_is_listed_with_its_owner():
     known = failed(xfail=Xfail(stage="check", reason="known"))
     required = job(
         timed("slower", 1, 2),
-        timed("noisy", 10, 10, noise=0.1),
+        timed("noisy", 10, 10, noise=0.04),
         benchmark("skipped", SKIPPED, SKIPPED),
         benchmark("known", known, known),
         benchmark("shared", failed(), failed()),

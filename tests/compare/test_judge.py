@@ -265,7 +265,7 @@ def test_the_rows_of_a_report_never_spend_more_than_its_risk(risk):
 
     assert (few.verdict, many.verdict) == ("regressed", "inconclusive")
     assert many.interval == few.interval
-    assert "by chance" in many.message
+    assert "is not yet confirmed" in many.message
 
 
 def test_a_row_keeps_the_small_risk_that_it_was_measured_for():

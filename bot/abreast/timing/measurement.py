@@ -39,7 +39,10 @@ class Measurement:
     @property
     def is_undecided(self) -> bool:
         """Whether more time could still change the answer."""
-        return len(self._working) == 2 and self._sampler.pairs < stopping.MOST_PAIRS and not self._is_settled()
+        is_at_its_cap = (
+            self._sampler.pairs >= stopping.MOST_PAIRS or self.seconds >= stopping.BUDGETS_IN_DOUBT * self.budget
+        )
+        return len(self._working) == 2 and not is_at_its_cap and not self._is_settled()
 
     def take(self, extra_seconds: float | None = None) -> None:
         """For its budget, or for this much longer than it has had."""

@@ -14,7 +14,7 @@ FEWEST_PAIRS, MOST_PAIRS, MOST_PAIRS_IN_DOUBT = (paired.INTERIM_ANALYSES[at] for
 USUAL_BUDGET = 20.0
 _LARGEST_BUDGET = 120.0
 _BUDGETS_WITH_A_PROSPECT = 3
-_BUDGETS_IN_DOUBT = 10
+BUDGETS_IN_DOUBT = 10
 _PAIRS_IN_DOUBT = 64  # However small the budget. With fewer, chance alone would leave suspects in a large report.
 
 
@@ -82,7 +82,7 @@ class Allowance:
             return True
         if spent < budget and pairs < MOST_PAIRS:
             return True
-        if pairs >= MOST_PAIRS_IN_DOUBT or (spent >= _BUDGETS_IN_DOUBT * budget and pairs >= _PAIRS_IN_DOUBT):
+        if pairs >= MOST_PAIRS_IN_DOUBT or (spent >= BUDGETS_IN_DOUBT * budget and pairs >= _PAIRS_IN_DOUBT):
             return False
         if pairs >= self._promised and (
             self._is_in_doubt(series) or self._has_a_prospect(pairs, series, spent, budget)
