@@ -16,6 +16,7 @@ def external(name):
     return onnx.ModelProto(graph=onnx.GraphProto(initializer=[tensor])).SerializeToString()
 
 
+@pytest.mark.engines
 def test_a_newer_file_on_the_hub_is_never_hidden_by_the_cache(host, next_run, tmp_path):
     found = benchmark(tmp_path, ON_THE_HUB)
     for content in (b"old", b"new"):
@@ -26,6 +27,7 @@ def test_a_newer_file_on_the_hub_is_never_hidden_by_the_cache(host, next_run, tm
     assert len(host.downloads) == 2
 
 
+@pytest.mark.engines
 def test_both_sides_of_a_run_get_the_same_revision(host, tmp_path):
     found = benchmark(tmp_path, ON_THE_HUB)
     host.publish("org/name", {"sub/model.mlir": b"old"})
@@ -34,6 +36,7 @@ def test_both_sides_of_a_run_get_the_same_revision(host, tmp_path):
     assert fetch(found) == before
 
 
+@pytest.mark.engines
 def test_a_pinned_file_needs_no_network_once_it_is_here(host, next_run, tmp_path):
     found = benchmark(tmp_path, ON_THE_HUB.replace("main", host.publish("org/name", {"sub/model.mlir": b"x"})))
     fetch(found)
@@ -57,6 +60,7 @@ def test_a_repository_with_no_weights_is_refused_rather_than_seeded(host, tmp_pa
         fetch(benchmark(tmp_path, 'huggingface = "org/name"'))
 
 
+@pytest.mark.engines
 def test_the_token_opens_a_gated_model_and_goes_to_the_hub_alone(host, tmp_path, monkeypatch):
     host.token, host.storage = "hf_secret", Host()
     host.publish("org/name", {"w.irpa": b"weights"})
@@ -81,11 +85,13 @@ def test_a_misspelt_file_on_the_hub_gets_a_suggestion(host, tmp_path):
         fetch(benchmark(tmp_path, ON_THE_HUB))
 
 
+@pytest.mark.engines
 def test_a_renamed_repository_is_followed(host, tmp_path):
     host.publish("org/name", {"m.onnx": b"model"})
     assert fetch(benchmark(tmp_path, 'onnx = "hf://org/old/m.onnx"')).program.file.path.read_bytes() == b"model"
 
 
+@pytest.mark.engines
 def test_a_url_keeps_its_files_name(host, tmp_path):
     host.files["/a%20b.mlir?v=1"] = b"x"
     found = benchmark(tmp_path, f'mlir = {{ url = "{host.url}/a%20b.mlir?v=1", sha256 = "{sha256(b"x").upper()}" }}')
@@ -99,6 +105,7 @@ def test_an_onnx_file_on_the_hub_brings_its_external_data(host, tmp_path):
     assert path.with_name("m.onnx_data").read_bytes() == b"weights"
 
 
+@pytest.mark.engines
 def test_external_data_cannot_be_written_outside_its_folder(host, tmp_path):
     host.publish("org/name", {"m.onnx": external("../x"), "../x": b"weights"})
     with pytest.raises(InputError, match="outside its folder"):

@@ -48,13 +48,20 @@ class EngineContract:
         if "source" not in metafunc.fixturenames:
             return
         if self.engine not in plugins.names():
-            fix = f"Install its package, with an entry point in {plugins.GROUP}."
-            pytest.fail(f'There is no engine "{self.engine}". {fix}', pytrace=False)
+            metafunc.parametrize("source", self.sources[:1], scope="class")  # `installed` then says what is wrong.
+            return
         accepted = set(registry.engine(self.engine).accepts)
         usable = [key for key in self.sources if accepted.intersection(SOURCES[key].formats)]
         if not usable:
             pytest.fail(f"{self.engine} takes no model of {', '.join(self.sources)}. Correct `accepts`.", pytrace=False)
         metafunc.parametrize("source", usable, scope="class")
+
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def installed(cls) -> None:
+        if cls.engine not in plugins.names():
+            fix = f"Install its package, with an entry point in {plugins.GROUP}."
+            pytest.fail(f'There is no engine "{cls.engine}". {fix}', pytrace=False)
 
     @pytest.fixture(scope="class")
     @classmethod
