@@ -160,12 +160,12 @@ def test_a_job_that_stops_while_its_base_is_added_has_no_tally(tmp_path):
 def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, monkeypatch):
     class Doubtful(measuring.Measurement):
         is_undecided = True
+        seconds = 0  # So its whole budget is left over for another round.
 
-        def take(self, seconds):
-            if self.seconds:
+        def take(self, extra_seconds):
+            if extra_seconds is not None:
                 raise KeyboardInterrupt
-            super().take(seconds)
-            self.budget = self.seconds + 1
+            super().take(extra_seconds)
 
     monkeypatch.setattr(measuring, "Measurement", Doubtful)
     head = Checkout(project(tmp_path, model("a", RIGHT + "budget = 0.01", model_mlir=DOUBLE)))

@@ -72,7 +72,8 @@ def test_one_run_gives_the_operators_and_the_models(example):
     assert float(facts["speed against eager"].rstrip("×")) > 0
     assert "T([256, 128], f32), T([128, 256], f32, [1, 128])" in found["kernel:mm"].facts["inputs"]
     lacking = set(example.notes[-1].removeprefix("The models' operators with no kernel: ").rstrip(".").split(", "))
-    assert lacking - {"clone"} == {"_softmax", "_softmax_backward_data", "div.Tensor", "threshold_backward"}
+    backward = {"_softmax_backward_data", "threshold_backward", "add.Tensor"}  # It sums the input's three gradients.
+    assert lacking - {"clone"} == {"_softmax", "div.Tensor", *backward}
     table = csv.DictReader(io.StringIO(render(judge([example]), "kernels")))
     assert {row["kernel"]: row["status"] for row in table} == {"bmm": "failed", "mm": "passed", "relu": "passed"}
 

@@ -148,8 +148,8 @@ def test_an_option_that_makes_the_model_wrong_fails_and_is_not_timed(tmp_path):
     found = {result.variant["variant"]: result.head for result in run(tmp_path, files).benchmarks}
     assert [(result.status, result.stage, result.metrics) for result in found.values()] == [("failed", "check", {})] * 3
     assert "off by 20.0% of its length, and fp16 may be 1%" in found["half"].message
-    assert "Checked against the reference" in found["threads"].message
-    assert "The outputs match, but 2 of 2 gradients are off" in found["mixed"].message
+    assert found["threads"].message.startswith("Against the reference: Output 0")
+    assert "3 of 3 gradients are off by over 30%, though the outputs match" in found["mixed"].message
 
 
 def test_instances_run_on_cores_of_their_own_and_add_up_to_the_throughput(tmp_path):

@@ -18,7 +18,7 @@ CHANGES = {
         "a = nn.Linear(8, 8)\ninit: self.b",
         "b = nn.Linear(8, 8)\ninit: self.a",
     ),
-    "SecondCall": ("init: self.calls = 0\nself.calls += 1\nreturn x * 2", "* 2", "* (2 if self.calls == 1 else 3)"),
+    "SecondCall": (f"init: self.calls = 0\nself.calls += 1\n{LINEAR} * 2", "* 2", "* (2 if self.calls == 1 else 3)"),
     "Stateful": (f"init: self.register_buffer('sum', torch.ones(8))\nself.sum += 1\n{LINEAR} * self.sum", "", ""),
 }
 TARGETS = {
