@@ -1,4 +1,4 @@
-"""pyperf, asv and the rule "means 5% apart", each at its defaults, on the same networks."""
+"""Other tools' verdicts on the same comparisons. Each uses its default rule."""
 
 import json
 import os
@@ -9,13 +9,12 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from abreast.git import IDENTITY, Repository
 from benchmarks.verdicts import networks
 from benchmarks.verdicts.trials import MORE_BLOCKS, Trial
-
-Rows = Sequence[tuple[str, str]]
 
 SUBJECT = Path(__file__).with_name("subject.py")
 HOST_FLAGS = [
@@ -29,13 +28,30 @@ import json, os, site, sys
 site.addsitedir({packages!r})
 from . import subject
 
-class Net:
-    params = {params}
-    def setup(self, row):
-        self.call = subject.load(json.load(open(os.path.join(sys.prefix, "files.json")))[row])
-    def time_net(self, row):
+class _Row:
+    timeout = 3600
+    def setup(self):
+        self.call = subject.load(json.load(open(os.path.join(sys.prefix, "files.json")))[self.row])
+"""
+_ASV_ROW = """
+class Row{row}(_Row):
+    row, repeat = {row}, {repeat}
+    def time_net(self):
         self.call()
 """
+_ASV_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Row:
+    network: str
+    change: str
+    base: Path
+    head: Path
+    seconds: float | None = None  # For both sides together. With none, the tool takes as long as it does by default.
+
+    def trial(self, verdict: str, change: float | None, began: float) -> Trial:
+        return Trial(self.change, self.network, verdict, change, time.monotonic() - began)
 
 
 def output(*command: object, cwd: Path | None = None, check: bool = True, **env: str) -> str:
@@ -61,55 +77,65 @@ def program(home: Path, engine: str, network: str, change: str) -> Path:
     return file
 
 
-def means(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
-    for network, change in rows:
-        files, began = [program(home, engine, network, one) for one in ("unchanged", change)], time.monotonic()
-        base, head = (float(output(sys.executable, SUBJECT, "mean", file)) for file in files)
-        verdict = "unchanged" if abs(head / base - 1) < 0.05 else "regressed" if head > base else "improved"
-        yield Trial(change, network, verdict, head / base - 1, time.monotonic() - began)
+def small_row(home: Path, engine: str, network: str, change: str) -> Row:
+    return Row(network, change, program(home, engine, network, "unchanged"), program(home, engine, network, change))
 
 
-def pyperf(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
-    """One run of base serves the head just before it and the one just after it, and its time counts in each."""
+def _verdict(change: float, is_significant: bool) -> str:
+    if not is_significant:
+        return "unchanged"
+    return "regressed" if change > 0 else "improved"
 
-    def run(file: Path, out: Path) -> float:
-        out.unlink(missing_ok=True)
+
+def means(_home: Path, rows: Sequence[Row]) -> Iterator[Trial]:
+    for row in rows:
         began = time.monotonic()
-        output(sys.executable, SUBJECT, "--inherit-environ=SUBJECT,ORT_DISABLE_TELEMETRY", "-o", out, SUBJECT=str(file))
-        return time.monotonic() - began
-
-    base, head, base_seconds = home / "base.json", home / "head.json", 0.0
-    for at, (network, change) in enumerate(rows):
-        seconds = run(program(home, engine, network, change), head)
-        if at % 2 == 0:
-            base_seconds = run(program(home, engine, network, "unchanged"), base)
-        found = re.search(
-            r"([\d.]+)x (slower|faster)", output(sys.executable, "-m", "pyperf", "compare_to", base, head)
-        )
-        verdict = {"slower": "regressed", "faster": "improved"}[found[2]] if found else "unchanged"
-        yield Trial(change, network, verdict, None, base_seconds + seconds)
+        base, head = (float(output(sys.executable, SUBJECT, "mean", file)) for file in (row.base, row.head))
+        yield row.trial(_verdict(head - base, abs(head / base - 1) >= 0.05), head / base - 1, began)
 
 
-def asv(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
+def torch_benchmark(_home: Path, rows: Sequence[Row]) -> Iterator[Trial]:
+    """It has no rule of its own. Here the medians must be 2% apart, and the interquartile ranges must not meet."""
+    for row in rows:
+        began, sides = time.monotonic(), []
+        for file in (row.base, row.head):
+            printed = output(sys.executable, SUBJECT, "quartiles", file, (row.seconds or 0.4) / 2)
+            sides.append([float(word) for word in printed.split()])
+        base, head = sides
+        change, are_apart = head[1] / base[1] - 1, head[0] > base[2] or head[2] < base[0]
+        yield row.trial(_verdict(change, are_apart and abs(change) >= 0.02), change, began)
+
+
+def pyperf(home: Path, rows: Sequence[Row]) -> Iterator[Trial]:
+    home.mkdir(parents=True, exist_ok=True)
+    base, head = home / "base.json", home / "head.json"
+    for row in rows:
+        began = time.monotonic()
+        _run_pyperf(row.base, base, row.seconds)
+        _run_pyperf(row.head, head, row.seconds)
+        found = re.search(r"x (slower|faster)", output(sys.executable, "-m", "pyperf", "compare_to", base, head))
+        yield row.trial({"slower": "regressed", "faster": "improved"}[found[1]] if found else "unchanged", None, began)
+
+
+def _run_pyperf(file: Path, out: Path, seconds_for_both: float | None) -> None:
+    """A first process, with the one that calibrates, shows how many more fit in the time."""
+
+    def run(*options: str) -> None:
+        inherited = "--inherit-environ=SUBJECT,ORT_DISABLE_TELEMETRY,PYTHONPATH"
+        output(sys.executable, SUBJECT, inherited, f"--append={out}", *options, SUBJECT=str(file))
+
+    out.unlink(missing_ok=True)
+    if seconds_for_both is None:
+        return run()
+    began = time.monotonic()
+    run("--processes=1")
+    each = (time.monotonic() - began) / 2
+    return run(f"--processes={max(1, round(seconds_for_both / 2 / each) - 2)}")
+
+
+def asv(home: Path, rows: Sequence[Row]) -> Iterator[Trial]:
     """`asv continuous` over two commits. Making its environment is not counted."""
-    root = home / "asv"
-    shutil.rmtree(root, ignore_errors=True)
-    (root / "benchmarks").mkdir(parents=True)
-    (root / "benchmarks/__init__.py").touch()
-    shutil.copy(SUBJECT, root / "benchmarks")
-    suite = _ASV_SUITE.format(params=list(range(len(rows))), packages=sysconfig.get_path("purelib"))
-    (root / "benchmarks/net.py").write_text(suite)
-    install = """python -c "import shutil; shutil.copy('{build_dir}/files.json', '{env_dir}')" """
-    config = {"version": 1, "project": "net", "repo": ".", "branches": ["main"], "environment_type": "virtualenv"}
-    config |= {"build_command": [], "uninstall_command": [], "install_command": [install]}
-    (root / "asv.conf.json").write_text(json.dumps(config))
-    repository = Repository(root)
-    repository.run("init", "--quiet", "--initial-branch=main")
-    for planted in (False, True):
-        files = [str(program(home, engine, network, change if planted else "unchanged")) for network, change in rows]
-        (root / "files.json").write_text(json.dumps(files))
-        repository.run("add", "--all")
-        repository.run("commit", "--quiet", "-m", "Networks", env=IDENTITY)
+    root = _asv_project(home / "asv", rows)
     output("asv", "machine", "--yes", cwd=root, HOME=str(root))
     output("asv", "setup", cwd=root, check=False, HOME=str(root))  # It ends with status 1 even when it works.
     began = time.monotonic()
@@ -117,11 +143,33 @@ def asv(home: Path, engine: str, rows: Rows) -> Iterator[Trial]:
     seconds = (time.monotonic() - began) / len(rows)
     if "failed" in text or not re.search("CHANGED|PERFORMANCE", text):
         raise RuntimeError(f"asv did not finish:\n{text}")
-    marks = {int(row): mark for mark, row in re.findall(r"^\W*?([+-]) .*time_net\((\d+)\)", text, re.MULTILINE)}
-    for at, (network, change) in enumerate(rows):
-        yield Trial(
-            change, network, {"+": "regressed", "-": "improved", "": "unchanged"}[marks.get(at, "")], None, seconds
-        )
+    marks = {int(at): mark for mark, at in re.findall(r"^\W*?([+-]) .*Row(\d+)\.time_net", text, re.MULTILINE)}
+    for at, row in enumerate(rows):
+        verdict = {"+": "regressed", "-": "improved", "": "unchanged"}[marks.get(at, "")]
+        yield Trial(row.change, row.network, verdict, None, seconds)
 
 
-PEERS = {"pyperf": pyperf, "asv": asv, "means 5% apart": means}
+def _asv_project(root: Path, rows: Sequence[Row]) -> Path:
+    shutil.rmtree(root, ignore_errors=True)
+    (root / "suite").mkdir(parents=True)
+    (root / "suite/__init__.py").touch()
+    shutil.copy(SUBJECT, root / "suite")
+    suite = _ASV_SUITE.format(packages=sysconfig.get_path("purelib"))
+    for at, row in enumerate(rows):
+        repeat = (2, 100_000, row.seconds / 2 / _ASV_ROUNDS) if row.seconds else 0
+        suite += _ASV_ROW.format(row=at, repeat=repeat)
+    (root / "suite/net.py").write_text(suite)
+    install = """python -c "import shutil; shutil.copy('{build_dir}/files.json', '{env_dir}')" """
+    config = {"version": 1, "project": "net", "repo": ".", "branches": ["main"], "environment_type": "virtualenv"}
+    config |= {"benchmark_dir": "suite", "build_command": [], "uninstall_command": [], "install_command": [install]}
+    (root / "asv.conf.json").write_text(json.dumps(config))
+    repository = Repository(root)
+    repository.run("init", "--quiet", "--initial-branch=main")
+    for files in ([row.base for row in rows], [row.head for row in rows]):
+        (root / "files.json").write_text(json.dumps(list(map(str, files))))
+        repository.run("add", "--all")
+        repository.run("commit", "--quiet", "--allow-empty", "-m", "Networks", env=IDENTITY)
+    return root
+
+
+PEERS = {"pyperf": pyperf, "asv": asv, "torch.utils.benchmark": torch_benchmark, "means 5% apart": means}

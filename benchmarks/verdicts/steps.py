@@ -13,7 +13,7 @@ from benchmarks.verdicts import loads, networks, peers, trials
 from benchmarks.verdicts.trials import FAULTS, MORE_BLOCKS
 
 ENGINES = ("onnxruntime", "iree")
-FINE = "abreast, minimum effect 0.5%, 10 s"
+FINE = "abreast, minimum effect 0.5%, 60 s"
 
 TEN_PERCENT = ("+10%", *FAULTS)
 _REPEATS_OF_PEERS = {"means 5% apart": 4, "asv": 4, "pyperf": 1}
@@ -42,7 +42,8 @@ class Step:
     def take(self, home: Path) -> None:
         with loads.condition(self.condition):
             if self.tool in peers.PEERS:
-                found = list(peers.PEERS[self.tool](home / "peers", self.engine, self.rows))
+                rows = [peers.small_row(home / "peers", self.engine, *row) for row in self.rows]
+                found = list(peers.PEERS[self.tool](home / "peers", rows))
             else:
                 found = trials.run(home, self.engine, self.counts, self.options)
         write_atomic(self.file(home), json.dumps([asdict(trial) for trial in found]))
@@ -62,9 +63,9 @@ def steps(quick: bool) -> Iterator[Step]:
     # These bring each engine to 300 unchanged comparisons.
     for number, rows in enumerate((63, 38, 25), 1):
         yield from (Step("abreast", *cell, {"unchanged": rows}, number=number) for cell in cells)
-    # What one row leaves of its budget goes to another, so these take 10 s on average.
-    fine = {"min-effect": {"latency": 0.005}, "budget": 10}
-    yield from (Step(FINE, *cell, {"unchanged": 2, "+1%": 4}, fine) for cell in cells)
+    # What one row leaves of its budget goes to another, so these take 60 s on average.
+    fine = {"min-effect": {"latency": 0.005}, "budget": 60}
+    yield from (Step(FINE, *cell, {"unchanged": 1, "+1%": 5}, fine) for cell in cells)
     few = {"unchanged": 2, "+3%": 2, "+10%": 2}
     for condition in loads.CONDITIONS:
         yield Step("abreast", "torch", condition, {**few, "unchanged": 4, "+3%": 4})

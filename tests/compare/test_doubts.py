@@ -22,7 +22,7 @@ def report(change, scatter, **plan):
 def test_a_suspect_fails_the_gate_with_its_size_until_it_is_accepted():
     found = report(0.3, 0.06)
     assert (row(found, "m").verdict, found.passed) == ("inconclusive", False)
-    assert "(latency +30.0%): it measures +7.9% to +56.6% after 6 pairs" in found.reasons[0].text
+    assert "(latency +30.0%): it measures +10.0% to +53.6% after 6 pairs" in found.reasons[0].text
     assert report(0.3, 0.06, accepted=["m"]).passed
 
 

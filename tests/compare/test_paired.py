@@ -22,9 +22,9 @@ def measure(change, scatter, risk, min_effect, seed):
     return paired.estimate(base[:count], head[:count], risk)
 
 
-def test_the_interval_is_students_with_its_risk_shared_among_the_looks():
+def test_the_interval_is_students_at_a_sixth_of_its_risk():
     base, head = pairs(0.05, 0.02, 12)
-    low, high = stats.ttest_1samp(np.log(head), 0).confidence_interval(1 - 0.01 / 10)
+    low, high = stats.ttest_1samp(np.log(head), 0).confidence_interval(1 - 0.01 / 6)
     expected = (math.expm1(low - 0.002), math.expm1(high + 0.002))
     assert paired.estimate(base, head, 1e-4).interval == pytest.approx(expected)
 
@@ -65,9 +65,11 @@ def test_stopping_early_keeps_false_alarms_within_the_risk():
     assert 0 < alarms <= 30
 
 
-def test_intervals_hold_the_truth_wherever_measuring_stopped():
-    intervals = [measure(0.03, 0.03, 1e-4, 0.02, seed).interval for seed in range(1000)]
-    assert sum(low < 0.03 < high for low, high in intervals) >= 990
+@pytest.mark.parametrize(("change", "scatter"), [(0.03, 0.03), (0.02, 0.02), (0.01, 0.08)])
+def test_intervals_hold_the_truth_wherever_measuring_stopped(change, scatter):
+    """The last two are the worst of a grid: a change at the minimum effect, and noise that lasts every analysis."""
+    intervals = [measure(change, scatter, 1e-2, 0.02, seed).interval for seed in range(1000)]
+    assert sum(low < change < high for low, high in intervals) >= 990
 
 
 def test_a_findable_change_is_found_about_nine_times_in_ten():

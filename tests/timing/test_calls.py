@@ -5,6 +5,7 @@ from statistics import median
 import pytest
 
 from abreast.compare.stats.paired import REPORT_ALPHA
+from abreast.timing import placement
 from tests.support import by_name, config, heads, run, takes, torch_model, verdicts
 
 pytestmark = pytest.mark.engines
@@ -134,3 +135,24 @@ def test_pytorch_pairs_have_fork_servers_of_their_own_and_survive_running_out_of
     assert (found["m"].base.status, found["m"].head.status) == ("passed", "passed")
     pairs = len(found["m"].head.metrics["latency"].samples)
     assert len(set((tmp_path / "servers-head").read_text().split())) >= pairs >= 6
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(len({cpu.core for cpu in placement.topology()}) < 2, reason="This machine has no core to spare.")
+def test_a_side_that_was_set_up_on_a_spare_core_is_timed_on_the_reserved_one_with_its_children(tmp_path):
+    forward = f"""
+        import subprocess
+        self.calls = getattr(self, "calls", 0) + 1
+        if self.calls == 1:
+            self.child = subprocess.Popen(["sleep", "600"])
+        if self.calls in (1, 20):
+            with open({str(tmp_path)!r} + f"/call-{{self.calls}}", "a") as file:
+                print(*os.sched_getaffinity(0), *os.sched_getaffinity(self.child.pid), file=file)
+        {takes(1)}
+        return x
+    """
+    files = torch_model("m", forward, 'inputs = ["4xf32"]\ncheck = "runs"')
+    reserved = heads(run(tmp_path, files, files, engine="torch"))["m"].facts["ran on cores"].split()[0]
+    first, timed = ({*(tmp_path / name).read_text().splitlines()} for name in ("call-1", "call-20"))
+    assert timed == {f"{reserved} {reserved}"}
+    assert len([cores for cores in first if len(cores.split()) == 2]) == 2

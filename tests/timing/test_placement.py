@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from abreast.schema.settings.variants import Variant
-from abreast.timing.placement import Cpu, claim, describe, divide, own_cores, read_topology
+from abreast.timing.placement import Cpu, claim, describe, divide, neighbours, own_cores, read_topology
 from tests.support import write
 
 # Two nodes of four cores. CPU n + 8 is the second thread of core n.
@@ -58,3 +58,7 @@ def test_the_topology_is_read_from_sysfs_and_is_flat_where_that_is_silent(tmp_pa
 
 def test_the_proof_names_cores_and_nodes():
     assert describe([[5, 6], [3, 4]], SERVER) == "5,6 (node 1); 3,4 (node 0,1)"
+
+
+def test_a_spare_core_is_another_physical_one_in_the_same_node():
+    assert neighbours(7, SERVER) == [6, 5, 4, 14, 13, 12]

@@ -1,7 +1,7 @@
 import pytest
 
 from abreast.schema.results import Batches
-from abreast.timing.pairs import as_batches
+from abreast.timing.instances import as_batches
 from abreast.timing.schedule import Rounds, against_noise, needs_long_processes, rounds, slot_of
 from abreast.worker.stopwatch import Timed
 
@@ -19,11 +19,11 @@ def test_noisy_calls_get_longer_processes_as_far_as_the_budget_allows():
         Batches(calls=[1] * 20, wall=[4_000_000 + step * (at % 2) for at in range(20)], queued=[0] * 20)
         for step in (0, 400_000)
     )
-    assert against_noise([], 0.02) == against_noise([steady], 0.02) == 0
-    # A step of 0.4 ms in 4.2 is a scatter of 6.7% on each side, and 63 calls bring that to 1.2% for both.
-    assert against_noise([noisy], 0.02) == pytest.approx(63 * 4.2e6, rel=0.01)
-    batches = [rounds(4e6, 20e6, 20, against_noise([noisy], least)).batches for least in (0.1, 0.02, 0)]
-    assert batches == [26, 68, 80]
+    assert (against_noise([], 0.02), against_noise([steady], 0.02)) == (None, 0)
+    # A step of 0.4 ms in 4.2 is a scatter of 6.7% on each side, and 75 calls bring that to 1.1% for both.
+    assert against_noise([noisy], 0.02) == pytest.approx(75 * 4.2e6, rel=0.01)
+    batches = [rounds(4e6, 400e6, 20, against_noise([noisy], least)).batches for least in (0.1, 0.02, 0)]
+    assert batches == [26, 64, 180]  # The least, the geometric mean of 200 and 315 ms, and 1/28 of the budget.
 
 
 def test_a_process_that_was_slow_to_start_is_timed_for_longer():

@@ -42,7 +42,7 @@ def test_a_likely_speed_up_is_no_suspect():
 
 
 def test_a_row_is_measured_until_it_rules_out_a_quarter_and_no_further_than_the_cap():
-    assert measured(0, 0.15, 0.01) == (12, "inconclusive", None)
+    assert measured(0, 0.15, 0.01) == (10, "inconclusive", None)
     assert measured(0, 1.0, 0.01) == (64, "inconclusive", "unbounded")
     assert measured(0, 2.0, 100) == (256, "inconclusive", "unbounded")
 
@@ -54,7 +54,7 @@ def test_memory_holds_up_the_measuring_only_if_it_is_a_suspect():
 
 
 def test_the_automatic_budget_stretches_only_where_a_verdict_is_in_reach():
-    assert measured(0, 0.02, 12, automatic=True) == (24, "unchanged", None)
+    assert measured(0, 0.02, 12, automatic=True) == (20, "unchanged", None)
     assert measured(0, 0.02, 12) == measured(0, 0.08, 12, automatic=True) == (12, "inconclusive", None)
     assert [automatic_budget(seconds) for seconds in (1, 50, 1000)] == [20, 50, 120]
 

@@ -162,6 +162,14 @@ class Worker:
         with contextlib.suppress(ProcessLookupError):  # The next request says how it ended.
             os.killpg(self._pid, signal.SIGSTOP if paused else signal.SIGCONT)
 
+    def move(self, old: int, new: int) -> None:
+        """Each thread of it and of its descendants that is pinned to one core goes to another."""
+        with contextlib.suppress(psutil.NoSuchProcess):  # The next request says how it ended.
+            own = psutil.Process(self._pid)
+            for process in (own, *own.children(recursive=True)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    _move_threads(process, old, new)
+
     def _end(self) -> int:
         if self._status is None:
             self._status = self._server.end(self._pid)
@@ -178,6 +186,13 @@ class Worker:
 @cache
 def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def _move_threads(process: psutil.Process, old: int, new: int) -> None:
+    for thread in process.threads():
+        with contextlib.suppress(ProcessLookupError):
+            if os.sched_getaffinity(thread.id) == {old}:
+                os.sched_setaffinity(thread.id, {new})
 
 
 def _end_tree(pid: int) -> None:

@@ -13,7 +13,7 @@ from abreast.schema.results import Metric
 from abreast.sides import machine
 from abreast.sides.side import Side
 from abreast.timing import allocation, pairs, schedule, stopping
-from abreast.timing.pairs import Sample
+from abreast.timing.instances import Conditions, Sample
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
 
 _CALLS_WORTH_MAKING = 400
@@ -81,7 +81,7 @@ class CallSampler(Sampler):
         long = schedule.needs_long_processes(batches, least)
         # A varying number of calls moves the timed ones along any cycle that the model has.
         warm_calls = self._random.randint(1, 4 if long else 1)
-        conditions = pairs.Conditions(cores, slot, warm_calls, self._quiet_heap)
+        conditions = Conditions(cores, slot, warm_calls, self._quiet_heap)
 
         def rounds(call_ns: float, setup_ns: float) -> schedule.Rounds:
             return schedule.rounds(call_ns, setup_ns, budget, against_noise, long)

@@ -67,6 +67,13 @@ def reserve(count: int, devices: Sequence[str] = (), among: Sequence[int] = ()) 
         time.sleep(_POLL_SECONDS)
 
 
+@contextmanager
+def borrow(among: Sequence[int]) -> Iterator[int | None]:
+    """The first of these cores that is free now, if any is."""
+    with ExitStack() as held:
+        yield next((core for core in among if _take(f"core-{core}", held)), None)
+
+
 def _take(name: str, held: ExitStack) -> bool:
     # Runners on one host may have different users and different TMPDIRs.
     folder = Path(os.environ.get("ABREAST_LOCKS") or FOLDER)

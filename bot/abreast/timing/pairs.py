@@ -1,72 +1,31 @@
 """One pair of fresh processes, timed in alternation."""
 
-import tempfile
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from random import Random
-from statistics import fmean, median
-from typing import TypeVar
 
-from abreast.api import StageFailed
-from abreast.schema.results import Batches
-from abreast.sides.processes import Worker
-from abreast.sides.servers import Slot
-from abreast.timing import placement
-from abreast.timing.samplers import Contender, SideFailed
+from abreast.timing import locks, placement
+from abreast.timing.instances import Conditions, Instances, Sample, shares_of
+from abreast.timing.samplers import Contender
 from abreast.timing.schedule import Rounds
-from abreast.worker.requests import Request, SaveLastCall, TellUsage, TimeBatch, WarmUp
-from abreast.worker.stopwatch import Timed
-
-Reply = TypeVar("Reply")
 
 _CALL_THAT_FILLS_THE_CACHES_NS = 20e6  # A longer one finds the other side's data there on every turn.
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What is the same for both processes of a pair."""
-
-    cores: Sequence[int]
-    slot: Slot
-    warm_calls: int
-    quiet_heap: bool
-
-
-@dataclass(frozen=True)
-class Sample:
-    """What one process gave, or several instances together."""
-
-    batches: Batches
-    usage: dict[str, tuple[float, str]]
-    cores: str
-    heap: str
-    call_times: list[int]
-    startup_seconds: float  # The wait for its fork server.
-    problem: str | None = None  # What was wrong with the last call.
-
-    @property
-    def milliseconds(self) -> float:
-        return (sum(self.batches.wall) - sum(self.batches.queued)) / sum(self.batches.calls) / 1e6
 
 
 def time_together(
     contenders: Sequence[Contender], conditions: Conditions, random: Random, rounds: Callable[[float, float], Rounds]
 ) -> list[Sample]:
-    """Load the sides in the order given, then let them take turns. `rounds` gets a call's time, and the loading's."""
+    """Set the sides up in the order given, then let them take turns. `rounds` gets a call's time, and the set-up's."""
     for loadable in (contender.loadable for contender in contenders):
         loadable.side.servers.get(loadable.sandbox.server, conditions.slot)  # New ones start side by side.
     with ExitStack() as stack:
-        # Both fork before either loads, so that no server is still starting while the first side warms up.
-        sides = [_Instances(contender, conditions, stack) for contender in contenders]
+        sides, setup_ns = _set_up(contenders, conditions, stack)
+        plan = rounds(max(side.call_ns for side in sides), setup_ns)
         for side in sides:
-            side.load()
-        plan = rounds(max(side.call_ns for side in sides), sum(side.setup_ns for side in sides))
-        for side in sides[:-1]:
-            if side.call_ns < _CALL_THAT_FILLS_THE_CACHES_NS:
-                side.time(1, keep=False)  # Loading the other side has emptied the processor's caches.
+            if len(sides) > 1 and side.call_ns < _CALL_THAT_FILLS_THE_CACHES_NS:
+                side.time(1, keep=False)  # The core's caches hold nothing of this side yet.
         for _ in range(plan.batches // 2):
             order = random.sample(sides, len(sides))
             for side in (*order, *reversed(order)):
@@ -74,98 +33,33 @@ def time_together(
         return [side.finish() for side in sides]
 
 
-def as_batches(calls: list[int], timed: Sequence[Timed]) -> Batches:
-    """While one thread waits for its core, the others spin, and the call is that much longer.
+def _set_up(contenders: Sequence[Contender], conditions: Conditions, stack: ExitStack) -> tuple[list[Instances], int]:
+    """Loading and warming up are half of a pair's cost, so on the CPU the sides do as much of it at once as they can.
 
-    A wait that every batch has may be the model's own doing, as with two threads on one core. So only what a batch
-    has beyond the usual is put down to other programs.
+    On a GPU they never do, since an engine may choose its kernels there by timing them.
     """
-    usual = round(median(batch.stalled for batch in timed))
-    queued = [max(batch.queued, batch.stalled - usual) for batch in timed]
-    return Batches(calls=calls, wall=[batch.wall for batch in timed], queued=queued)
-
-
-class _Instances:
-    """One side's workers: one for each instance, each on cores of its own."""
-
-    def __init__(self, contender: Contender, conditions: Conditions, stack: ExitStack) -> None:
-        self._contender, self._conditions = contender, conditions
-        self._calls: list[int] = []
-        self._timed: list[Timed] = []
-        self._workers: list[Worker] = []
-        self.call_ns = self.setup_ns = 0.0
-        began = time.monotonic()
-        try:
-            for allowed in placement.divide(conditions.cores, contender.benchmark.variant, placement.topology()):
-                self._workers.append(stack.enter_context(contender.loadable.fork(allowed, conditions.slot)))
-        except StageFailed as failure:
-            raise SideFailed(contender, failure) from None
-        self._startup_seconds = time.monotonic() - began
-
-    def load(self) -> None:
-        loadable, benchmark, conditions = self._contender.loadable, self._contender.benchmark, self._conditions
+    shares = [share for contender in contenders for share in shares_of(contender, conditions)]
+    on_cpu = all(contender.benchmark.device == "cpu" for contender in contenders)
+    may_borrow = on_cpu and len(contenders) == 2 and shares == [shares[0]] * 2 and len(shares[0]) == 1
+    near = []
+    if may_borrow and sys.platform == "linux":
+        near = placement.neighbours(shares[0][0], placement.topology())
+    with locks.borrow(near) as spare:
+        # Both fork before either loads, so that no server is still starting while the first side warms up.
+        sides = [Instances(contender, conditions, stack, None) for contender in contenders[:-1]]
+        sides.append(Instances(contenders[-1], conditions, stack, spare))
         began = time.perf_counter_ns()
-        with self._awake():
-            own_cores = placement.own_cores(conditions.cores, benchmark.variant, placement.topology())
-            self._ask([loadable.request(own, instance) for instance, own in enumerate(own_cores)])
-            warm_up = WarmUp(conditions.warm_calls, benchmark.device == "cpu", conditions.quiet_heap)
-            self.call_ns = max(self._ask_each(warm_up))
-        self.setup_ns = time.perf_counter_ns() - began
+        loads_at_once = spare is not None or (on_cpu and min(map(len, shares)) > 1)
+        _do([side.begin_loading for side in sides], loads_at_once)
+        _do([side.begin_warming_up for side in sides], spare is not None)
+        sides[-1].leave_the_spare_core()
+    return sides, time.perf_counter_ns() - began
 
-    def time(self, calls: int, keep: bool = True) -> None:
-        with self._awake():
-            replies = self._ask_each(TimeBatch(calls))
-        if keep:
-            self._calls.append(calls)
-            self._timed.append(Timed(*(round(fmean(column)) for column in zip(*replies, strict=True))))
 
-    def finish(self) -> Sample:
-        with self._awake():
-            usages = self._ask_each(TellUsage())
-        figures = {}
-        for metric, (_, unit) in usages[0].figures.items():
-            values = [usage.figures[metric][0] for usage in usages]
-            figures[metric] = (sum(values) if unit == "B" else fmean(values), unit)
-        cores = placement.describe([usage.cores for usage in usages], placement.topology())
-        call_times = [nanoseconds for usage in usages for nanoseconds in usage.call_times]
-        heap = usages[0].heap
-        return Sample(
-            as_batches(self._calls, self._timed),
-            figures,
-            cores,
-            heap,
-            call_times,
-            self._startup_seconds,
-            self._problem(),
-        )
-
-    def _problem(self) -> str | None:
-        check = self._contender.last_call
-        if check is None:
-            return None
-        with tempfile.TemporaryDirectory(dir=self._contender.loadable.side.home) as folder:
-            files = [Path(folder, str(instance)) for instance in range(len(self._workers))]
-            with self._awake():
-                self._ask([SaveLastCall(check.inputs, file) for file in files])
-            return next(filter(None, map(check.problem, files)), None)
-
-    def _ask_each(self, request: Request[Reply]) -> list[Reply]:
-        return self._ask([request] * len(self._workers))
-
-    def _ask(self, requests: Sequence[Request[Reply]]) -> list[Reply]:
-        """The instances work at the same time."""
-        asked = list(zip(self._workers, requests, strict=True))
-        for worker, request in asked:
-            worker.send(request)
-        return [worker.receive(request) for worker, request in asked]
-
-    @contextmanager
-    def _awake(self) -> Iterator[None]:
-        for worker in self._workers:
-            worker.pause(False)
-        try:
-            yield
-        except StageFailed as failure:
-            raise SideFailed(self._contender, failure) from None
-        for worker in self._workers:
-            worker.pause(True)
+def _do(work: Sequence[Callable[[], Callable[[], object]]], at_once: bool) -> None:
+    if at_once:
+        for wait in [begin() for begin in work]:
+            wait()
+    else:
+        for begin in work:
+            begin()()

@@ -64,6 +64,12 @@ def own_cores(reserved: Sequence[int], variant: Variant, cpus: Sequence[Cpu]) ->
     return divide(reserved, variant.model_copy(update={"bind": "cores"}) if variant.bind == "node" else variant, cpus)
 
 
+def neighbours(core: int, cpus: Sequence[Cpu]) -> list[int]:
+    """The CPUs of the other physical cores in its NUMA node, best first. What they allocate is as near to it."""
+    [own] = [cpu for cpu in cpus if cpu.number == core]
+    return [cpu.number for cpu in _best_first(cpus, 1) if cpu.node == own.node and cpu.core != own.core]
+
+
 def describe(shares: Sequence[Sequence[int]], cpus: Sequence[Cpu]) -> str:
     """Such as "4,5 (node 0); 12,13 (node 1)"."""
 

@@ -18,9 +18,8 @@ _CALLS_TO_SEE_RARE_ONES = 25
 _LONGEST_CALL_TO_REPEAT_NS = 1e9
 _CALL_THAT_IS_ALWAYS_REPEATED_NS = 8e6
 _SHARE_OF_AN_EFFECT = 0.75  # A slow twentieth call that adds the minimum effect shows this much of it among 26.
-_PAIRS_TO_AFFORD = 12
-_SCATTER_TO_EFFECT = 0.6  # A pair this precise settles an unchanged benchmark in about 16.
-_PAIRS_TO_AFFORD_IN_NOISE = 32  # With fewer, Student's interval widens by more than longer pairs narrow it.
+_PAIRS_TO_AFFORD = 14
+_SCATTER_TO_EFFECT = 0.55  # At this scatter, noise doubles the six pairs that an unchanged benchmark needs anyway.
 _BUDGET_FOR_OWN_SERVERS = 5
 _MOST_KEPT_SERVERS = 24
 _HEAVY_MEGABYTES = 100  # Such a server takes a second or more to start.
@@ -36,13 +35,18 @@ class Rounds:
     batches: int
 
 
-def rounds(call_ns: float, setup_ns: float, budget: float, against_noise_ns: float = 0, long: bool = False) -> Rounds:
-    """Short batches, so that both sides meet the same weather, and enough of them to be worth starting a process.
+def rounds(
+    call_ns: float, setup_ns: float, budget: float, against_noise_ns: float | None = None, long: bool = False
+) -> Rounds:
+    """Short batches, so that both sides meet the same weather, and as many of them as bring a verdict soonest.
 
+    Longer processes mean fewer pairs to set up, so the cheapest length is a geometric mean of the two costs.
     A `long` process makes enough calls to meet one that is rarely slow, whatever the budget.
     """
     calls = max(1, round(_BATCH_NS / call_ns))
-    wanted = max(setup_ns / 2, min(against_noise_ns, budget * 1e9 / _PAIRS_TO_AFFORD_IN_NOISE / 2))
+    wanted = setup_ns / 2
+    if against_noise_ns is not None:
+        wanted = math.sqrt(wanted * against_noise_ns)
     wanted = max(_PROCESS_NS, min(wanted, budget * 1e9 / _PAIRS_TO_AFFORD / 2))
     if call_ns < (_LONGEST_CALL_TO_REPEAT_NS if long else _CALL_THAT_IS_ALWAYS_REPEATED_NS):
         wanted = max(wanted, _CALLS_TO_SEE_RARE_ONES * call_ns)
@@ -67,10 +71,10 @@ def _excess_of_the_slowest(batches: Batches) -> float:
     return (max(times) - usual) / (usual * len(times)) if usual > 0 else 0
 
 
-def against_noise(earlier: Sequence[Batches], min_effect: float) -> float:
-    """For how many nanoseconds to time a process, given those of the earlier pairs.
+def against_noise(earlier: Sequence[Batches], min_effect: float) -> float | None:
+    """For how many nanoseconds a process must be timed to average its calls' noise out, by the earlier pairs.
 
-    Where call differs from call, more calls are cheaper than more processes. A pair's own figures never set its length.
+    A pair's own figures never set its length.
     """
     noises = []  # Each is the variance of a mean over one nanosecond, relative to the square of that mean.
     for batches in earlier:
@@ -78,7 +82,7 @@ def against_noise(earlier: Sequence[Batches], min_effect: float) -> float:
         if len(times) > 1 and sum(times) > 0:
             noises.append(fmean((after - before) ** 2 for before, after in pairwise(times)) / 2 / fmean(times))
     if not noises:
-        return 0
+        return None
     return 2 * median(noises) / (_SCATTER_TO_EFFECT * min_effect) ** 2 if min_effect else math.inf
 
 

@@ -14,8 +14,11 @@ REPORT_ALPHA = 0.01
 INTERVAL_ALPHA = 0.01
 """The chance that one row's interval misses the truth."""
 
-INTERIM_ANALYSES = (6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
-"""The numbers of pairs at which measuring may stop because of what it sees. Each analysis spends an equal alpha."""
+INTERIM_ANALYSES = (6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 96, 128, 256)
+"""The numbers of pairs at which measuring may stop because of what it sees. Each spends an equal alpha on alarms."""
+
+NOMINAL_INTERVAL_ALPHA = INTERVAL_ALPHA / 6
+"""At one analysis. The analyses share most of their pairs, so wherever measuring stops, they miss less than six do."""
 
 BIAS = 0.002
 """What two sides of the same bytes may differ by in every pair alike, so that more pairs cannot remove it."""
@@ -27,7 +30,7 @@ Doubt = Literal["suspect", "unbounded"]
 Call = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
 _CROWD = 12
-_USUAL_CRITICAL = 5.3  # Student's 3.7 at about 30 pairs, and 1.6 more for nine times in ten.
+_USUAL_CRITICAL = 5.1  # Student's 3.5 at about 30 pairs, and 1.6 more for nine times in ten.
 _MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
 _MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25}
 
@@ -62,8 +65,8 @@ def estimate(base: Sequence[float], head: Sequence[float], alpha: float) -> Esti
     if count < 2:
         return Estimate(math.expm1(mean), None)
     error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
-    reach = BIAS + _critical(count, INTERVAL_ALPHA) * error
-    proof = BIAS + _critical(count, alpha) * error
+    reach = BIAS + _critical(count, NOMINAL_INTERVAL_ALPHA) * error
+    proof = BIAS + _critical_to_alarm(count, alpha) * error
     interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
     return Estimate(math.expm1(mean), interval, doubted=abs(mean) <= proof)
 
@@ -76,7 +79,7 @@ def reach_in_a_crowd(log_ratios: Sequence[float]) -> float | None:
     if len(log_ratios) < _CROWD:
         return None
     scatter = math.sqrt(math.fsum(ratio**2 for ratio in log_ratios) / len(log_ratios))
-    return BIAS + _critical(len(log_ratios) + 1, INTERVAL_ALPHA * len(INTERIM_ANALYSES)) * scatter
+    return BIAS + _critical(len(log_ratios) + 1, INTERVAL_ALPHA) * scatter
 
 
 def lone(base: float, head: float, reach: float | None) -> Estimate:
@@ -116,10 +119,15 @@ def pairs_to_decide(scatter: float, min_effect: float) -> float:
 
 def findable(scatter: float, count: int, alpha: float) -> float:
     """The smallest slowdown that `count` pairs confirm nine times in ten, if one pair's log ratio has this scatter."""
-    return math.expm1(BIAS + (_critical(count, alpha) + NormalDist().inv_cdf(0.9)) * scatter / math.sqrt(count))
+    errors = _critical_to_alarm(count, alpha) + NormalDist().inv_cdf(0.9)
+    return math.expm1(BIAS + errors * scatter / math.sqrt(count))
+
+
+def _critical_to_alarm(count: int, alpha: float) -> float:
+    return _critical(count, alpha / len(INTERIM_ANALYSES))
 
 
 def _critical(count: int, alpha: float) -> float:
     from scipy.special import stdtrit  # It takes longer to import than a run that times nothing.
 
-    return -float(stdtrit(count - 1, alpha / len(INTERIM_ANALYSES) / 2))
+    return -float(stdtrit(count - 1, alpha / 2))
