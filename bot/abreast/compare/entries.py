@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from abreast.compare.failures import difference_of, fails_unexpectedly, is_shared, with_acceptance
+from abreast.compare.failures import fails_unexpectedly, is_shared, with_acceptance
 from abreast.compare.manifests import manifest_of, still_owed
 from abreast.compare.shards import job_key
 from abreast.schema.names import any_fits, matches
@@ -84,7 +84,7 @@ def _entries_of(file: Results, required: bool, plan: Plan) -> Iterator[Entry]:
 
 
 def _with_acceptance(result: BenchmarkResult, globs: Sequence[str]) -> BenchmarkResult:
-    if result.head is None or not difference_of(result.head):
+    if result.head is None or not (result.head.checked and result.head.checked.differs):
         return result
     accepted = any_fits(globs, result.target) or is_selected(result, globs)
     return result.model_copy(update={"head": with_acceptance(result.head, accepted)})

@@ -18,7 +18,7 @@ def fails_unexpectedly(outcome: Outcome | None) -> bool:
 
 def is_shared(base: Outcome | None, head: Outcome) -> bool:
     """Dropping an xfail is a claim that the model now works, so base's expected failure excuses nothing."""
-    if base is None or not fails_unexpectedly(base) or difference_of(head):
+    if base is None or not fails_unexpectedly(base) or (head.checked and head.checked.differs):
         return False
     return base.stage == head.stage and fails_of_itself(base) and fails_of_itself(head)
 
@@ -35,6 +35,8 @@ def difference_of(outcome: Outcome | None) -> str | None:
 def with_acceptance(outcome: Outcome, accepted: bool) -> Outcome:
     """An acceptance may come or go after the job has run. The one in force decides what a difference means."""
     difference = difference_of(outcome)
+    if accepted and difference is None and outcome.checked:  # Its other failure stands, and base may share that.
+        return outcome.model_copy(update={"checked": outcome.checked.model_copy(update={"differs": None})})
     if difference is None or outcome.xfail:
         return outcome
     if not accepted:

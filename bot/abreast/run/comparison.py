@@ -38,8 +38,10 @@ def validated(comparison: Comparison) -> Comparison:
 def held_to_base(comparison: Comparison) -> Comparison:
     """A difference that the model's definition does not explain goes into `checked.differs`, and ends nothing yet."""
     head, base = comparison.head, comparison.base
-    if base is None or not head.ok:
+    if base is None:
         return comparison
+    if not head.ok:
+        return replace(comparison, head=changes.beyond_a_shared_failure(head, base))
     incomparable = with_base.other_inputs(head, base)
     if not incomparable:
         base = with_base.on_heads_inputs(head, base)

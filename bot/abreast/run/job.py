@@ -219,13 +219,15 @@ class _TargetRun:
                 saved -= measurement.seconds - spent
 
     def _look_at_base(self) -> None:
-        """Validate base where head has failed, and time it too if that is where. Head does not run again."""
+        """Validate base where head has not passed, and time it too if that is where. Head does not run again."""
         for comparison in self.comparisons:
             head = comparison.head
-            if not fails_unexpectedly(head.outcome()) and not rows.reports_a_failure(head):
+            if not (fails_unexpectedly(head.outcome()) or rows.reports_a_failure(head) or head.has_an_idle_option):
                 continue
             with locks.reserve(0, locks.devices_of(head.benchmark)):
                 looked = self.validate_base(comparison)
+                if not head.ok:
+                    looked = compare.held_to_base(looked)
             if head.stage == "measure" and (base := looked.working_base):
                 looked = replace(
                     looked, base=Timing(Comparison(base), REPORT_ALPHA, [head.side, base.side]).take().head

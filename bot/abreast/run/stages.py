@@ -11,7 +11,7 @@ from abreast.build import libraries
 from abreast.build.builder import Loadable, StepBuilder
 from abreast.cache import digests
 from abreast.run import batching
-from abreast.run.trial import Call, Executable, Fetched, Imported, Outputs, calls_in
+from abreast.run.trial import Call, Executable, Fetched, IdleOption, Imported, Outputs, calls_in
 from abreast.schema.results import Metric
 from abreast.schema.settings.model import MODEL_NAME
 from abreast.sides import machine
@@ -157,7 +157,7 @@ def run(benchmark: AnyBenchmark, program: Program, script: Sequence[Artifact], b
     builder.side.refuse_foreign(called.modules)
     builder.facts |= called.evidence.facts | libraries.proof(benchmark.variant, called.libraries)
     if called.evidence.idle:  # Its figures would stand under the name of an option that did nothing.
-        raise Skipped(f"{called.evidence.idle[0]} changes no operator of this model")
+        raise IdleOption(f"{called.evidence.idle[0]} changes no operator of this model")
     metrics = {}
     if seconds := called.evidence.compile_seconds:
         metrics["compile-time"] = _compile_metric(benchmark, "compile-time", seconds)

@@ -110,6 +110,10 @@ class WrongOutputs(StageFailed):
         self.checked, self.right = checked, right
 
 
+class IdleOption(Skipped):
+    """An option changes nothing in the model. Head's code decides that, so base must show that it was so before."""
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     benchmark: AnyBenchmark
@@ -133,6 +137,10 @@ class Trial:
     @property
     def failure(self) -> StageFailed | None:
         return self.end if isinstance(self.end, StageFailed) else None
+
+    @property
+    def has_an_idle_option(self) -> bool:
+        return isinstance(self.end, IdleOption)
 
     def builder(self, program: Program | None = None) -> StepBuilder:
         """For steps that read the program."""

@@ -54,3 +54,24 @@ def test_outputs_are_unproven_while_base_cannot_be_set_up(tmp_path):
     [blocking] = [owed for owed in judge([results]).ledger if owed.blocks]
     assert blocking.why == "its outputs could not be compared with base's: base could not run"
     assert judge([results], Plan(accepted_changes=["Net"])).passed
+
+
+def test_neither_a_shared_failure_nor_an_idle_option_hides_a_new_fault(tmp_path):
+    off_in_bf16 = LINEAR.replace("return", "y =") + "\nreturn y * (2 if y.dtype == torch.bfloat16 else 1)"
+    stored = "init: self.known = {}\n" + LINEAR.replace("return", "if 0 not in self.known: self.known[0] =")
+    changes = {
+        "Shared": (off_in_bf16, "", ""),
+        "Worse": (off_in_bf16, "(x)", "(x) + 1"),
+        "Stored": (f"{stored}\nreturn self.known.pop(0)", ".pop(0)", "[0]"),
+        "PartlyStored": (f"{stored}\nreturn x + self.known.pop(0)", ".pop(0)", "[0]"),
+    }
+    results, rows = compared(tmp_path, changes, keys='precision = "bf16"')
+    assert rows["Shared"].causes == ["shared-failure"]
+    assert_fails(rows["Worse"], "Against base: Output 0")
+    assert_fails(rows["Stored"], "on a call with other inputs")
+
+    def blocking(**plan):
+        return {owed.subject.partition("/")[0] for owed in judge([results], Plan(**plan)).ledger if owed.blocks}
+
+    assert blocking() - blocking(accepted_changes=["Worse"]) == {"Worse"}
+    assert rows["PartlyStored"].loosened == ["newly skipped: bf16 changes no operator of this model"]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from abreast.api import StageFailed
 from abreast.run import driver
 from abreast.run.checks import definitions, own, with_base
 from abreast.run.checks.calls import Verdict
@@ -22,6 +23,20 @@ def against_base(head: Trial, base: Trial) -> Trial:
     if head.checked.against == "expected" and definitions.has_changed(head, base):
         head = _noted(head, changed=with_base.first_difference(head, base))
     return _agreeing(head, verdict)
+
+
+def beyond_a_shared_failure(head: Trial, base: Trial) -> Trial:
+    """Where both sides miss their references, those references can still show that head has a fault of its own."""
+    if not (isinstance(head.end, WrongOutputs) and isinstance(base.end, WrongOutputs)):
+        return head
+    excused = replace(head, end=None)
+    if not (with_base.goes_by_references(excused) and own.needs_base(excused)):
+        return head
+    held = driver.attempt(excused, "check", lambda _builder: against_base(excused, base))
+    if not (held.checked and held.checked.differs):
+        return head
+    failure = StageFailed(f"{held.checked.differs} It also fails as base does. {head.end}")
+    return replace(head, end=failure, checked=held.checked)
 
 
 def _agreeing(head: Trial, verdict: Verdict) -> Trial:

@@ -161,7 +161,7 @@ class Inference(ModuleSession):
         idle, own_masks = [], self._has_own_masks()
         for option, (value, count, total) in self._operators_affected().items():
             facts[option] = f"{value} in {count} of {total} operators"
-            if not count:
+            if total and not count:  # With no operator at all it gave a stored result, which the check judges.
                 idle.append(value)
         return Evidence(facts, idle, self.compile_seconds, own_masks)
 
