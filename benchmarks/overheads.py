@@ -18,6 +18,7 @@ from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.sides.checkout import Checkout
 from abreast.timing import pairs
+from abreast.timing.instances import Conditions, Sample
 from benchmarks.verdicts import bars, networks, peers
 from benchmarks.verdicts.tables import table
 
@@ -62,7 +63,7 @@ def agreement(home: Path, network: str) -> Figure:
     tool += ["--benchmark_min_warmup_time=0.01"]
     theirs, time_together = [], pairs.time_together
 
-    def in_turn(contenders: Any, conditions: pairs.Conditions, *rest: Any) -> list[pairs.Sample]:
+    def in_turn(contenders: Any, conditions: Conditions, *rest: Any) -> list[Sample]:
         samples, cores = time_together(contenders, conditions, *rest), conditions.cores
         theirs.append(json.loads(peers.output("taskset", "-c", cores[0], *tool))["benchmarks"][0]["real_time"])
         return samples

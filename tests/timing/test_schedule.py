@@ -14,16 +14,19 @@ def test_batches_fit_the_model(call_ns, expected):
     assert rounds(call_ns, setup_ns=20e6, budget=20) == expected
 
 
-def test_noisy_calls_get_longer_processes_as_far_as_the_budget_allows():
-    steady, noisy = (
-        Batches(calls=[1] * 20, wall=[4_000_000 + step * (at % 2) for at in range(20)], queued=[0] * 20)
-        for step in (0, 400_000)
+def process(*milliseconds):
+    return Batches(
+        calls=[1] * len(milliseconds), wall=[round(each * 1e6) for each in milliseconds], queued=[0] * len(milliseconds)
     )
-    assert (against_noise([], 0.02), against_noise([steady], 0.02)) == (None, 0)
-    # A step of 0.4 ms in 4.2 is a scatter of 6.7% on each side, and 75 calls bring that to 1.1% for both.
-    assert against_noise([noisy], 0.02) == pytest.approx(75 * 4.2e6, rel=0.01)
-    batches = [rounds(4e6, 400e6, 20, against_noise([noisy], least)).batches for least in (0.1, 0.02, 0)]
-    assert batches == [26, 64, 180]  # The least, the geometric mean of 200 and 315 ms, and 1/28 of the budget.
+
+
+def test_noisy_calls_get_longer_processes_as_far_as_the_budget_allows():
+    steady, noisy = process(*[4] * 20), process(*[4, 4.8] * 10)
+    assert (against_noise([], 0.02), against_noise([(noisy, noisy)], 0.02)) == (None, 0)
+    # The ratio scatters by 9.4%, and 72 calls bring that to 1.1%.
+    assert against_noise([(steady, noisy)], 0.02) == pytest.approx(72 * 4.4e6, rel=0.01)
+    batches = [rounds(4e6, 400e6, 20, against_noise([(steady, noisy)], least)).batches for least in (0.1, 0.02, 0)]
+    assert batches == [26, 64, 180]  # The least, the geometric mean of 200 and 318 ms, and 1/28 of the budget.
 
 
 def test_a_process_that_was_slow_to_start_is_timed_for_longer():
@@ -56,11 +59,17 @@ def test_a_long_process_makes_25_calls_whatever_the_budget(call_ns, batches):
 
 
 def test_processes_stay_long_while_one_side_keeps_having_a_slow_call():
-    steady, spiky = (Batches(calls=[1] * 26, wall=[100] * 25 + [last], queued=[0] * 26) for last in (101, 700))
-    assert needs_long_processes([[], []], 0.02)
-    assert not needs_long_processes([[steady], [steady]], 0.02)
-    assert needs_long_processes([[steady], [spiky]], 0.02)
-    assert not needs_long_processes([[steady, steady], [spiky, steady]], 0.02)
+    steady, spiky = process(*[100] * 25, 101), process(*[100] * 25, 700)
+    assert needs_long_processes([], 0.02)
+    assert not needs_long_processes([(steady, steady)], 0.02)
+    assert needs_long_processes([(steady, spiky)], 0.02)
+    assert not needs_long_processes([(steady, spiky), (steady, steady)], 0.02)
+
+
+def test_a_slow_spell_of_the_machine_is_no_slow_call():
+    steady, spell, spiky = process(*[100] * 26), process(*[100] * 22, *[200] * 4), process(*[100] * 25, 700)
+    pairs = [(spell, spell), (steady, spell), (spiky, spiky), (spiky,)]
+    assert [needs_long_processes([pair], 0.02) for pair in pairs] == [False, True, True, True]
 
 
 def test_a_threads_wait_is_taken_off_only_where_it_is_beyond_the_usual():

@@ -15,9 +15,9 @@ from abreast.sides.side import Side
 from abreast.timing import allocation, pairs, schedule, stopping
 from abreast.timing.instances import Conditions, Sample
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
+from abreast.timing.sharing import Sharing
 
 _CALLS_WORTH_MAKING = 400
-_PAIRS_THAT_TELL_THE_NOISE = 8
 _USABLE_MEMORY = 0.8
 _ROOM_IN_SERVERS = 12  # Two start at once, and with transformers or CUDA each is several times the usual size.
 _OUT_OF_MEMORY = re.compile(r"memory ran out|out.of.memory|MemoryError|RESOURCE_EXHAUSTED|alloc", re.IGNORECASE)
@@ -39,6 +39,8 @@ class CallSampler(Sampler):
         self._one_at_a_time = self._memory > machine.free_memory()
         self._keeps_spares = True
         self._has_hidden_state = False
+        # Sharing a core adds a little to both sides, which a golden would count against head.
+        self._sharing = Sharing(_min_effect(contenders), is_allowed=self._benchmark.options.golden.latency is None)
 
     def seconds_worth_spending(self) -> float:
         means = [taken[-1].milliseconds for taken in self._taken.values() if taken]
@@ -75,10 +77,10 @@ class CallSampler(Sampler):
         budget, least = self.budget, _min_effect(contenders)
         slot = schedule.slot_of(self.pairs, self._benchmark.engine.server_megabytes, budget, least)
         self._free_spares(self._memory + _ROOM_IN_SERVERS * slot.megabytes * 1e6)
-        earlier = [sample.batches for taken in self._taken.values() for sample in taken[-_PAIRS_THAT_TELL_THE_NOISE:]]
+        sides = [[sample.batches for sample in self._taken[contender]] for contender in contenders]
+        earlier = list(zip(*sides, strict=True))
         against_noise = schedule.against_noise(earlier, least)
-        batches = [[sample.batches for sample in self._taken[contender]] for contender in contenders]
-        long = schedule.needs_long_processes(batches, least)
+        long = schedule.needs_long_processes(earlier, least)
         # A varying number of calls moves the timed ones along any cycle that the model has.
         warm_calls = self._random.randint(1, 4 if long else 1)
         conditions = Conditions(cores, slot, warm_calls, self._quiet_heap)
@@ -89,7 +91,7 @@ class CallSampler(Sampler):
         samples = []
         try:
             for group in groups:
-                samples += pairs.time_together(group, conditions, self._random, rounds)
+                samples += pairs.time_together(group, conditions, self._random, rounds, self._sharing)
         except SideFailed as failed:
             if _OUT_OF_MEMORY.search(str(failed.failure)) and self._save_memory(failed, together=len(groups[0]) == 2):
                 return
@@ -144,6 +146,8 @@ class CallSampler(Sampler):
             facts["pages allocated in a call"] = str(self._allocated[contender])
         if self._one_at_a_time:
             facts["sides"] = "one at a time"
+        elif self._sharing.is_on:
+            facts["sides"] = "at once on one core"
         return Samples({("", name): metric for name, metric in metrics.items()}, facts)
 
     def _metrics(self, contender: Contender) -> dict[str, Metric]:

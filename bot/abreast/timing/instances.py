@@ -15,7 +15,7 @@ from abreast.sides.processes import Worker
 from abreast.sides.servers import Slot
 from abreast.timing import placement
 from abreast.timing.samplers import Contender, SideFailed
-from abreast.worker.requests import Request, SaveLastCall, TellUsage, TimeBatch, WarmUp
+from abreast.worker.requests import OnlyComputes, Request, SaveLastCall, ShareTheCore, TellUsage, TimeBatch, WarmUp
 from abreast.worker.stopwatch import Timed
 
 Reply = TypeVar("Reply")
@@ -103,11 +103,29 @@ class Instances:
             [[core]] = shares_of(self._contender, self._conditions)
             self._workers[0].move(self._spare, core)
 
-    def time(self, calls: int, keep: bool = True) -> None:
-        replies = self._ask_each(TimeBatch(calls))
-        if keep:
+    def fill_the_caches(self) -> None:
+        self._ask_each(TimeBatch(1))
+
+    def begin_timing(self, calls: int) -> Callable[[], None]:
+        replies = self._begin([TimeBatch(calls)] * len(self._workers))
+
+        def wait() -> None:
+            self._timed.append(Timed(*(round(fmean(column)) for column in zip(*replies(), strict=True))))
             self._calls.append(calls)
-            self._timed.append(Timed(*(round(fmean(column)) for column in zip(*replies, strict=True))))
+
+        return wait
+
+    def call_times(self) -> list[float]:
+        """The nanoseconds of a call in each batch so far."""
+        return [(timed.wall - timed.queued) / calls for timed, calls in zip(self._timed, self._calls, strict=True)]
+
+    def only_computes(self) -> bool:
+        return all(self._ask_each(OnlyComputes()))
+
+    def share_the_core(self) -> None:
+        """What it has timed so far is dropped."""
+        self._ask_each(ShareTheCore())
+        self._calls, self._timed = [], []
 
     def finish(self) -> Sample:
         usages = self._ask_each(TellUsage())

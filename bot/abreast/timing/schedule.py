@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from statistics import fmean, median
+from statistics import fmean, median, variance
 
+from abreast.compare.stats import paired
 from abreast.schema.results import Batches
 from abreast.sides.servers import MOST_MEGABYTES_OF_SPARES, Slot
 
@@ -25,6 +25,8 @@ _MOST_KEPT_SERVERS = 24
 _HEAVY_MEGABYTES = 100  # Such a server takes a second or more to start.
 _HEAVY_SERVERS = 6
 _EFFECT_ABOVE_THEIR_LUCK = 0.02
+
+Pair = Sequence[Batches]  # Of each side that was timed.
 
 
 @dataclass(frozen=True)
@@ -53,37 +55,49 @@ def rounds(
     return Rounds(calls, 2 * math.ceil(wanted / (calls * call_ns) / 2))
 
 
-def needs_long_processes(sides: Sequence[Sequence[Batches]], min_effect: float) -> bool:
+def needs_long_processes(earlier: Sequence[Pair], min_effect: float) -> bool:
     """The first pair is long. So are the others, while most long processes of a side have had an outlying call."""
-    if not any(sides):
+    if not earlier:
         return True
-    for processes in sides:
-        long = [batches for batches in processes if sum(batches.calls) >= _CALLS_TO_SEE_RARE_ONES]
-        if 2 * sum(_excess_of_the_slowest(batches) >= _SHARE_OF_AN_EFFECT * min_effect for batches in long) > len(long):
+    long = [pair for pair in earlier if sum(pair[0].calls) >= _CALLS_TO_SEE_RARE_ONES]
+    for side in range(len(earlier[0])):
+        excesses = [_excess_of_the_slowest(_net(pair[side]), _net(pair[side - 1])) for pair in long]
+        if 2 * sum(excess >= _SHARE_OF_AN_EFFECT * min_effect for excess in excesses) > len(long):
             return True
     return False
 
 
-def _excess_of_the_slowest(batches: Batches) -> float:
-    """What its slowest batch adds to a process's mean, as a fraction."""
-    times = [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
-    usual = median(times)
-    return (max(times) - usual) / (usual * len(times)) if usual > 0 else 0
+def _excess_of_the_slowest(own: Sequence[int], other: Sequence[int]) -> float:
+    """What its most outlying batch adds to a process's mean, as a fraction.
+
+    A batch is no outlier if the other side and one of its own neighbours were as slow. Then the machine was.
+    """
+    if min(median(own), median(other)) <= 0:
+        return 0
+    ratio, excess = median(own) / median(other), 0.0
+    for at, time in enumerate(own):
+        usual = max([*own[max(0, at - 1) : at], *own[at + 1 : at + 2]], default=time)
+        excess = max(excess, time - min(usual, other[at % len(other)] * ratio))
+    return excess / (median(own) * len(own))
 
 
-def against_noise(earlier: Sequence[Batches], min_effect: float) -> float | None:
+def _net(batches: Batches) -> list[int]:
+    return [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
+
+
+def against_noise(earlier: Sequence[Pair], min_effect: float) -> float | None:
     """For how many nanoseconds a process must be timed to average its calls' noise out, by the earlier pairs.
 
-    A pair's own figures never set its length.
+    Noise that both sides share needs no averaging. A pair's own figures never set its length.
     """
-    noises = []  # Each is the variance of a mean over one nanosecond, relative to the square of that mean.
-    for batches in earlier:
-        times = [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
-        if len(times) > 1 and sum(times) > 0:
-            noises.append(fmean((after - before) ** 2 for before, after in pairwise(times)) / 2 / fmean(times))
+    noises = []  # Each is the variance that a pair's change would have if each side were timed for a nanosecond.
+    for pair in earlier:
+        base, head = _net(pair[0]), _net(pair[-1])
+        if len(pair) == 2 and len(base) == len(head) and min(*base, *head) > 0:
+            noises.append(variance(paired.log_ratios(base, head)) * fmean(head))
     if not noises:
         return None
-    return 2 * median(noises) / (_SCATTER_TO_EFFECT * min_effect) ** 2 if min_effect else math.inf
+    return fmean(noises) / (_SCATTER_TO_EFFECT * min_effect) ** 2 if min_effect else math.inf
 
 
 def slot_of(pair: int, megabytes: int, budget: float, min_effect: float) -> Slot:

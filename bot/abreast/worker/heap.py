@@ -7,10 +7,11 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # The parameters of mallopt.
 _LARGEST_FROM_THE_HEAP = 32 << 20  # An ordinary process raises its own threshold this far, and no further.
 _SMALLEST_MAPPED = 64 << 10
 _NEVER = 2**31 - 1
+_RESERVE, _BLOCK = 32 << 20, 2 << 20
 
 
 class _Statistics(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_size_t) for name in "arena a b c mapped d e used f g".split()]  # noqa: SIM905
+    _fields_ = [(name, ctypes.c_size_t) for name in "arena a b c mapped d e used free g".split()]  # noqa: SIM905
 
 
 def _glibc() -> ctypes.CDLL | None:
@@ -24,6 +25,24 @@ def keep() -> bool:
     return bool(
         glibc and glibc.mallopt(_MMAP_THRESHOLD, _LARGEST_FROM_THE_HEAP) and glibc.mallopt(_TRIM_THRESHOLD, _NEVER)
     )
+
+
+def reserve() -> None:
+    """Grow a kept heap and touch the new pages. As it fragments, it would else grow in timed calls, at random."""
+    glibc = _glibc()
+    if glibc is None:
+        return
+    glibc.malloc.restype = ctypes.c_void_p
+    before, blocks = _statistics(glibc), []
+    for _ in range((before.free + _RESERVE) // _BLOCK):
+        blocks.append(ctypes.c_void_p(glibc.malloc(ctypes.c_size_t(_BLOCK))))
+        grown = _statistics(glibc).arena - before.arena
+        if grown and blocks[-1]:
+            ctypes.memset(blocks[-1], 1, _BLOCK)
+        if grown >= _RESERVE:
+            break
+    for block in blocks:
+        glibc.free(block)
 
 
 def map_every_block() -> bool:
@@ -41,6 +60,11 @@ def live_bytes() -> int:
     glibc = _glibc()
     if glibc is None:
         return 0
-    glibc.mallinfo2.restype = _Statistics
-    found = glibc.mallinfo2()
+    found = _statistics(glibc)
     return int(found.used + found.mapped)
+
+
+def _statistics(glibc: ctypes.CDLL) -> _Statistics:
+    glibc.mallinfo2.restype = _Statistics
+    found: _Statistics = glibc.mallinfo2()
+    return found

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
-from abreast.worker import heap, process_facts, recording, stopwatch, tensors
+from abreast.worker import heap, process_facts, recording, slices, stopwatch, tensors
 from abreast.worker.interface import Context, Evidence, Loader, Session, Task
 
 Reply = TypeVar("Reply")
+
+_CALL_WORTH_A_RESERVE_NS = 20e6  # A process makes so many shorter ones that a few page faults do not show.
 
 
 class Process:
@@ -125,6 +127,8 @@ class WarmUp(Request[float]):
             process.heap = "kept"
             process.ordinary_peak = peak
         nanoseconds = clock.warm_up(self.fewest_calls, first)
+        if process.heap == "kept" and nanoseconds >= _CALL_WORTH_A_RESERVE_NS:
+            heap.reserve()
         process.live_bytes = heap.live_bytes()
         return nanoseconds
 
@@ -155,6 +159,27 @@ class TimeBatch(Request[stopwatch.Timed]):
 
     def answer(self, process: Process) -> stopwatch.Timed:
         return process.stopwatch.batch(self.calls)
+
+
+@dataclass(frozen=True)
+class OnlyComputes(Request[bool]):
+    """Its calls are not timed. Any call may wait once for the disk or for a lock, so it gets a second chance."""
+
+    def answer(self, process: Process) -> bool:
+        for _ in range(2):
+            process.stopwatch.restore()
+            if slices.only_computes(process.session.call):
+                return True
+        return False
+
+
+@dataclass(frozen=True)
+class ShareTheCore(Request[None]):
+    """The calls that were timed before this no longer count."""
+
+    def answer(self, process: Process) -> None:
+        slices.lengthen()
+        process.stopwatch.forget()
 
 
 @dataclass(frozen=True)

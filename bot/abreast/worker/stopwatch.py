@@ -57,6 +57,13 @@ class Stopwatch:
         """The nanoseconds of the last timed calls, if they are long enough to be clocked singly."""
         return self._call_times[-_MOST_CALL_TIMES:]
 
+    def restore(self) -> None:
+        if self._restore:
+            self._restore()
+
+    def forget(self) -> None:
+        self._call_times.clear()
+
     def batch(self, calls: int) -> Timed:
         if self._restore is None:
             return self._span(calls)
@@ -84,14 +91,20 @@ class Stopwatch:
         wall = ends[-1] - ends[0]
         waited = self._waits()
         cpu = time.process_time_ns() - cpu
+        has_slept = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw > sleeps
+        queued = max((after - before for before, after in zip(waits, waited, strict=True)), default=0)
+        timed = self._with_what_was_lost(wall, cpu, queued, has_slept)
         if self._clocks_each_call:
-            self._call_times += [end - start for start, end in pairwise(ends)]
+            lost = timed.queued if calls == 1 else 0  # Of several calls, nothing tells which one lost it.
+            self._call_times += [end - start - lost for start, end in pairwise(ends)]
+        return timed
+
+    def _with_what_was_lost(self, wall: int, cpu: int, queued: int, has_slept: bool) -> Timed:
         if not self._threads:
             return Timed(wall, 0, 0)
-        if resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == sleeps and self._cores == 1:
+        if not has_slept and self._cores == 1:
             # It never waited of its own accord, so all time off the core was taken from it, by the hypervisor too.
             return Timed(wall, max(0, wall - cpu), 0)
-        queued = max(after - before for before, after in zip(waits, waited, strict=True))
         # Its own threads may have queued behind each other. Only time with none running is surely not its own.
         return Timed(wall, max(0, min(queued, wall - cpu)), max(0, min(queued, self._cores * wall - cpu, wall // 2)))
 
