@@ -28,7 +28,7 @@ from benchmarks.verdicts.trials import REPORT_ROWS, Trial, trial_of
 MODELS = {
     "e5-small-v2": ("intfloat/e5-small-v2", "1x128xi64=1000..20000"),
     "resnet-50": ("microsoft/resnet-50", "1x3x224x224xf32"),
-    "wav2vec2-base": ("facebook/wav2vec2-base-960h", "1x8000xf32"),
+    "wav2vec2-base": ("facebook/wav2vec2-base-960h", "1x4000xf32"),
     "distilgpt2": ("distilbert/distilgpt2", "1x32xi64=0..50000"),
 }
 CHANGES = {"unchanged": 0, "+3%": 0.03, "+5%": 0.05, "+10%": 0.1}
