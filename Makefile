@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test test-slow test-bare check-skips lint bench bench-full
+.PHONY: setup demo test test-slow test-bare check-wheel check-plugin check-skips lint bench bench-full
 
 setup: $(READY)
 
@@ -28,6 +28,9 @@ test-slow: $(READY)
 # `make test` as on a machine with none of the optional tools.
 test-bare: $(READY)
 	$(BIN)/python -m tests.without_tools $(MAKE) test
+
+check-wheel check-plugin: $(READY)
+	.ci/$@
 
 check-skips: $(READY)
 	$(BIN)/python -m tests.without_tools
