@@ -45,3 +45,9 @@ def test_many_lone_compiles_tell_each_other_their_noise(rows, verdict):
 
     found = judge([results(*(benchmark(f"m{at}", compiled(15), compiled(15 + at % 3 - 1)) for at in range(rows)))])
     assert row(found, "m1", "compile-time").verdict == verdict
+
+
+@pytest.mark.parametrize(("base", "head", "passes"), [(15, 340, False), (40, 200, False), (100, 190, True)])
+def test_a_compile_that_is_too_long_to_repeat_is_a_suspect_if_it_has_tripled(base, head, passes):
+    sides = (side([seconds], "compile-time", "s") for seconds in (base, head))
+    assert judge([results(benchmark("m", *sides))]).passed == passes

@@ -18,6 +18,13 @@ RARELY_SLOW = f"""
 TWENTIETH = RARELY_SLOW.replace("30 if self.calls % 5 == 0 else 1", "700 if self.calls % 20 == 0 else 100")
 ALLOCATES = f"{takes(1)}\nbytearray(b'x') * 4_000_000\nreturn x"
 LEAKS = f"{takes(1)}\nself.__dict__.setdefault('kept', []).append(torch.ones(300_000))\nreturn x"
+KEEPS = f"""
+    {takes(1)}
+    self.calls = getattr(self, "calls", 0) + 1
+    if self.calls == 3:
+        self.kept = bytearray(10**8)
+    return x
+"""
 
 
 def steady(name, milliseconds):
@@ -30,7 +37,8 @@ def results(tmp_path_factory):
     head = steady("slower", 8) | steady("faster", 1) | torch_model("rarely-slow", RARELY_SLOW)
     base |= steady("twentieth", 100) | steady("allocates", 1) | torch_model("leaks", f"{takes(1)}\nreturn x")
     head |= torch_model("twentieth", TWENTIETH) | torch_model("allocates", ALLOCATES) | torch_model("leaks", LEAKS)
-    base |= steady("own-heap", 1)
+    base |= steady("own-heap", 1) | steady("keeps", 1)
+    head |= torch_model("keeps", KEEPS)
     head |= torch_model("own-heap", f"{takes(1)}\nreturn x", 'inputs = ["4xf32"]\nenv.MALLOC_TRIM_THRESHOLD_ = "0"')
     head |= torch_model("waits", "time.sleep(0.008)\nreturn x")
     return run(tmp_path_factory.mktemp("calls"), head, base, engine="torch")
@@ -57,8 +65,9 @@ def test_the_heap_is_kept_unless_a_side_tunes_it_or_allocates_more(results):
     assert (heaps["slower"], heaps["own-heap"], heaps["allocates"]) == ({"kept"}, {"ordinary"}, {"ordinary"})
 
 
-def test_what_timed_calls_leak_counts_towards_peak_memory(results):
-    assert verdicts(results, "peak-memory")["leaks"] == "regressed"
+@pytest.mark.parametrize("name", ["leaks", "keeps"])
+def test_what_later_calls_keep_counts_towards_peak_memory(results, name):
+    assert verdicts(results, "peak-memory")[name] == "regressed"
 
 
 def test_the_time_that_a_model_waits_is_part_of_its_samples(results):
@@ -156,3 +165,11 @@ def test_a_side_that_was_set_up_on_a_spare_core_is_timed_on_the_reserved_one_wit
     first, timed = ({*(tmp_path / name).read_text().splitlines()} for name in ("call-1", "call-20"))
     assert timed == {f"{reserved} {reserved}"}
     assert len([cores for cores in first if len(cores.split()) == 2]) == 2
+
+
+@pytest.mark.slow
+def test_the_sides_build_their_extensions_in_different_folders(tmp_path):
+    notes = f"print(os.environ['TORCH_EXTENSIONS_DIR'], file=open({str(tmp_path / 'folders')!r}, 'a'), flush=True)"
+    files = torch_model("m", f"{notes}\nreturn x")
+    run(tmp_path, files, files, engine="torch", mode="validate")
+    assert len(set((tmp_path / "folders").read_text().splitlines())) == 2

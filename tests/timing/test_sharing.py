@@ -14,9 +14,15 @@ UNSTEADY = "self.calls = getattr(self, 'calls', 0) + 1\n" + takes("{} * (1 + sel
 
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
-    [([50, 80], [55, 88], False), ([50, 80], [50, 50], True), ([5, 8], [5, 5], False), ([50, 0], [50, 80], False)],
+    [
+        ([50, 80], [55, 88], False),
+        ([50, 80], [50, 60], True),
+        ([50, 80], [50, 50], False),
+        ([5, 8], [5, 6], False),
+        ([50, 0], [50, 80], False),
+    ],
 )
-def test_only_long_calls_whose_ratio_scatters_are_unsteady(first, second, expected):
+def test_only_long_calls_that_scatter_on_both_sides_are_unsteady(first, second, expected):
     assert is_unsteady([each * 1e6 for each in first], [each * 1e6 for each in second], 0.02) == expected
 
 
@@ -28,8 +34,7 @@ def test_a_call_that_sleeps_or_watches_the_clock_does_not_only_compute():
 @pytest.mark.slow
 @pytest.mark.engines
 def test_unsteady_sides_share_their_core_unless_one_waits_or_has_a_golden(tmp_path):
-    # One side's slow calls must not be in step with the other's, or their ratio would be steady.
-    base, head = UNSTEADY.format(50, 0), UNSTEADY.format(90, 0.2)
+    base, head = UNSTEADY.format(50, 0.05), UNSTEADY.format(90, 0.2)
     golden = 'inputs = ["4xf32"]\ngolden.latency = 500'
     before = torch_model("shares", base) | torch_model("sleeps", base) | torch_model("golden", base, golden)
     after = torch_model("shares", head) | torch_model("golden", head, golden)

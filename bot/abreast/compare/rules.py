@@ -98,7 +98,11 @@ def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
     reaches = _reaches_of_lone_pairs(pairs)
     rulings = []
     for pair, alpha in zip(pairs, _alphas(pairs), strict=True):
-        if pair.is_lone and (reach := reaches[pair.crowd]) is not None:
+        if pair.is_lone and paired.is_beyond_luck(*pair.figures, pair.min_effect):
+            base, head = pair.figures
+            message = "the compile is too long to repeat, and chance cannot explain so much"
+            rulings.append(Ruling("inconclusive", base, head / base - 1, None, pair.min_effect, message, "suspect"))
+        elif pair.is_lone and (reach := reaches[pair.crowd]) is not None:
             found = paired.lone(*pair.figures, reach)
             verdict = paired.decide(found, pair.min_effect, pair.head.better)
             rulings.append(Ruling(verdict, pair.figures[0], found.change, found.interval, pair.min_effect))

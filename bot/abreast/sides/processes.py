@@ -28,8 +28,8 @@ Reply = TypeVar("Reply")
 
 # The copies are imported first, so that whatever a side has installed under the same names is passed over.
 _START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); list(map(__import__, sys.argv[3:])); del sys.path[0]; "
-    "from abreast.worker import server; server.main(int(sys.argv[2]))"
+    "import sys; sys.path.insert(0, sys.argv[1]); list(map(__import__, sys.argv[4:])); del sys.path[0]; "
+    "from abreast.worker import server; server.main(int(sys.argv[2]), sys.argv[3])"
 )
 _GRACE_SECONDS = 10
 _LEAST_SECONDS_TO_START = 120
@@ -49,13 +49,13 @@ class ForkServer:
     """A process in a side's Python that forks workers. It takes them along when abreast ends, however that is."""
 
     def __init__(self, spec: ServerSpec, code: Path) -> None:
-        """`code` holds the copies of the worker packages."""
+        """`code` holds the copies of the worker packages, and lies in the side's own folder."""
         self._lock, self._log = Lock(), Log()
         packages = sorted(entry.stem for entry in code.iterdir())
         ours, theirs = socket.socketpair()
         try:
             self._process = subprocess.Popen(
-                [spec.python, "-u", "-P", "-c", _START, code, str(theirs.fileno()), *packages],
+                [spec.python, "-u", "-P", "-c", _START, code, str(theirs.fileno()), code.parent, *packages],
                 cwd=spec.folder,
                 env=dict(spec.variables),
                 stdin=subprocess.DEVNULL,

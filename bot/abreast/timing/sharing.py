@@ -1,5 +1,6 @@
 """When the sides stop taking turns call by call, and run at once on their one core. docs/verdicts.md says why."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -11,10 +12,14 @@ _LEAST_SCATTER = 0.01  # Sharing leaves about this much.
 
 
 def is_unsteady(first: Sequence[float], second: Sequence[float], min_effect: float) -> bool:
-    """Whether neighbouring calls of the two sides disagree about their ratio by more than the minimum effect."""
+    """Whether both sides' calls scatter by more than the minimum effect, and their ratio does too.
+
+    If only one side's do, the model is the cause and not the machine.
+    """
     if min(*first, *second) <= 0 or statistics.median([*first, *second]) < _SHORTEST_CALL_NS:
         return False
-    return statistics.stdev(paired.log_ratios(first, second)) > max(min_effect, _LEAST_SCATTER)
+    logarithms = [list(map(math.log, first)), list(map(math.log, second)), paired.log_ratios(first, second)]
+    return min(map(statistics.stdev, logarithms)) > max(min_effect, _LEAST_SCATTER)
 
 
 class Sharing:

@@ -13,10 +13,12 @@ _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 _defaulted: set[str] = set()
 
 
-def set_defaults() -> None:
-    """Before a fork server imports its libraries."""
-    _defaulted.update(_DEFAULTS.keys() - os.environ.keys())
-    os.environ.update(_DEFAULTS | os.environ)
+def set_defaults(home: str) -> None:
+    """Before a fork server imports its libraries. `home` is a folder of this side's alone."""
+    # In a common folder, a side that waits for the other's build of an extension would then load that one.
+    defaults = _DEFAULTS | {"TORCH_EXTENSIONS_DIR": str(Path(home, "extensions"))}
+    _defaulted.update(defaults.keys() - os.environ.keys())
+    os.environ.update(defaults | os.environ)
 
 
 def given_variables() -> dict[str, str]:

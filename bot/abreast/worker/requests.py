@@ -21,7 +21,7 @@ class Process:
     stopwatch: stopwatch.Stopwatch
     heap = "ordinary"
     ordinary_peak: int | None = None  # Its peak memory before its heap was changed.
-    live_bytes = 0  # After its warm-up.
+    live_bytes = 0  # At that time.
 
 
 class Request(ABC, Generic[Reply]):
@@ -122,14 +122,13 @@ class WarmUp(Request[float]):
     def answer(self, process: Process) -> float:
         clock = process.stopwatch = stopwatch.Stopwatch(process.session.call, process.session.restorer(), self.on_cpu)
         first = clock.batch(1).wall
-        peak = stopwatch.peak_memory()
+        peak, process.live_bytes = stopwatch.peak_memory(), heap.live_bytes()
         if self.quiet_heap and heap.keep():
             process.heap = "kept"
             process.ordinary_peak = peak
         nanoseconds = clock.warm_up(self.fewest_calls, first)
         if process.heap == "kept" and nanoseconds >= _CALL_WORTH_A_RESERVE_NS:
             heap.reserve()
-        process.live_bytes = heap.live_bytes()
         return nanoseconds
 
 
@@ -166,6 +165,8 @@ class OnlyComputes(Request[bool]):
     """Its calls are not timed. Any call may wait once for the disk or for a lock, so it gets a second chance."""
 
     def answer(self, process: Process) -> bool:
+        if not process.stopwatch.sees_lost_time:
+            return False
         for _ in range(2):
             process.stopwatch.restore()
             if slices.only_computes(process.session.call):
@@ -209,7 +210,7 @@ class Usage:
 class TellUsage(Request[Usage]):
     def answer(self, process: Process) -> Usage:
         peak = stopwatch.peak_memory()
-        if process.ordinary_peak is not None:  # What the timed calls have leaked counts too.
+        if process.ordinary_peak is not None:  # What later calls have kept counts too.
             peak = process.ordinary_peak + max(0, heap.live_bytes() - process.live_bytes)
         figures = {"peak-memory": (peak, "B"), **process.session.usage()}
         return Usage(figures, process_facts.cores(), process.heap, process.stopwatch.call_times())

@@ -33,11 +33,11 @@ class Startup:
     borrowed: tuple[str, ...] = ()  # Entries to add at its end.
 
 
-def main(descriptor: int) -> NoReturn:
+def main(descriptor: int, home: str) -> NoReturn:
     control = Channel(socket.socket(fileno=descriptor))
     startup: Startup = pickle.loads(control.receive())
     sys.path[:] = [entry for entry in (*sys.path, *startup.borrowed) if entry not in startup.hidden]
-    process_facts.set_defaults()
+    process_facts.set_defaults(home)
     for name in startup.preload:
         try:
             importlib.import_module(name)

@@ -57,6 +57,10 @@ class Stopwatch:
         """The nanoseconds of the last timed calls, if they are long enough to be clocked singly."""
         return self._call_times[-_MOST_CALL_TIMES:]
 
+    @property
+    def sees_lost_time(self) -> bool:
+        return bool(self._threads)
+
     def restore(self) -> None:
         if self._restore:
             self._restore()

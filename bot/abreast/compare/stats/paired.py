@@ -18,7 +18,7 @@ INTERIM_ANALYSES = (6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 96, 128, 2
 """The numbers of pairs at which measuring may stop because of what it sees. Each spends an equal alpha on alarms."""
 
 NOMINAL_INTERVAL_ALPHA = INTERVAL_ALPHA / 6
-"""At one analysis. The analyses share most of their pairs, so wherever measuring stops, they miss less than six do."""
+"""At one analysis. By simulation, the interval at which measuring stops then misses under 1% of the time."""
 
 BIAS = 0.002
 """What two sides of the same bytes may differ by in every pair alike, so that more pairs cannot remove it."""
@@ -30,6 +30,8 @@ Doubt = Literal["suspect", "unbounded"]
 Call = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
 _CROWD = 12
+_LONG_COMPILE_SECONDS = 100
+_LUCK_OF_A_COMPILE = 3  # Neighbours on a shared machine have come near to doubling CPU time.
 _USUAL_CRITICAL = 5.1  # Student's 3.5 at about 30 pairs, and 1.6 more for nine times in ten.
 _MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
 _MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25}
@@ -87,6 +89,12 @@ def lone(base: float, head: float, reach: float | None) -> Estimate:
     ratio = math.log(head / base)
     interval = None if reach is None else (math.expm1(ratio - reach), math.expm1(min(ratio + reach, 20)))
     return Estimate(math.expm1(ratio), interval, doubted=True)
+
+
+def is_beyond_luck(base_seconds: float, head_seconds: float, min_effect: float) -> bool:
+    """Whether one compile on each side is enough for a suspicion. A shorter one is repeated instead."""
+    factor = max(_LUCK_OF_A_COMPILE, 1 + min_effect)
+    return base_seconds > 0 and head_seconds >= max(_LONG_COMPILE_SECONDS, factor * base_seconds)
 
 
 def decide(found: Estimate, min_effect: float, better: Better = "lower") -> Call:

@@ -33,7 +33,11 @@ def beyond_a_shared_failure(head: Trial, base: Trial) -> Trial:
     if not (with_base.goes_by_references(excused) and own.needs_base(excused)):
         return head
     held = driver.attempt(excused, "check", lambda _builder: against_base(excused, base))
-    if not (held.checked and held.checked.differs):
+    assert held.checked is not None
+    if why := held.end or held.checked.uncompared:
+        message = f"{head.end} Its outputs could not be compared with base's: {why}"
+        return replace(head, end=StageFailed(message, machine_fault=True))
+    if not held.checked.differs:
         return head
     failure = StageFailed(f"{held.checked.differs} It also fails as base does. {head.end}")
     return replace(head, end=failure, checked=held.checked)
@@ -59,7 +63,9 @@ def _is_explained(head: Trial, base: Trial) -> bool:
     """Whether base's own definition still gives base's outputs when it runs on head's code."""
     old = driver.advance(driver.begin(definitions.bases_model_on_head(head, base), head.side), "check")
     if isinstance(old.end, WrongOutputs):
-        return False
+        if not isinstance(base.end, WrongOutputs):
+            return False
+        old = replace(old, end=None)
     if not old.ok:  # The code that it uses has changed its interface, so nothing tells the two changes apart.
         return definitions.is_another_model(head, base)
     if not with_base.other_inputs(old, base):
