@@ -19,7 +19,7 @@ import click
 import abreast
 from abreast.cache import digests, trees
 from abreast.schema.files import write_atomic
-from benchmarks.verdicts import bars, peers
+from benchmarks.verdicts import bars, peers, simulation
 from benchmarks.verdicts.pretrained_rows import CHANGES, MODELS, Bench, Planted
 from benchmarks.verdicts.tables import table
 from benchmarks.verdicts.trials import Trial
@@ -59,13 +59,14 @@ def lacking(rows: Sequence[Planted], rounds: int, taken: Sequence[Trial]) -> lis
 
 def take(bench: Bench, rows: Sequence[Planted], rounds: int, tools: Sequence[str]) -> None:
     """The peers repeat each job straight after abreast."""
-    while job := lacking(rows, rounds, recorded(bench, "abreast"))[:_ROWS_IN_A_JOB]:
-        trials = bench.judged_by_abreast(job)
+    while due := lacking(rows, rounds, recorded(bench, "abreast")):
+        trials = bench.judged_by_abreast(bench.to_learn_from(due) or due[:_ROWS_IN_A_JOB])
         add(bench, "abreast", trials)
         if tools:
             with bench.for_peers(trials) as same:
                 for tool in tools:
                     add(bench, tool, list(peers.PEERS[tool](bench.home / "peers", same)))
+        bench.learn(trials)
 
 
 def is_right(trial: Trial) -> bool:
@@ -110,6 +111,7 @@ def missed_bars(trials: Sequence[Trial], threads: int) -> list[str]:
 @click.option("--change", "changes", multiple=True, type=click.Choice(list(CHANGES)), default=list(CHANGES))
 @click.option("--rounds", type=int, default=_FULL_ROUNDS, help="With 0 it only prints the table.")
 @click.option("--peers/--no-peers", "with_peers", default=True, help="They take three times as long again.")
+@click.option("--record", is_flag=True, help="Replace the pairs of pretrained models that the simulation draws from.")
 @click.option("--home", type=click.Path(path_type=Path), default="build/pretrained", help="Remove it to start anew.")
 def main(
     quick: bool,
@@ -119,11 +121,12 @@ def main(
     changes: Sequence[str],
     rounds: int,
     with_peers: bool,
+    record: bool,
     home: Path,
 ) -> None:
     if quick:
         thread_counts, models, changes, rounds, with_peers = [1], models[:2], ["unchanged", "+5%"], 1, False
-    lines, missed = [], []
+    lines, missed, ours = [], [], []
     for threads, engine in product(thread_counts, engines):
         bench = Bench(home.resolve(), engine, threads)
         take(bench, list(product(changes, models)), rounds, PEERS if with_peers else ())
@@ -132,6 +135,9 @@ def main(
                 lines.append([f"{engine}, {threads}", tool, *cells(trials)])
         if trials := recorded(bench, "abreast"):
             missed += [f"{bar} on {engine} with {threads} threads" for bar in missed_bars(trials, threads)]
+            ours += trials
+    if record:
+        simulation.record_pretrained(ours)
     heads = ["Engine, threads", "Tool", "Call (ms)", "False alarms", "Unchanged decided"]
     print(table([*heads, *(f"{change} found" for change in list(CHANGES)[1:]), "Median seconds"], lines))
     bars.finish(missed)

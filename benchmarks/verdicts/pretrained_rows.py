@@ -35,6 +35,7 @@ CHANGES = {"unchanged": 0, "+3%": 0.03, "+5%": 0.05, "+10%": 0.1}
 
 _ROWS = "64x256xf32"
 _LAYERS_TO_WEIGH = 64
+_TELLS = {"unchanged": "milliseconds", "+10%": "layers"}
 
 Planted = tuple[str, str]  # A change and a model.
 
@@ -72,6 +73,21 @@ class Bench:
                 for t in trials
             ]
 
+    def to_learn_from(self, rows: Sequence[Planted]) -> list[Planted]:
+        """Those of the rows that must come first, because they tell how much work to plant in the others."""
+        for change, figure in _TELLS.items():
+            if first := [row for row in rows if row[0] == change and not self._file(figure, row[1]).exists()]:
+                return list(dict.fromkeys(first))
+        return []
+
+    def learn(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            if trial.planted in _TELLS and not (file := self._file(_TELLS[trial.planted], trial.network)).exists():
+                figure = fmean(trial.base)
+                if CHANGES[trial.planted] and trial.change:
+                    figure = self._planted(trial.planted, trial.network)["args"]["layers"] / trial.change
+                write_atomic(file, json.dumps(figure))
+
     @property
     def _results(self) -> Path:
         return self.home / "results.json"
@@ -80,11 +96,16 @@ class Bench:
         return _case(model, round(self._layers_in_a_call(model) * CHANGES[change]) if CHANGES[change] else 0)
 
     def _layers_in_a_call(self, model: str) -> float:
-        """How many layers of ballast take as long as the model. Every round plants the same work."""
+        """How many layers of ballast take as long as the model. Separate timings give only a first guess."""
+        if self._file("layers", model).exists():
+            return float(self._file("layers", model).read_text())
         return self._milliseconds(model) / self._milliseconds("ballast") * _LAYERS_TO_WEIGH
 
+    def _file(self, figure: str, model: str) -> Path:
+        return self.home / f"{figure}-{self.engine}-{self.threads}-{model}.json"
+
     def _milliseconds(self, model: str) -> float:
-        file = self.home / f"milliseconds-{self.engine}-{self.threads}-{model}.json"
+        file = self._file("milliseconds", model)
         if not file.exists():
             ballast = {"torch": "model.py:Ballast", "args": {"layers": _LAYERS_TO_WEIGH}, "inputs": [_ROWS]}
             head = self._checkout("alone", {"alone": ballast if model == "ballast" else _case(model, 0)})

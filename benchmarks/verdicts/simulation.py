@@ -5,6 +5,7 @@ python -m benchmarks.verdicts.simulation
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -17,6 +18,7 @@ from abreast.timing import schedule, stopping
 from benchmarks.verdicts import bars
 from benchmarks.verdicts.steps import ENGINES
 from benchmarks.verdicts.tables import Records, table
+from benchmarks.verdicts.trials import Trial
 
 NOISE = Path(__file__).with_name("noise.json")
 """The log ratios of unchanged pairs in millionths, by engine, and by machine and network. They are not centred."""
@@ -36,11 +38,26 @@ def record(records: Records) -> None:
     for step, trials in records:
         for trial in trials if step.tool == "abreast" and step.engine in ENGINES else []:
             if trial.planted == "unchanged":
-                ratios = paired.log_ratios(trial.base, trial.head)
-                pools[step.engine][f"{step.condition} {trial.network}"] += [round(ratio * 1e6) for ratio in ratios]
+                pools[step.engine][f"{step.condition} {trial.network}"] += _millionths(trial)
     if set(pools) != set(ENGINES):
         raise click.ClickException("Some engine has no unchanged pairs to record. Take more steps first.")
-    NOISE.write_text(json.dumps(pools, separators=(",", ":")) + "\n")
+    _replace(pools)
+
+
+def record_pretrained(trials: Sequence[Trial]) -> None:
+    """All engines go into one pool, since a row of the simulation may need 256 pairs."""
+    pool = [ratio for trial in trials if trial.planted == "unchanged" for ratio in _millionths(trial)]
+    if len(pool) < stopping.MOST_PAIRS_IN_DOUBT:
+        raise click.ClickException(f"There are only {len(pool)} unchanged pairs to record. Take more rounds first.")
+    _replace({"pretrained": {"quiet": pool}})
+
+
+def _millionths(trial: Trial) -> list[int]:
+    return [round(ratio * 1e6) for ratio in paired.log_ratios(trial.base, trial.head)]
+
+
+def _replace(pools: Mapping[str, Mapping[str, list[int]]]) -> None:
+    NOISE.write_text(json.dumps({**json.loads(NOISE.read_text()), **pools}, separators=(",", ":")) + "\n")
 
 
 def draw(pools: list[Values], rows: int, random: np.random.Generator) -> Values:
@@ -116,7 +133,7 @@ def main() -> None:
             lines.append([engine, condition, *cells])
             bad = {"false alarms": max(alarmed) > 0.01, "+30%": max(passed) >= 0.01, "intervals": min(held) < 0.98}
             missed += [f"{name} on {engine}, {condition}" for name, is_bad in bad.items() if is_bad]
-    heads = ["Engine", "Noise and budget", "Unchanged reports that alarm or fail, at 10, 100 and 1,000 rows"]
+    heads = ["Recording", "Noise and budget", "Unchanged reports that alarm or fail, at 10, 100 and 1,000 rows"]
     print(table([*heads, "A real +30% that passes", "Intervals that hold 0, +3% and +10%"], lines))
     bars.finish(missed)
 
