@@ -155,10 +155,10 @@ def test_the_command_says_what_it_changes_and_keeps_windows_line_ends(tmp_path):
     assert file.read_bytes() == before + b"\r\n[on.target.a]\r\ngolden = { dispatch-count = 3 }\r\n"
 
 
-@pytest.mark.parametrize(("links", "file"), [(["m"], "shared/real/model.toml"), (["m", "n"], "abreast.toml")])
+@pytest.mark.parametrize(("links", "file"), [(["m"], "common/real/model.toml"), (["m", "n"], "abreast.toml")])
 def test_a_linked_models_golden_goes_beside_it_unless_another_name_shares_the_file(tmp_path, links, file):
-    project(tmp_path, {"shared/real/model.toml": 'mlir = "m"', "models/README": ""}, config=CONFIG)
+    project(tmp_path, {"common/real/model.toml": 'mlir = "m"', "models/README": ""}, config=CONFIG)
     for name in links:
-        (tmp_path / "models" / name).symlink_to("../shared/real")
+        (tmp_path / "models" / name).symlink_to("../common/real")
     update = plan_update(tmp_path, [results(("m/default/a", passed(dispatch_count=3)))])
     assert list(update.texts) == [tmp_path / file]

@@ -120,12 +120,12 @@ def test_what_setup_makes_is_never_the_working_trees_old_build(repo):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["../shared/real", "{root}/shared/real", "../../{root.name}/shared/real"])
+@pytest.mark.parametrize("target", ["../common/real", "{root}/common/real", "../../{root.name}/common/real"])
 def test_each_side_has_its_own_version_of_a_linked_model(repo, target):
-    write(repo.root, {"abreast.toml": CONFIG, "b/README": "", "shared/real/model.toml": PASSES})
+    write(repo.root, {"abreast.toml": CONFIG, "b/README": "", "common/real/model.toml": PASSES})
     (repo.root / "b/linked").symlink_to(target.format(root=repo.root))
     repo.commit({})
-    write(repo.root, {"shared/real/model.toml": FAILS})
+    write(repo.root, {"common/real/model.toml": FAILS})
     assert outcomes(repo, status=1) == {"linked": ("passed", "failed")}
 
 
