@@ -1,5 +1,6 @@
 """Read-only folders and stray files, for a user who is not root."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -86,7 +87,12 @@ def test_a_damaged_download_in_a_read_only_cache_comes_again(root):
 def test_another_users_files_are_reported_and_block_nothing(root, tmp_path):
     write(root, {"scratch/a/work/b": "", "trusted/entries/k/p/files/a": "", "trusted/hub/a": ""})
     for folder in ("scratch/a/work", "trusted/entries/k/p/files"):
-        os.chown(root / folder, 12345, 12345)
+        try:
+            os.chown(root / folder, 12345, 12345)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            pytest.skip("this user namespace has no other user")
     python(*RUN, cwd=write(tmp_path / "head", project("true")))
     assert "entries/k/p could not be removed" in python(*PRUNE).stderr
     assert not (root / "trusted/hub").exists()
