@@ -28,8 +28,8 @@ ENGINES = ("onnxruntime", "iree", "torch")
 PEERS = ("pyperf", "asv", "torch.utils.benchmark")
 
 _FULL_ROUNDS = 15  # That makes 60 unchanged rows.
-_ROWS_IN_A_JOB = 16
-_CODE_THAT_TIMES = ("timing", "worker", "compare/stats")
+_ROWS_IN_A_JOB = 32
+_CODE_THAT_TIMES = ("timing", "sides", "worker", "compare/stats")
 # By threads: the least share of each change that must get its right verdict, and the most seconds for a row.
 _BARS = {
     1: ({"unchanged": 0.9, "+3%": 0.8, "+5%": 0.95, "+10%": 1}, 40),

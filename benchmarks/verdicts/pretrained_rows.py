@@ -31,6 +31,7 @@ MODELS = {
     "wav2vec2-base": ("facebook/wav2vec2-base-960h", "1x4000xf32"),
     "distilgpt2": ("distilbert/distilgpt2", "1x32xi64=0..50000"),
 }
+_INPUTS_ON_IREE = {"resnet-50": "1x3x112x112xf32", "wav2vec2-base": "1x1600xf32"}  # Else a call takes over 500 ms.
 CHANGES = {"unchanged": 0, "+3%": 0.03, "+5%": 0.05, "+10%": 0.1}
 
 _ROWS = "64x256xf32"
@@ -48,7 +49,7 @@ class Bench:
 
     def judged_by_abreast(self, rows: Sequence[Planted]) -> list[Trial]:
         named = {f"row{position:02}": row for position, row in enumerate(rows)}
-        base = self._checkout("base", {name: _case(model, 0) for name, (_, model) in named.items()})
+        base = self._checkout("base", {name: self._case(model, 0) for name, (_, model) in named.items()})
         head = self._checkout("head", {name: self._planted(*row) for name, row in named.items()})
         share = len(rows) / REPORT_ROWS
         results = run_target(RunRequest("bench", head, self._results, base, time_identical=True, share=share))
@@ -93,7 +94,7 @@ class Bench:
         return self.home / "results.json"
 
     def _planted(self, change: str, model: str) -> dict[str, Any]:
-        return _case(model, round(self._layers_in_a_call(model) * CHANGES[change]) if CHANGES[change] else 0)
+        return self._case(model, round(self._layers_in_a_call(model) * CHANGES[change]) if CHANGES[change] else 0)
 
     def _layers_in_a_call(self, model: str) -> float:
         """How many layers of ballast take as long as the model. Separate timings give only a first guess."""
@@ -108,7 +109,7 @@ class Bench:
         file = self._file("milliseconds", model)
         if not file.exists():
             ballast = {"torch": "model.py:Ballast", "args": {"layers": _LAYERS_TO_WEIGH}, "inputs": [_ROWS]}
-            head = self._checkout("alone", {"alone": ballast if model == "ballast" else _case(model, 0)})
+            head = self._checkout("alone", {"alone": ballast if model == "ballast" else self._case(model, 0)})
             [result] = run_target(RunRequest("bench", head, self._results, settings=["budget=0.1"])).benchmarks
             if result.head is None or result.head.status != "passed":
                 raise click.ClickException(f"{model} did not run: {result.head}")
@@ -126,8 +127,9 @@ class Bench:
         (root / CONFIG_NAME).write_text(tomlkit.dumps({"suites": ["models"], "targets": {"bench": target}}))
         return Checkout(root)
 
-
-def _case(model: str, layers: int) -> dict[str, Any]:
-    repository, inputs = MODELS[model]
-    weights = {"folder": f"hf://{repository}/"}
-    return {"torch": "model.py:build", "args": {"layers": layers}, "weights": weights, "inputs": [inputs, _ROWS]}
+    def _case(self, model: str, layers: int) -> dict[str, Any]:
+        repository, inputs = MODELS[model]
+        if self.engine == "iree":
+            inputs = _INPUTS_ON_IREE.get(model, inputs)
+        weights = {"folder": f"hf://{repository}/"}
+        return {"torch": "model.py:build", "args": {"layers": layers}, "weights": weights, "inputs": [inputs, _ROWS]}

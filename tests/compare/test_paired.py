@@ -76,3 +76,26 @@ def test_a_findable_change_is_found_about_nine_times_in_ten():
     change = paired.findable(0.02, 32, 1e-4)
     found = sum(not paired.estimate(*pairs(change, 0.02, 32, seed), 1e-4).doubted for seed in range(1000))
     assert 830 < found < 950
+
+
+_QUIET = [0.2, 0.4, 1.3, -0.3, 0.7, 0.8, -0.4, -1.3, 0.5, -0.2, 0.1]
+
+
+def _verdict_of(percents):
+    found = paired.estimate([100.0] * len(percents), [100 + percent for percent in percents], 1e-4)
+    return paired.decide(found, 0.02)
+
+
+@pytest.mark.parametrize("luck", [37, -12])
+def test_one_unlucky_process_hides_neither_an_unchanged_model_nor_a_slowdown(luck):
+    assert _verdict_of([*_QUIET, luck]) == "unchanged"
+    assert _verdict_of([percent + 5 for percent in (*_QUIET, luck)]) == "regressed"
+
+
+def test_a_process_that_is_slower_than_luck_makes_it_is_never_left_out():
+    assert _verdict_of([*_QUIET, 80]) == "inconclusive"
+
+
+def test_a_model_that_is_slow_in_one_process_of_six_regresses_in_the_end():
+    pairs = [*_QUIET[:5], 40]
+    assert [_verdict_of(pairs * times) for times in (2, 4, 42)] == ["inconclusive", "inconclusive", "regressed"]

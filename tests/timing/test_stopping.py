@@ -60,5 +60,10 @@ def test_the_automatic_budget_stretches_only_where_a_verdict_is_in_reach():
 
 
 def test_a_kept_heap_is_doubted_only_where_its_page_faults_could_change_the_verdict():
-    assert could_hide(5000, "unchanged", 100, 0.02) and could_hide(5000, "improved", 100, 0.02)
-    assert not could_hide(5000, "regressed", 100, 0.02) and not could_hide(50, "unchanged", 100, 0.02)
+    assert could_hide(1000, 6000, "unchanged", 100, 0.02) and could_hide(1000, 6000, "improved", 100, 0.02)
+    assert not could_hide(1000, 6000, "regressed", 100, 0.02) and not could_hide(1000, 1050, "unchanged", 100, 0.02)
+
+
+def test_two_counts_of_a_model_that_allocates_much_may_differ_a_little():
+    assert not could_hide(75_480, 76_067, "unchanged", 56, 0.02)
+    assert could_hide(75_480, 78_000, "unchanged", 56, 0.02)

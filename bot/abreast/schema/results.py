@@ -40,6 +40,10 @@ class Batches(Record):
     wall: list[int]
     queued: list[int]  # The part of `wall` for which other programs held the core.
 
+    @property
+    def net(self) -> list[int]:
+        return [wall - queued for wall, queued in zip(self.wall, self.queued, strict=True)]
+
 
 class Metric(Record):
     """One quantity on one side.

@@ -19,6 +19,7 @@ import psutil
 from pydantic import TypeAdapter, ValidationError
 
 from abreast.api import StageFailed
+from abreast.sides import addresses
 from abreast.sides.logs import Log
 from abreast.worker.channel import Channel
 from abreast.worker.requests import End, Fork, Request
@@ -48,22 +49,23 @@ class ServerSpec:
 class ForkServer:
     """A process in a side's Python that forks workers. It takes them along when abreast ends, however that is."""
 
-    def __init__(self, spec: ServerSpec, code: Path) -> None:
+    def __init__(self, spec: ServerSpec, code: Path, offsets: addresses.Offsets | None = None) -> None:
         """`code` holds the copies of the worker packages, and lies in the side's own folder."""
         self._lock, self._log = Lock(), Log()
-        packages = sorted(entry.stem for entry in code.iterdir())
         ours, theirs = socket.socketpair()
+        command = _command(spec, code, theirs.fileno(), offsets)
         try:
-            self._process = subprocess.Popen(
-                [spec.python, "-u", "-P", "-c", _START, code, str(theirs.fileno()), code.parent, *packages],
-                cwd=spec.folder,
-                env=dict(spec.variables),
-                stdin=subprocess.DEVNULL,
-                stdout=self._log.writer,
-                stderr=self._log.writer,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+            with addresses.not_randomized() if offsets else contextlib.nullcontext():
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=spec.folder,
+                    env=dict(spec.variables),
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log.writer,
+                    stderr=self._log.writer,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
         finally:
             theirs.close()
             os.close(self._log.writer)
@@ -186,6 +188,16 @@ class Worker:
 @cache
 def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def _command(spec: ServerSpec, code: Path, descriptor: int, offsets: addresses.Offsets | None) -> list[str]:
+    python = [str(spec.python), "-u", "-P", "-c"]
+    arguments = [str(code), str(descriptor), str(code.parent), *sorted(entry.stem for entry in code.iterdir())]
+    if offsets is None:
+        return [*python, _START, *arguments]
+    program = offsets.statements() + _START
+    program += offsets.padding([*python, program, *arguments], dict(spec.variables))
+    return [*python, program, *arguments]
 
 
 def _move_threads(process: psutil.Process, old: int, new: int) -> None:

@@ -9,6 +9,7 @@ from threading import Lock
 
 from abreast.api import InputError, StageFailed
 from abreast.cache import trees
+from abreast.sides import addresses
 from abreast.sides.processes import ForkServer, ServerSpec
 
 MOST_MEGABYTES_OF_SPARES = 1800
@@ -41,7 +42,7 @@ class Servers:
             if slot and slot.number:
                 self._make_room(key, slot)
             if key not in self._running or not self._running[key].alive:
-                self._running[key] = ForkServer(spec, self._code)
+                self._running[key] = ForkServer(spec, self._code, addresses.offsets_of(key[1]))
             return self._running[key]
 
     def _make_room(self, key: tuple[ServerSpec, int], slot: Slot) -> None:

@@ -31,8 +31,12 @@ def pages_per_call(contender: Contender, cores: Sequence[int]) -> int:
         raise SideFailed(contender, failure) from None
 
 
-def could_hide(more_pages: int, verdict: str, milliseconds: float, min_effect: float) -> bool:
-    """Whether the page faults that a kept heap spares could be worth half the minimum effect, and are not yet told."""
-    if verdict == ("regressed" if more_pages > 0 else "improved"):
+def could_hide(base_pages: int, head_pages: int, verdict: str, milliseconds: float, min_effect: float) -> bool:
+    """Whether the page faults that a kept heap spares could be worth half the minimum effect, and are not yet told.
+
+    Two counts of the same model differ by up to 1%. Even a call of page faults alone changes only as they do.
+    """
+    more, effect = head_pages - base_pages, max(min_effect, 0.005)
+    if verdict == ("regressed" if more > 0 else "improved") or abs(more) < effect * base_pages:
         return False
-    return abs(more_pages) * _MILLISECONDS_FOR_A_PAGE > milliseconds * max(min_effect, 0.005) / 2
+    return abs(more) * _MILLISECONDS_FOR_A_PAGE > milliseconds * effect / 2

@@ -10,7 +10,7 @@ from abreast import terminal
 from abreast.api import StageFailed
 from abreast.compare.stats import paired
 from abreast.schema.results import Metric
-from abreast.sides import machine
+from abreast.sides import addresses, machine
 from abreast.sides.side import Side
 from abreast.timing import allocation, pairs, schedule, stopping
 from abreast.timing.instances import Conditions, Sample
@@ -64,8 +64,8 @@ class CallSampler(Sampler):
         if latency is None or self._taken[head][0].heap == "ordinary":
             return False
         self._allocated = {contender: allocation.pages_per_call(contender, cores) for contender in contenders}
-        more = self._allocated[head] - self._allocated[base]
-        if not allocation.could_hide(more, latency.verdict, fmean(latency.base), latency.min_effect):
+        pages = self._allocated[base], self._allocated[head]
+        if not allocation.could_hide(*pages, latency.verdict, fmean(latency.base), latency.min_effect):
             return False
         self._taken = {contender: [] for contender in contenders}
         self._quiet_heap, self.pairs = False, 0
@@ -141,6 +141,7 @@ class CallSampler(Sampler):
         tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
         metrics["latency"] = metrics["latency"].model_copy(update={"percentiles": tails})
         facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap}
+        facts["addresses"] = "alike within a pair" if addresses.can_be_chosen() else "random"
         facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
         if contender in self._allocated:
             facts["pages allocated in a call"] = str(self._allocated[contender])

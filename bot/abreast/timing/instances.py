@@ -45,7 +45,7 @@ class Sample:
 
     @property
     def milliseconds(self) -> float:
-        return (sum(self.batches.wall) - sum(self.batches.queued)) / sum(self.batches.calls) / 1e6
+        return sum(self.batches.net) / sum(self.batches.calls) / 1e6
 
 
 def as_batches(calls: list[int], timed: Sequence[Timed]) -> Batches:

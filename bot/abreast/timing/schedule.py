@@ -61,7 +61,7 @@ def needs_long_processes(earlier: Sequence[Pair], min_effect: float) -> bool:
         return True
     long = [pair for pair in earlier if sum(pair[0].calls) >= _CALLS_TO_SEE_RARE_ONES]
     for side in range(len(earlier[0])):
-        excesses = [_excess_of_the_slowest(_net(pair[side]), _net(pair[side - 1])) for pair in long]
+        excesses = [_excess_of_the_slowest(pair[side].net, pair[side - 1].net) for pair in long]
         if 2 * sum(excess >= _SHARE_OF_AN_EFFECT * min_effect for excess in excesses) > len(long):
             return True
     return False
@@ -81,10 +81,6 @@ def _excess_of_the_slowest(own: Sequence[int], other: Sequence[int]) -> float:
     return excess / (median(own) * len(own))
 
 
-def _net(batches: Batches) -> list[int]:
-    return [wall - queued for wall, queued in zip(batches.wall, batches.queued, strict=True)]
-
-
 def against_noise(earlier: Sequence[Pair], min_effect: float) -> float | None:
     """For how many nanoseconds a process must be timed to average its calls' noise out, by the earlier pairs.
 
@@ -92,7 +88,7 @@ def against_noise(earlier: Sequence[Pair], min_effect: float) -> float | None:
     """
     noises = []  # Each is the variance that a pair's change would have if each side were timed for a nanosecond.
     for pair in earlier:
-        base, head = _net(pair[0]), _net(pair[-1])
+        base, head = pair[0].net, pair[-1].net
         if len(pair) == 2 and len(base) == len(head) and min(*base, *head) > 0:
             noises.append(variance(paired.log_ratios(base, head)) * fmean(head))
     if not noises:

@@ -31,7 +31,9 @@ class Sharing:
 
     def begins(self, first: Instances, second: Instances) -> bool:
         """After a round of turns."""
-        if not self._is_open or not is_unsteady(first.call_times(), second.call_times(), self._min_effect):
+        if not self._is_open or max(first.call_ns, second.call_ns) < _SHORTEST_CALL_NS / 2:
+            return False
+        if not is_unsteady(first.call_times(), second.call_times(), self._min_effect):
             return False
         self._is_open = False
         answers = [first.only_computes(), second.only_computes()]  # Both call, so that they stay in step.

@@ -1,12 +1,11 @@
 """When to stop measuring. Pure. docs/verdicts.md gives the reasons."""
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from abreast.compare.stats import paired
+from abreast.compare.stats import location, paired
 from abreast.schema.units import Better
 
 FEWEST_PAIRS, MOST_PAIRS, MOST_PAIRS_IN_DOUBT = (paired.INTERIM_ANALYSES[at] for at in (0, -2, -1))
@@ -54,7 +53,8 @@ class Series:
 
     @property
     def pairs_needed(self) -> float:
-        return paired.pairs_to_decide(statistics.stdev(paired.log_ratios(self.base, self.head)), self.min_effect)
+        scatter = location.scatter_to_expect(paired.log_ratios(self.base, self.head))
+        return paired.pairs_to_decide(scatter, self.min_effect)
 
 
 def automatic_budget(seconds_worth_spending: float) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
+from abreast.compare.stats import location
 from abreast.schema.units import Better
 
 REPORT_ALPHA = 0.01
@@ -62,11 +63,9 @@ def log_ratios(base: Sequence[float], head: Sequence[float]) -> list[float]:
 def estimate(base: Sequence[float], head: Sequence[float], alpha: float) -> Estimate:
     """Student's interval and test on the pairs' log ratios. `alpha` is this row's allowance for a false alarm."""
     ratios = log_ratios(base, head)
-    count = len(ratios)
-    mean = math.fsum(ratios) / count
-    if count < 2:
-        return Estimate(math.expm1(mean), None)
-    error = math.sqrt(math.fsum((ratio - mean) ** 2 for ratio in ratios) / (count - 1) / count)
+    if len(ratios) < 2:
+        return Estimate(math.expm1(ratios[0]), None)
+    mean, error, count = location.of(ratios)
     reach = BIAS + _critical(count, NOMINAL_INTERVAL_ALPHA) * error
     proof = BIAS + _critical_to_alarm(count, alpha) * error
     interval = math.expm1(mean - reach), math.expm1(min(mean + reach, 20))
