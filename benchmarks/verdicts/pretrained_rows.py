@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest import mock
 
 import click
 import tomlkit
 
-from abreast.run import driver
+from abreast.run import compile_time, driver
 from abreast.run.job import run_target
 from abreast.run.preparation import lone_side
 from abreast.run.request import RunRequest
@@ -52,7 +53,9 @@ class Bench:
         base = self._checkout("base", {name: self._case(model, 0) for name, (_, model) in named.items()})
         head = self._checkout("head", {name: self._planted(*row) for name, row in named.items()})
         share = len(rows) / REPORT_ROWS
-        results = run_target(RunRequest("bench", head, self._results, base, time_identical=True, share=share))
+        # Planted layers lengthen the compile too, and confirming that would take longer than all the timing.
+        with mock.patch.object(compile_time, "worth_sampling", return_value=[]):
+            results = run_target(RunRequest("bench", head, self._results, base, time_identical=True, share=share))
         return [trial_of(results, position, *named[result.case]) for position, result in enumerate(results.benchmarks)]
 
     @contextmanager
