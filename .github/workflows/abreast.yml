@@ -143,8 +143,8 @@ jobs:
         with:
           name: abreast-results-${{ matrix.key }}-${{ github.run_attempt }}
           path: ${{ runner.temp }}/abreast/results.json
-      - name: Upload what repeats the failures
-        if: failure()
+      - name: Upload what repeats the failures and regressions
+        if: ${{ !cancelled() }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: abreast-failures-${{ matrix.key }}-${{ github.run_attempt }}

@@ -57,6 +57,7 @@ def test_a_wrong_output_is_traced_past_a_broken_commit_and_a_kill_and_the_checko
     done = abreast(*arguments(commits), cwd=repo.root)
     assert culprits(done.stdout) == ["Step 5"] and "fails at check" in done.stdout
     assert f"- {commits[3][:7]}: it fails at" in done.stdout
+    assert "First wrong: `y` (`Mul`), 100.0% off base." in done.stdout
     ran = [said.split()[1] for said in done.stderr.splitlines() if said.startswith("Running ")]
     assert commits[5][:7] in ran and not {commits[3][:7], commits[6][:7]} & set(ran)
     assert state() == before

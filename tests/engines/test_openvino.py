@@ -56,3 +56,13 @@ def test_another_device_is_refused(tmp_path):
 def test_the_runtime_never_imports_the_telemetry(tmp_path):
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('It was imported.')")
     subprocess.run([sys.executable, "-c", "import abreast_openvino.worker.runtime"], cwd=tmp_path, check=True)
+
+
+def test_an_engine_from_outside_that_can_profile_is_explained(tmp_path):
+    Sample(('onnx = "model.onnx"', 'inputs = ["4096x64xf32", "64x64xf32"]'), MODEL.files).write(
+        tmp_path / "models/dense"
+    )
+    (tmp_path / "abreast.toml").write_text('suites = ["models"]\n[targets.cpu]\nengine = "openvino"\n')
+    request = RunRequest("cpu", Checkout.at(tmp_path), tmp_path / "results.json", mode="validate", explain="all")
+    [result] = run_target(request).benchmarks
+    assert "MatMul" in [part.operation for part in result.explanation.profile.parts]

@@ -1,6 +1,7 @@
 """Whole runs, as they come in practice."""
 
 from abreast.compare.judge import judge
+from abreast.schema.explanations import Divergence, Explanation, Layer, Part, Point, Profile, SlowPart
 from abreast.schema.results import KernelFinding
 from abreast.schema.settings.expectations import Tolerance
 from tests.compare.builders import benchmark, exact, failed, leg, passed, plan, results, timing
@@ -77,3 +78,28 @@ def everything():
     broken = [benchmark(f"broken-{index}", passed(), failed(), target="x86_64") for index in range(5)]
     changed = [measured(index, 0.1 if index % 2 else -0.1, dispatches=90) for index in range(12)]
     return judge([run(*broken, *changed, measured(12, noise=0.05))], plan(leg("x86_64"), leg("mi300")))
+
+
+def slowdown(layer="layer.7.mlp", finding="cause", **fields):
+    cause = SlowPart(layer=layer, operation="matmul_128x1536x384", base=1.9, head=6.4, share=0.86)
+    parts = [Part(layer=layer, operation=cause.operation, base=1.9, head=6.4)]
+    layers = [Layer(name=name, base=1.9, head=6.4) for name in ("layer", "layer.7", layer)]
+    cause = cause if finding == "cause" else None
+    return Explanation(
+        profile=Profile(finding=finding, cause=cause, base=50, head=55.2, parts=parts, layers=layers, **fields)
+    )
+
+
+def wrong_output(layer="layer.3"):
+    points = [Point(layer="embed", operation="Gather", error=0), Point(layer=layer, operation="MatMul", error=0.05)]
+    return Explanation(divergence=Divergence(against="base", first=points[1], error_before=0, points=points, piece=1))
+
+
+def explained():
+    """The most that a comment says of causes."""
+    layer = "model.resnet.encoder.stages.2.layers.5.layer.1.convolution"
+    flags = {"options": {"compile-flags": ["--iree-llvmcpu-target-cpu=generic"]}}
+    before = passed(timing(50), options={"threads": 1})
+    wrong = [benchmark(model, before, failed(**flags), explanation=wrong_output(layer)) for model in MODELS[:3]]
+    slow = [benchmark(model, before, passed(timing(55), **flags), explanation=slowdown(layer)) for model in MODELS[3:6]]
+    return judge([results(*wrong, *slow)])

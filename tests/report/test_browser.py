@@ -44,7 +44,7 @@ def open_report(page, folder, report):
     page.goto(path.as_uri())
 
 
-@pytest.mark.parametrize("scene", ["clean", "regression", "failure", "five_hundred", "everything"])
+@pytest.mark.parametrize("scene", ["clean", "regression", "failure", "five_hundred", "everything", "explained"])
 def test_the_comment_fits_one_screen(page, scene):
     page.set_content(GITHUB + to_html(render(getattr(scenes, scene)(), "comment", LINKS)))
 
@@ -84,3 +84,17 @@ def test_a_page_with_nothing_to_plot_still_works(page, tmp_path):
 
     page.fill("#search", "zzz")
     assert page.locator("tbody tr:visible").count() == 0
+
+
+def test_a_cause_has_its_charts_and_follows_its_row_through_the_filter(page, tmp_path):
+    open_report(page, tmp_path, scenes.explained())
+    page.fill("#search", "wav2vec2")
+
+    assert page.locator("tr.cause:visible").count() == page.locator(".explanation:visible").count() == 1
+    whole, layer = (page.locator(".explanation:visible .icicle div").nth(at).bounding_box() for at in (0, 1))
+    assert layer["width"] / whole["width"] == pytest.approx(6.4 / 55.2, abs=0.01)
+    assert layer["y"] > whole["y"]
+
+    page.fill("#search", "minilm")
+    right, wrong = (page.locator(".explanation:visible circle").nth(at).bounding_box() for at in (0, 1))
+    assert wrong["x"] > right["x"] and wrong["y"] < right["y"]

@@ -55,7 +55,16 @@ def run(name: str, workspace: Path, folder: Path) -> bool:
     leg, origin = _find(plan, name)
     head = side("head", origin.checkout)
     base = side("base", plan.base) if plan.base else None
-    request = RunRequest(leg.target, head, folder / "results.json", base, mode=leg.mode, shard=leg.shard)
+    request = RunRequest(
+        leg.target,
+        head,
+        folder / "results.json",
+        base,
+        mode=leg.mode,
+        shard=leg.shard,
+        explain="findings",
+        time_limit=leg.timeout_minutes * 60,
+    )
     with _failure_recorded(leg, origin, folder):
         return not has_failures(run_leg(request, plan))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from abreast.api.benchmark import Benchmark
+from abreast.api.graph import Graph
 from abreast.api.programs import Program
 from abreast.api.steps import Builder, Requirement, Step
 from abreast.schema.plugins import EngineOptions, Extra
@@ -38,13 +39,14 @@ class Figures:
 
 @dataclass(frozen=True)
 class Failure(Generic[Loadable]):
-    """All that is known of a benchmark that failed, from its compile on."""
+    """All that is known of a benchmark that failed, from its compile on. A regression has the stage `measure`."""
 
     stage: Stage
     program: Loadable
     inputs: Artifact | None
-    right_outputs: Artifact | None  # Those that it was checked against, if it failed that.
     facts: Mapping[str, str]
+    outputs: Sequence[str] = ()
+    """For wrong outputs: the file to write each one to, in numpy's format or as raw bytes. abreast adds their check."""
 
 
 class Engine(ABC, Generic[Settings, Loadable]):
@@ -141,6 +143,18 @@ class Engine(ABC, Generic[Settings, Loadable]):
     def reproduce(self, benchmark: Benchmark[Settings], failure: Failure[Loadable], out: Path) -> list[str]:
         """Shell lines that repeat the failure without abreast. They run in `out`, where it puts the files for them."""
         return []
+
+    def profile(
+        self, benchmark: Benchmark[Settings], program: Loadable, inputs: Artifact, builder: Builder
+    ) -> Step[Loader] | None:
+        """The step that loads the model under a profiler. Its session must define `Session.profile`."""
+        return None
+
+    def graph(
+        self, benchmark: Benchmark[Settings], program: Loadable, inputs: Artifact, builder: Builder
+    ) -> Graph | None:
+        """How to cut a program that was never ONNX. It is internal, and may change in any release."""
+        return None
 
     def inspector(self) -> "Inspector | None":
         """Further checks that need the driver itself. It is internal, and may change in any release."""

@@ -10,6 +10,7 @@ from abreast.api.programs import Program
 from abreast.api.steps import Builder, Step
 from abreast.schema.settings.model import File
 from abreast.worker import Artifact, Loader, Task, Tensor
+from abreast.worker.nodes import Node
 
 
 class Source(ABC):
@@ -53,6 +54,10 @@ class Source(ABC):
 
     def load_reference(self, program: Program, inputs: Artifact) -> Step[Loader] | None:
         """The reference as a session, if its state and writes are worth comparing between the sides."""
+        return None
+
+    def trace(self, model: Step[Loader]) -> Step[Task[list[Node]]] | None:
+        """For a loader of the source's own format: the step that saves a call's inner values, in `tensors.FILE`."""
         return None
 
     def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:

@@ -11,7 +11,7 @@ from abreast.report import numbers
 from abreast.schema.errors import AbreastError, InputError, MachineError, suggestion
 from abreast.schema.names import benchmark_id
 from abreast.schema.records import Mode, Stage
-from abreast.schema.report import COMPILE_METRICS, OUTPUTS, Row
+from abreast.schema.report import COMPILE_METRICS, GRAPH_BREAKS, OUTPUTS, Row
 from abreast.schema.results import BenchmarkResult, Outcome, Results
 
 _MAX_ROWS_SHOWN = 5
@@ -57,7 +57,11 @@ def _worst_symptom(ends: Results, metric: str | None) -> Symptom | None:
             return failure
     if regressed := [row for row in _rows(ends, metric) if row.verdict == "regressed"]:
         worst = max(regressed, key=lambda row: (row.metric == "latency", _size(row)))
-        mode: Mode = "compile" if worst.metric in COMPILE_METRICS else "measure"
+        # torch.compile compiles only when the model is called.
+        is_lazy = any(
+            GRAPH_BREAKS in one.head.metrics for one in ends.benchmarks if one.id == worst.benchmark and one.head
+        )
+        mode: Mode = "compile" if worst.metric in COMPILE_METRICS and not is_lazy else "measure"
         return Symptom(worst.benchmark, worst.metric, mode)
     for result in candidates:
         if _output_change(result.head):

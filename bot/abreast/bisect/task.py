@@ -3,18 +3,21 @@
 import glob
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abreast import terminal
 from abreast.bisect.search import ATTEMPTS, Culprit, Gap, Search, Untestable
 from abreast.bisect.symptom import Symptom, gap_in, is_unsure, symptom_in, why_nothing_to_find
 from abreast.bisect.trials import Trials
 from abreast.compare.entries import is_selected
+from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.history.commits import Commit, first_parents, shallow_hint
-from abreast.schema.errors import InputError
-from abreast.schema.report import OUTPUTS
+from abreast.schema.errors import AbreastError, InputError
+from abreast.schema.report import OUTPUTS, Row
 from abreast.schema.results import Results
+
+_MOST_EXPLAINED = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Answer:
     total: Gap
     culprits: list[Culprit]
     untestable: dict[int, str]
+    causes: dict[int, Row] = field(default_factory=dict)  # By the position of a culprit's last commit.
 
 
 def bisect(repository: Repository, question: Question) -> Answer:
@@ -54,8 +58,30 @@ def bisect(repository: Repository, question: Question) -> Answer:
 
     search = Search(_Comparer(trials, commits, symptom, total))
     culprits = search.culprits(0, len(commits) - 1, total)
+    causes = {}
+    for culprit in culprits[:_MOST_EXPLAINED] if trials.explains and _can_be_explained(symptom, ends) else ():
+        before, after = commits[culprit.before].id, commits[culprit.after].id
+        terminal.log(f"The change lies in {before[:7]}..{after[:7]}. Looking for its cause.")
+        if row := _explained(trials, before, after, symptom):
+            causes[culprit.after] = row
     trials.delete_saved()
-    return Answer(commits, symptom, total, culprits, search.untestable)
+    return Answer(commits, symptom, total, culprits, search.untestable, causes)
+
+
+def _explained(trials: Trials, before: str, after: str, symptom: Symptom) -> Row | None:
+    try:
+        results = trials.explained(before, after, glob.escape(symptom.benchmark))
+    except (AbreastError, OSError) as error:  # The culprit stands without it.
+        terminal.log(f"Its cause could not be found: {error}")
+        return None
+    return next((row for row in judge([results]).rows if row.explanation), None)
+
+
+def _can_be_explained(symptom: Symptom, ends: Results) -> bool:
+    """A team's own driver shows nothing of its inside, and neither does a model that does not run."""
+    head = next(result.head for result in ends.benchmarks if result.id == symptom.benchmark)
+    is_a_driver = symptom.driver is not None or head is None or "command" in head.options
+    return not is_a_driver and symptom.metric in ("latency", OUTPUTS) and symptom.stage in (None, "check")
 
 
 def _measure_ends(trials: Trials, good: str, bad: str, wanted: str, attempt: int) -> Results:

@@ -3,6 +3,7 @@
 from abreast.bisect.search import Culprit
 from abreast.bisect.task import Answer
 from abreast.history.commits import Commit
+from abreast.report import pages
 from abreast.report.escape import markdown
 from abreast.report.numbers import count
 
@@ -16,6 +17,8 @@ def render(answer: Answer) -> str:
     lines = [f"## Bisection of {_escaped(answer.symptom.benchmark)}", "", f"From {span}: {_escaped(answer.total.text)}"]
     for culprit in answer.culprits:
         lines += ["", *_blame(culprit, commits)]
+        if cause := answer.causes.get(culprit.after):
+            lines += ["", pages.cause_of(cause)]
     if answer.untestable:
         lines += ["", "### Stepped over", ""]
         items = []

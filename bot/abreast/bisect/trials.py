@@ -9,7 +9,7 @@ from abreast import __version__, cache, terminal
 from abreast.cache import digests, places
 from abreast.git import Repository
 from abreast.run.job import run_target
-from abreast.run.request import RunRequest
+from abreast.run.request import Explain, RunRequest
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
 from abreast.schema.records import Mode
@@ -25,6 +25,7 @@ class Trials:
     target: str
     settings: Sequence[str]
     folder: Path
+    explains: bool = True
 
     @classmethod
     def resume(
@@ -32,15 +33,15 @@ class Trials:
     ) -> "Trials":
         """Reuse the runs that an interrupted bisection of the same question saved on this machine, if any."""
         config_path = repository.root / CONFIG_NAME
-        written_config = None
+        written_config, explains = None, True
         if config_path.exists():
             config = read_config(config_path)
-            config.target(target)  # Raises if there is no such target.
+            explains = config.target(target).explain_budget > 0
             written_config = config.written()
         key = [__version__, machine.describe().hardware, written_config, target, list(settings), list(question)]
         folder = places.scopes()[0] / "bisections" / digests.of_value(key)
         places.make_folder(folder)
-        return cls(repository, target, settings, folder)
+        return cls(repository, target, settings, folder, explains)
 
     def run(self, base: str | None, head: str, models: Sequence[str], mode: Mode, attempt: int) -> Results:
         saved = self.folder / f"{digests.of_value([base, head, list(models), mode, attempt])}.json"
@@ -56,17 +57,26 @@ class Trials:
         write_record(saved, results)
         return results
 
+    def explained(self, base: str, head: str, model: str) -> Results:
+        """One more run. Its files are not kept."""
+        with cache.scratch() as home:
+            return self._measure(base, head, [model], "measure", home, explain="all")
+
     def delete_saved(self) -> None:
         places.remove(self.folder)
 
-    def _measure(self, base: str | None, head: str, models: Sequence[str], mode: Mode, home: Path) -> Results:
+    def _measure(
+        self, base: str | None, head: str, models: Sequence[str], mode: Mode, home: Path, explain: Explain = "nothing"
+    ) -> Results:
         side = "base"
         try:
             before = self._checkout(base, home / side) if base else None
             side = "head"
             after = self._checkout(head, home / side)
             out = home / "results.json"
-            return run_target(RunRequest(self.target, after, out, before, mode, models, settings=self.settings))
+            return run_target(
+                RunRequest(self.target, after, out, before, mode, models, settings=self.settings, explain=explain)
+            )
         except InputError as error:
             # An old commit's config or model may be wrong in a way that only stops that commit.
             facts = {side: SideFacts(error=str(error).replace(f"{home / side}/", ""))}

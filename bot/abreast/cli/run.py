@@ -40,7 +40,10 @@ def command(
 ) -> None:
     """Validate and time one target's models: one matrix job."""
     request = RunRequest(
-        head=Checkout.at(head, head_wheels), base=Checkout.at(base, base_wheels) if base else None, **rest
+        head=Checkout.at(head, head_wheels),
+        base=Checkout.at(base, base_wheels) if base else None,
+        explain="findings",
+        **rest,
     )
     if has_failures(run_leg(request, read_plan(plan) if plan else None)):
         raise click.exceptions.Exit(1)

@@ -15,7 +15,7 @@ from abreast.plan.directives import read_directives
 from abreast.plan.planner import make_plan
 from abreast.plan.request import PlanRequest
 from abreast.run.preparation import MissingDeviceError
-from abreast.run.request import RunRequest
+from abreast.run.request import Explain, RunRequest
 from abreast.schema.errors import AbreastError, InputError
 from abreast.schema.plan import Leg, Matrix, Plan
 from abreast.schema.report import Report
@@ -34,6 +34,7 @@ class TryRequest:
     time_identical: bool = False
     accept_change: Sequence[str] = ()  # Globs, as the directive takes them.
     out: Path | None = None  # A folder to keep the results files in.
+    explain: Explain = "findings"
 
 
 def try_here(folder: Path, options: TryRequest) -> Report:
@@ -70,6 +71,7 @@ def _try(repository: Repository, config: Config, sides: dict[str, Checkout], opt
             settings=options.settings,
             time_identical=options.time_identical,
             accepted_changes=[*plan.accepted_changes, *options.accept_change],
+            explain=options.explain,
         )
         for found in _run(request, plan, config, repository, warnings):
             results.append(found)
@@ -87,7 +89,7 @@ def _keep_failures(home: Path) -> None:
         places.make_folder(kept)
         for folder in folders:
             shutil.move(folder, kept / folder.name)
-        terminal.log(f"To repeat a failure without abreast, run its lines in {kept}")
+        terminal.log(f"The files and profiles to work from are in {kept}")
 
 
 def _base(repository: Repository, ref: str | None) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from abreast.compare import kernels
+from abreast.compare.differences import with_causes
 from abreast.compare.entries import entries
 from abreast.compare.gate import benchmarks, jobs, ledger
 from abreast.compare.manifests import other_commit
@@ -35,7 +36,7 @@ def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
     rows: list[Row] = []
     for entry, figures in zip(chosen, metric_rows(chosen, plan.accepted), strict=True):
         outputs = outputs_row(entry)
-        rows += [outputs, *figures]
+        rows += with_causes([outputs, *figures], entry.result, entry.file)
         obligations += benchmarks.obligations(entry, outputs, figures, plan)
     obligations = ledger.worst_first(obligations)
     blocking = [obligation for obligation in obligations if obligation.blocks]

@@ -1,5 +1,6 @@
 """A row for each metric of each benchmark."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,7 @@ from abreast.schema.units import factor, is_time
 
 NOT_MEASURED = "was not measured"
 
+_LINE_NUMBER = re.compile(r":\d+")
 _SMALLEST, _LARGEST = 1e-100, 1e100  # Between these, no square or ratio overflows.
 
 
@@ -60,6 +62,7 @@ def _drafts(entry: Entry) -> Iterator[_Draft]:
 def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bool) -> _Draft:
     fields = _side("head", head) | {"unit": head.unit, "better": head.better}
     fields["follows"] = None if leads else head.follows
+    fields["reasons"] = _new_first(head.reasons, base.reasons if base else [])
     scale = factor(base.unit, head.unit) if base else None
     if base and scale:
         base = _converted(base, head.unit, scale)
@@ -94,6 +97,12 @@ def _draft(entry: Entry, name: str, base: Metric | None, head: Metric, leads: bo
     if not leads:
         return _Draft(name, fields)
     return _Draft(name, fields, Pair(entry.result.target, name, base, head))
+
+
+def _new_first(reasons: Sequence[str], old: Sequence[str]) -> list[str]:
+    """An edit above a line moves it, so line numbers tell only between reasons that are otherwise alike."""
+    known = {_LINE_NUMBER.sub("", reason) for reason in old}
+    return sorted(reasons, key=lambda reason: (_LINE_NUMBER.sub("", reason) in known, reason in old))
 
 
 def _flaw(metric: Metric, base: Metric | None) -> str | None:

@@ -49,6 +49,7 @@ def outputs_row(entry: Entry) -> Row:
         base_problem=base_problem(entry),
         loosened=list(dict.fromkeys(changes)),
         facts=head.facts,
+        counts={name: (base.counts.get(name) if base else None, count) for name, count in head.counts.items()},
         **fields,
     )
 

@@ -8,7 +8,7 @@ from abreast import cache
 from abreast.api import StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.stats.paired import REPORT_ALPHA
-from abreast.run import driver, rows
+from abreast.run import driver, folders, rows
 from abreast.run.comparison import Comparison
 from abreast.run.journal import Journal
 from abreast.run.measuring import Timing
@@ -80,7 +80,7 @@ class Bench:
         if through == "measure" and trial.ok:
             trial = Timing(Comparison(trial), REPORT_ALPHA, [trial.side]).take().head
         if trial.failure and self._keeps_failures:
-            trial = rows.with_failures_kept(Comparison(trial), self._request.out).head
+            trial = folders.with_failures_kept(Comparison(trial), self._request.out).head
         return trial
 
     def results(self, trial: Trial) -> Results:

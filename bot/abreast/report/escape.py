@@ -61,6 +61,11 @@ def markdown(text: str, *, in_table: bool = True) -> str:
     return text
 
 
+def code(text: str, *, in_table: bool) -> str:
+    span = _code_span(visible(text) or " ")
+    return span.replace("|", "\\|") if in_table else span
+
+
 def code_block(text: str, language: str = "") -> str:
     fence = "`" * max(3, _longest_backticks(text) + 1)
     return f"{fence}{language}\n{lines(text.rstrip())}\n{fence}"

@@ -8,13 +8,13 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from abreast.report import escape, numbers, remarks, tables, waivers
+from abreast.report import cause_charts, causes, escape, numbers, remarks, tables, waivers
 from abreast.report.charts import plotly_script
 from abreast.report.headline import commits, headline
 from abreast.report.links import Links
 from abreast.report.selection import FIGURES, Rows, worst_first
 from abreast.report.side_by_side import side_by_side
-from abreast.report.table import COMMENT_ROWS, Layout, clip, clip_name
+from abreast.report.table import COMMENT_ROWS, Code, Layout, Line, clip, clip_name
 from abreast.schema.report import Report, Row
 
 COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters, and the publisher adds a few.
@@ -34,7 +34,7 @@ def comment(report: Report, links: Links) -> str:
     context = _summary(report, rows, Layout(links, COMMENT_ROWS, name_length=80, text_length=160))
     context["waivers"] = waivers.table(report, Layout(links, _COMMENT_WAIVERS, name_length=80, text_length=160))
     # A table's heading and header take the room of two rows.
-    heights = accumulate(2 + len(table.rows) for table in context["tables"])
+    heights = accumulate(2 + len(table.rows) + sum(map(bool, table.lines)) for table in context["tables"])
     context["unfolded"] = sum(height <= _SCREEN_ROWS for height in heights)
     text = _markdown().get_template("comment.md.j2").render(context)
     if len(text.encode()) > COMMENT_LIMIT:  # It takes text that swells when escaped, such as control characters.
@@ -65,6 +65,43 @@ def html(report: Report, links: Links, against: str | None) -> str:
         library = Markup(plotly_script().read_text(encoding="utf-8"))
     context = _whole(report, rows, Layout(links), against) | {"points": points, "library": library}
     return _html().get_template("report.html.j2").render(context)
+
+
+def explanations(report: Report) -> str:
+    """What `abreast explain` prints. With nothing to explain, the comment says why."""
+    rows, layout = Rows(report), Layout(Links(), _SUMMARY_ROWS)
+    found = [_cause(row, layout) for row in causes.explained(rows)]
+    if not found:
+        return comment(report, Links())
+    return _markdown().get_template("causes.md.j2").render(causes=found, counts=causes.counts(rows, layout)).lstrip()
+
+
+def cause_of(row: Row) -> str:
+    """One explained row, whose files have not been kept."""
+    assert row.explanation is not None
+    cause = _cause(row, Layout(Links(), _SUMMARY_ROWS)) | {"name": "Cause", "remarks": row.explanation.problems}
+    return _markdown().get_template("causes.md.j2").render(causes=[cause], counts=[]).strip()
+
+
+def _cause(row: Row, layout: Layout) -> dict[str, Any]:
+    assert row.explanation is not None
+    profile, divergence = row.explanation.profile, row.explanation.divergence
+    verdict = clip(row.message or "", layout.text_length)
+    if row.change is not None:
+        verdict = f"Latency {row.verdict}: {numbers.change(row)}."
+    return {
+        "name": layout.name(row).text,
+        "verdict": verdict,
+        "line": causes.line(row),
+        "tables": causes.tables(row, layout),
+        "remarks": causes.remarks_on(row),
+        "icicle": cause_charts.icicle(profile) if profile else [],
+        "errors": cause_charts.error_plot(divergence) if divergence else None,
+    }
+
+
+def _words(line: Line, in_table: bool = False) -> Markup:
+    return Markup("".join(escape.code(one.text, in_table=in_table) if isinstance(one, Code) else one for one in line))
 
 
 def _point(row: Row) -> dict[str, Any]:
@@ -126,13 +163,13 @@ def _failure(row: Row, layout: Layout) -> dict[str, str]:
 
 def _whole(report: Report, rows: Rows, layout: Layout, against: str | None) -> dict[str, Any]:
     failures = worst_first(row for row in rows.of("outputs", "failed") if row.commands or row.log or row.message)
-    shown = failures
-    if layout.rows is not None:
-        shown = failures[: max(1, layout.rows // _ROWS_PER_FAILURE)]
+    most = layout.rows and max(1, layout.rows // _ROWS_PER_FAILURE)
     return _summary(report, rows, layout) | {
         "reasons": [clip(reason.text, layout.text_length) for reason in report.reasons],
         "geometric_mean": remarks.geometric_mean(rows),
-        "failures": [_failure(row, layout) for row in shown],
+        "failures": [_failure(row, layout) for row in failures[:most]],
+        "causes": [_cause(row, layout) for row in causes.explained(rows)[:most]],
+        "counts": [],
         "failure_count": len(failures),
         "details": [
             *waivers.table(report, layout),
@@ -167,6 +204,7 @@ def _markdown() -> jinja2.Environment:
     environment = _environment(finalize=finalize)
     environment.filters["cell"] = lambda text: Markup(escape.markdown(text))
     environment.filters["code"] = lambda text, language="": Markup(escape.code_block(text, language))
+    environment.filters["words"] = _words
     environment.filters["url"] = lambda url: Markup(quote(url, safe=":/?#@!$&*+,;=%"))
     return environment
 

@@ -14,6 +14,7 @@ from abreast.report.table import COMMENT_ROWS, clip, clip_name
 from abreast.schema.gate import Obligation
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
 
+_QUANTIZED = "% of weights quantized"
 _NAMED = 2
 _COMMAND_LENGTH = 4000
 
@@ -27,6 +28,7 @@ def remarks(report: Report, rows: Rows) -> list[str]:
         *_outcomes(report, rows),
         *_doubts(rows, unproven),
         *_rules(rows),
+        *_little_quantized(rows),
     ]
 
 
@@ -67,6 +69,14 @@ def reproduction(report: Report, rows: Rows, limit: int = COMMENT_ROWS) -> list[
         lines += ["", f"# The {failed.stage or 'failed'} stage of {name}, without abreast:", *failed.commands[:limit]]
     # Half a command is worse than none.
     return [line if len(line) <= _COMMAND_LENGTH else "# A command is too long: see the JSON report." for line in lines]
+
+
+def _little_quantized(rows: Rows) -> Iterator[str]:
+    """A figure under the name int8 would else pass for that of a quantized model."""
+    shares = [(row, row.counts[_QUANTIZED][1]) for row in rows.of("outputs", "passed") if _QUANTIZED in row.counts]
+    if few := [(row, share) for row, share in shares if share < 50]:
+        named = _some([row for row, _ in few], [f"{share}%" for _, share in few])
+        yield f"int8 quantized less than half of the weights of {named}."
 
 
 def _some(rows: Sequence[Row], details: Sequence[str | None] | None = None) -> str:

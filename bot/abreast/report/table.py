@@ -16,6 +16,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Line = tuple[str | Code, ...]
+"""Sentences of our own, with the user's names in them as code."""
+
+
+@dataclass(frozen=True)
 class Cell:
     text: str
     link: str | None = None
@@ -30,6 +39,7 @@ class Table:
     rows: list[list[Cell]]
     total: int
     caption: str = ""
+    lines: Sequence[Line] = ()  # The one under each row, if any row has one.
 
 
 @dataclass(frozen=True)
@@ -49,12 +59,14 @@ class Layout:
         cells: Callable[[T], Sequence[Cell | str]],
         figures: range = range(0),
         caption: str = "",
+        line: Callable[[T], Line] | None = None,
     ) -> list[Table]:
         """The table, or none if it would be empty."""
         if not items:
             return []
         rows = [list(map(self._cell, cells(item))) for item in items[: self.rows]]
-        return [Table(title, columns, figures, rows, len(items), caption)]
+        lines = list(map(line, items[: self.rows])) if line else []
+        return [Table(title, columns, figures, rows, len(items), caption, lines)]
 
     def _cell(self, content: Cell | str) -> Cell:
         if isinstance(content, Cell):

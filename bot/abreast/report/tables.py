@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from abreast.compare.failures import first_line
-from abreast.report import numbers
+from abreast.report import causes, numbers
 from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
@@ -75,6 +75,7 @@ def details(rows: Rows, layout: Layout) -> list[Table]:
             _by_name(rows.of("other", *quiet) + rows.of("memory", *quiet, "new", "incomparable") + rows.of("restated")),
             layout,
         ),
+        *causes.counts(rows, layout),
         *layout.table(
             "Outputs",
             ["Benchmark Name", "Outputs"],
@@ -149,6 +150,7 @@ def _outcomes(title: str, rows: list[Row], layout: Layout) -> list[Table]:
         ["Benchmark Name", "Stage", "What happened"],
         worst_first(rows),
         lambda row: [layout.name(row), row.stage or NOTHING, row.message or NOTHING],
+        line=causes.line,
     )
 
 
@@ -230,7 +232,7 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
         columns.append(_change_title(rows))
     elif own_interval:
         columns.append(f"99% interval ({unit})")
-    return layout.table(title, columns, rows, cells, range(1, len(columns)))
+    return layout.table(title, columns, rows, cells, range(1, len(columns)), line=causes.line)
 
 
 def _time_unit(rows: Sequence[Row]) -> str:
@@ -271,7 +273,7 @@ def _metrics(title: str, rows: Sequence[Row], layout: Layout, verdicts: bool = T
     figures = range(2, len(columns))
     if verdicts:
         columns.append("Verdict")
-    return layout.table(title, columns, rows, cells, figures)
+    return layout.table(title, columns, rows, cells, figures, line=causes.line)
 
 
 def _change(row: Row) -> str:

@@ -14,9 +14,10 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.compare.failures import fails_unexpectedly
 from abreast.compare.stats.paired import REPORT_ALPHA
 from abreast.run import comparison as compare
-from abreast.run import compile_time, driver, rows
+from abreast.run import compile_time, driver, folders, rows
 from abreast.run.checks import changes, definitions, own, with_base
 from abreast.run.comparison import Comparison
+from abreast.run.explaining.findings import with_explanations
 from abreast.run.journal import Journal
 from abreast.run.measuring import Timing
 from abreast.run.preparation import Preparation
@@ -42,12 +43,20 @@ def run_target(
     With `add_base`, which gives head's finished results a base from elsewhere, base's checkout is only listed.
     """
     selection = selection or choose(request)
-    with Journal(request, selection) as journal:
-        with ExitStack() as stack:
-            sides = Preparation(request, selection, journal, stack.enter_context(cache.scratch()), stack)
-            if head := sides.head():
-                _TargetRun(request, selection, journal, head, None if add_base else sides.base).run()
-        return journal.seal(add_base(journal.results) if add_base else journal.results)
+    with Journal(request, selection) as journal, ExitStack() as stack:
+        sides = Preparation(request, selection, journal, stack.enter_context(cache.scratch()), stack)
+        work = None
+        if head := sides.head():
+            work = _TargetRun(request, selection, journal, head, None if add_base else sides.base)
+            work.run()
+        results = journal.seal(add_base(journal.results) if add_base else journal.results)
+        # The results are whole before this begins, so nothing that happens to it can change a verdict.
+        try:
+            for explained in with_explanations(results, work) if work else ():
+                results = journal.seal(explained)
+        except Exception as error:  # noqa: BLE001 - The file holds the last results that could be written.
+            terminal.log(f"Explaining the findings has stopped: {error!r}")
+        return results
 
 
 class _TargetRun:
@@ -103,7 +112,7 @@ class _TargetRun:
         if not self._is_accepted(comparison):
             comparison = compare.with_its_difference_refused(comparison)
         try:
-            comparison = rows.with_failures_kept(comparison, self.request.out)
+            comparison = folders.with_failures_kept(comparison, self.request.out)
         except (OSError, ValueError, AbreastError, StageFailed) as error:
             terminal.log(f"{comparison.id}: the files that repeat its failure could not be kept: {error}")
         if comparison.head.outputs and comparison.head.outputs.figures:
@@ -137,6 +146,10 @@ class _TargetRun:
         if comparison.base or benchmark is None or self._base is None:
             return comparison
         return replace(comparison, base=driver.begin(benchmark, self._base))
+
+    def base_of(self, comparison: Comparison) -> Trial | None:
+        """As far as it has run, which may be not at all."""
+        return self._with_base(comparison).base
 
     def validate_base(self, comparison: Comparison) -> Comparison:
         comparison = self._with_base(self._comparisons[comparison.id])

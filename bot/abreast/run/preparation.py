@@ -12,9 +12,9 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.build import keys
 from abreast.build.builder import StepBuilder
 from abreast.compare.failures import first_line
+from abreast.run.folders import failures_folder
 from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
-from abreast.run.rows import failures_folder
 from abreast.run.selection import Selection
 from abreast.schema.errors import MachineError
 from abreast.schema.results import SideFacts

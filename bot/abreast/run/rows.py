@@ -1,24 +1,14 @@
-"""A comparison → its rows in the results, and the files that repeat its failures."""
+"""A comparison → its rows in the results."""
 
-import re
-import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from abreast.api import Failure, Figures, StageFailed
+from abreast.api import Figures
 from abreast.api.benchmark import AnyBenchmark
-from abreast.cache import places
-from abreast.compare.failures import fails_as_expected
-from abreast.run import faults, stages
+from abreast.run import faults
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial
-from abreast.schema.files import write_atomic
 from abreast.schema.results import BenchmarkResult, Metric, Outcome
-
-_STAGES_TO_REPEAT = ("compile", "run", "check", "measure")
 
 
 def result_of(
@@ -82,35 +72,3 @@ class _Reported:
         if name not in self.names:
             return None
         return self.own.model_copy(update={"metrics": self._metrics.get(name, {})})
-
-
-def failures_folder(out: Path) -> Path:
-    return out.with_name(f"{out.stem}-failures")
-
-
-def with_failures_kept(comparison: Comparison, out: Path) -> Comparison:
-    """Fill the folder of failures beside `out`, and give each unexpected failure its lines."""
-    home = failures_folder(out) / re.sub(r"[^\w.=+-]", "_", comparison.id)
-    places.remove(home)
-    return comparison.each(lambda trial: _with_lines(trial, home / trial.side.name, out.parent))
-
-
-def _with_lines(trial: Trial, folder: Path, start: Path) -> Trial:
-    failure, imported, benchmark = trial.failure, trial.imported, trial.benchmark
-    if not failure or not imported or trial.stage not in _STAGES_TO_REPEAT or fails_as_expected(trial.outcome()):
-        return trial
-    program = trial.executable.program if trial.executable else imported.program
-    draft = Path(tempfile.mkdtemp(dir=trial.side.home))
-    inputs, right = imported.inputs, None
-    if trial.right and trial.right.file:
-        inputs, right = trial.right.inputs, stages.stored(trial.right.results(), trial.side.home)
-    lines = benchmark.engine.reproduce(benchmark, Failure(trial.stage, program, inputs, right, trial.facts), draft)
-    if not lines:
-        return trial
-    lines = [*(f"export {shlex.quote(f'{name}={value}')}" for name, value in benchmark.options.env.items()), *lines]
-    write_atomic(draft / "repeat.sh", "\n".join(["set -e", 'cd "$(dirname "$0")"', *lines, ""]))
-    draft.chmod(0o755)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(draft, folder)
-    commands = [f"cd {shlex.quote(str(folder.relative_to(start)))}", *lines]
-    return replace(trial, end=StageFailed(str(failure), failure.log, commands, failure.machine_fault))

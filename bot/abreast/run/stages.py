@@ -22,6 +22,7 @@ from abreast.worker import Tensor, requests, tensors
 from abreast.worker.arguments import seeded_inputs
 from abreast.worker.recording import PUT_BACK
 
+_MOST_REASONS = 100
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B"}
 DEFINING_KEYS = {"torch", "huggingface", "onnx", "mlir", "modules", "operator"}
 DEFINING_KEYS |= {"args", "arguments", "function", "weights", "seed", "dims"}
@@ -96,8 +97,8 @@ def import_(benchmark: AnyBenchmark, model: Fetched, builder: StepBuilder, to_ru
         assert inputs is not None
         program = source.export(program, wanted, inputs, builder)
         builder.needs = program.needs
-    program = engine.convert(benchmark, program, inputs, builder)
-    return Imported(program, inputs, expected, shapes, tuple(names), others)
+    converted = engine.convert(benchmark, program, inputs, builder)
+    return Imported(converted, inputs, expected, shapes, tuple(names), others, program)
 
 
 def _example_inputs(benchmark: AnyBenchmark, program: Program, builder: StepBuilder) -> Artifact:
@@ -161,7 +162,11 @@ def run(benchmark: AnyBenchmark, program: Program, script: Sequence[Artifact], b
     metrics = {}
     if seconds := called.evidence.compile_seconds:
         metrics["compile-time"] = _compile_metric(benchmark, "compile-time", seconds)
-    return Outputs(loadable, calls, called.peak_memory, metrics, figures, put_back, called.evidence.own_masks)
+    for name, reasons in called.evidence.faults.items():
+        count = _compile_metric(benchmark, name, len(reasons))
+        metrics[name] = count.model_copy(update={"reasons": list(dict.fromkeys(reasons))[:_MOST_REASONS]})
+    own_masks, counts = called.evidence.own_masks, called.evidence.counts
+    return Outputs(loadable, calls, called.peak_memory, metrics, figures, put_back, own_masks, counts)
 
 
 def call_model(loadable: Loadable, request: requests.Call, facts: dict[str, str]) -> requests.Called:

@@ -40,6 +40,7 @@ class Imported:
     shapes: str = ""
     names: tuple[str, ...] = ()
     others: Artifact | None = None  # Inputs of the same shapes and other values, if they are seeded.
+    exported: Program | None = None  # What the engine's own importer was given.
 
     @property
     def script(self) -> tuple[Artifact, ...]:
@@ -102,6 +103,7 @@ class Outputs:
     figures: Figures | None = None  # If the engine measures itself.
     put_back: Path | None = None  # The outputs of a call as timing makes it, if the second call was unlike the first.
     own_masks: bool = False
+    counts: Mapping[str, int] = field(default_factory=dict)
 
 
 class WrongOutputs(StageFailed):
@@ -163,6 +165,7 @@ class Trial:
             options=self.benchmark.written(),
             files=self.model.digests if self.model else {},
             facts=dict(self.facts),
+            counts=dict(self.outputs.counts) if self.outputs else {},
         )
         if isinstance(self.end, Skipped):
             skip = {"status": "skipped", "message": str(self.end), "machine_fault": self.end.by_runner}

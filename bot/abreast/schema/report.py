@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from abreast.schema.explanations import Difference, Explanation
 from abreast.schema.gate import Cause, Obligation
 from abreast.schema.records import Mode, Record, Stage
 from abreast.schema.results import KernelFinding, Machine, SideFacts
@@ -31,7 +32,8 @@ Rule = Literal["paired", "exact", "history", "short-history", "test", "threshold
 Family = Literal["outputs", "latency", "compile", "memory", "other", "restated"]
 
 OUTPUTS = "outputs"
-COMPILE_METRICS = ("dispatch-count", "binary-size", "transient-memory", "compile-time")
+GRAPH_BREAKS = "graph-breaks"
+COMPILE_METRICS = ("dispatch-count", "binary-size", "transient-memory", "compile-time", GRAPH_BREAKS, "recompiles")
 TIMINGS: tuple[Family, ...] = ("latency", "other")  # What the headline counts. Other tools' figures are "other".
 
 _FAMILIES: dict[str, Family] = {OUTPUTS: "outputs", "latency": "latency"}
@@ -88,6 +90,9 @@ class Row(Record):
     base_commit: str | None = None  # Only where the base comes from history.
     base_spread: Spread | None = None
     head_spread: Spread | None = None
+    reasons: list[str] = []  # Head's, for a count of graph breaks or the like. Those that base lacks come first.
+    differences: list[Difference] = []  # Between the sides. Only a benchmark's main finding has them.
+    explanation: Explanation | None = None
 
     # Only on `outputs` rows.
     outputs: Literal["match", "changed", "not-compared", "not-run"] | None = None
@@ -96,6 +101,7 @@ class Row(Record):
     commands: list[str] = []
     log: str | None = None
     facts: dict[str, str] = {}
+    counts: dict[str, tuple[int | None, int]] = {}  # Base's and head's.
 
     @property
     def excess(self) -> float | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, FailFast, model_validator
 
+from abreast.schema.explanations import Explanation
 from abreast.schema.files import read_json
 from abreast.schema.records import MAX_DEPTH, MAX_ROWS, Ids, Mode, Record, Rows, Stage, no_deeper_than, parse
 from abreast.schema.settings.expectations import Check, Golden, Tolerance, Xfail
@@ -66,6 +67,7 @@ class Metric(Record):
     count: int | None = None  # With a lone figure: how many samples it is the mean of, if its tool said.
     batches: list[Batches] = []
     percentiles: dict[str, float] = {}  # Of one call's time: p50, p90 and p99, where there were enough calls.
+    reasons: list[str] = []  # For a count of graph breaks or the like: where each is, and why.
 
 
 class Checked(Record):
@@ -96,6 +98,7 @@ class Outcome(Record):
     options: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH + 1)] = {}  # As layered, `args` among them.
     files: dict[str, str] = {}  # The model's files → SHA-256.
     facts: dict[str, str] = {}  # Proof that options took effect, flags as run, and whose packages did what.
+    counts: dict[str, int] = {}  # Exact figures that decide no verdict.
 
 
 class KernelFinding(Record):
@@ -121,6 +124,7 @@ class BenchmarkResult(Record):
     base: Outcome | None = None
     head: Outcome | None = None
     incomparable: str | None = None  # Why the sides' figures cannot be compared.
+    explanation: Explanation | None = None
 
 
 class Manifest(Record):

@@ -5,8 +5,21 @@ the values of tensors.
 """
 
 from abreast.worker import tensors
-from abreast.worker.interface import Artifact, Context, Evidence, Loader, Session, Task, TaskError
+from abreast.worker.interface import Artifact, Context, Evidence, Loader, Session, Span, Spans, Task, TaskError
 from abreast.worker.recipe import Recipe
 from abreast.worker.tensors import Tensor
 
-__all__ = ["Artifact", "Context", "Evidence", "Loader", "Recipe", "Session", "Task", "TaskError", "Tensor", "tensors"]
+__all__ = [
+    "Artifact",
+    "Context",
+    "Evidence",
+    "Loader",
+    "Recipe",
+    "Session",
+    "Span",
+    "Spans",
+    "Task",
+    "TaskError",
+    "Tensor",
+    "tensors",
+]

@@ -73,6 +73,35 @@ class Evidence:
     """The results that the call wrote, if the engine measures itself."""
     modules: list[str] = field(default_factory=list)
     """Python files that another process would import for the call. Base may use none of head's."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """Exact figures that are shown beside the timings, and decide no verdict."""
+    faults: dict[str, list[str]] = field(default_factory=dict)
+    """By metric: the reason for each case of something that head may not have more of, such as a graph break."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The time of one dispatch, node or operator in one call. No two spans cover the same time."""
+
+    operation: str
+    """With no number that only tells its position, so that it has the same name on both sides."""
+    nanoseconds: int
+    layer: str = ""
+    """The model's own name for where it lies, such as "encoder.layer.3.attention"."""
+    kind: str = ""
+    """What it has in common with like operations, such as "matmul". It is the operation by default."""
+    place: str = ""
+    """With no layer: where it stands in the model's file. It is used if both sides have the same `Spans.source`."""
+
+
+@dataclass(frozen=True)
+class Spans:
+    """What a profiler saw in one process."""
+
+    calls: list[list[Span]]
+    nodes: dict[str, int] = field(default_factory=dict)
+    """How many nodes each layer has before any is fused. It tells a split layer from one that has grown."""
+    source: str = ""
 
 
 class Session(ABC):
@@ -113,6 +142,10 @@ class Session(ABC):
     def usage(self) -> dict[str, tuple[float, str]]:
         """Further figures of this process, by metric, each with its unit."""
         return {}
+
+    def profile(self) -> Spans:
+        """For the session of `Engine.profile`: the spans of each call so far. It is asked once, at the end."""
+        raise TaskError(f"{type(self).__name__} has no method `profile`. Add it.")
 
 
 class Loader(ABC):

@@ -1,10 +1,12 @@
 """What abreast's own process knows of OpenVINO. Planning imports this, so it never imports openvino."""
 
+from dataclasses import replace
 from typing import Literal
 
 from abreast.api import (
     Artifact,
     Benchmark,
+    Builder,
     Engine,
     EngineOptions,
     Loader,
@@ -55,6 +57,13 @@ class OpenVino(Engine[OpenVinoOptions, OnnxProgram]):
             static_shapes=benchmark.settings.static_shapes,
         )
         return Step(loader, Needs(preload=("abreast_openvino.worker.runtime",)), cacheable=True)
+
+    def profile(
+        self, benchmark: OpenVinoBenchmark, program: OnnxProgram, inputs: Artifact, builder: Builder
+    ) -> Step[Loader]:
+        step = self.load(benchmark, program, inputs)
+        assert isinstance(step.work, LoadModel)
+        return replace(step, work=replace(step.work, profiles=True))
 
     def precision(self, benchmark: OpenVinoBenchmark) -> str:
         return benchmark.settings.inference_precision

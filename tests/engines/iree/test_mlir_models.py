@@ -177,9 +177,9 @@ def test_a_mistake_fails_its_own_stage_and_is_named(results, name, stage, messag
     [
         ("flags/tuned", "not a tuning spec"),
         ("flags/shape", "expected 4 but have 5"),
-        ("weighted/wrong", "4xf32=1 2 3 4"),
-        ("linked/wrong", "4xf32=4 4 4 4"),
-        ("mixed/wrong", "[FAILED] result[0]"),
+        ("weighted/wrong", "(got 4, expected"),
+        ("linked/wrong", "(got 4, expected"),
+        ("mixed/wrong", "Output 0"),
     ],
 )
 def test_a_failures_lines_repeat_it_from_its_kept_files_alone(results, root, tmp_path, name, evidence):

@@ -128,8 +128,8 @@ def test_irees_tools_take_the_lines_for_every_element_type(results, root):
     lines = "\n".join(results["echo/wrong"].head.commands)
     env = {"PATH": f"{TOOLS}:{os.defpath}"}
     done = subprocess.run(["sh", "-c", lines], cwd=root / "out", env=env, capture_output=True, text=True, check=False)
-    assert "[FAILED] result[0]: element at index 0" in done.stdout, done.stderr
-    assert done.stdout.count("[FAILED]") == 1
+    [problem] = done.stderr.splitlines()
+    assert problem == results["echo/wrong"].head.message.removeprefix("Against expected: ")
 
 
 def test_arguments_have_names_and_dynamic_dimensions_have_sizes(results):

@@ -1,20 +1,22 @@
 """How far integers, booleans and text may differ from the right ones. They are labels, and have no length."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abreast.api.agreement.floats import OUTPUT_ERROR, Difference
 from abreast.api.agreement.pairing import Pair, place
-from abreast.schema.settings.expectations import Limits
 from abreast.worker.tensors import TEXT, Tensor
+
+if TYPE_CHECKING:
+    from abreast.schema.settings.expectations import Limits
 
 _AGREEMENT = {"fp16": 0.95, "bf16": 0.9, "int8": 0.7}  # A near tie may go either way when there are fewer bits.
 
 
-def difference(got: Tensor, right: Tensor, limits: Limits, precision: str, scores: Sequence[Pair]) -> Difference:
+def difference(got: Tensor, right: Tensor, limits: "Limits", precision: str, scores: Sequence[Pair]) -> Difference:
     """They have one shape, and are not empty. `scores` are the call's float outputs."""
     own, wanted = got.array(), right.array()
     differs = own != wanted

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abreast.api.agreement.pairing import place, title
-from abreast.schema.settings.expectations import Limits
 from abreast.worker.magnitudes import RTOL, scale, unmasked
 from abreast.worker.tensors import Tensor
+
+if TYPE_CHECKING:
+    from abreast.schema.settings.expectations import Limits
 
 OUTPUT_ERROR = {"fp16": 0.01, "bf16": 0.05, "int8": 0.3}
 """By reduced precision: the length of the error ÷ the length of the right answer. An unrelated answer has 1 or more."""
@@ -37,7 +39,7 @@ def first_nan(tensors: Sequence[Tensor]) -> str | None:
     return None
 
 
-def difference(got: Tensor, right: Tensor, limits: Limits, precision: str) -> Difference:
+def difference(got: Tensor, right: Tensor, limits: "Limits", precision: str) -> Difference:
     """They have one shape, and are not empty."""
     own, wanted = _wide(got), _wide(right)
     if precision in OUTPUT_ERROR:
@@ -97,7 +99,7 @@ def _errors(got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
 
 
 def _by_element(
-    got: NDArray[Any], wanted: NDArray[Any], errors: NDArray[Any], usual: float, limits: Limits
+    got: NDArray[Any], wanted: NDArray[Any], errors: NDArray[Any], usual: float, limits: "Limits"
 ) -> Difference:
     size = np.where(np.isfinite(wanted), np.abs(wanted), 0)
     rtol = usual if limits.rtol is None else limits.rtol
@@ -114,7 +116,7 @@ def _by_element(
     )
 
 
-def _unlike(got: NDArray[Any], wanted: NDArray[Any], limits: Limits) -> str | None:
+def _unlike(got: NDArray[Any], wanted: NDArray[Any], limits: "Limits") -> str | None:
     """By the measures that suit a quantised model, whose single values may be far off."""
     finite = np.isfinite(wanted)
     if limits.cosine is not None and (cosine := _cosine(got[finite], wanted[finite])) < limits.cosine:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abreast.api.agreement import discrete, floats, writes
+from abreast.api.agreement import floats, one_tensor, writes
 from abreast.api.agreement.floats import Difference, is_float
 from abreast.api.agreement.limits import GRADIENTS, limits_for, refuse_unknown_outputs
 from abreast.api.agreement.pairing import Pair, of_role, paired, title, with_renamed
@@ -41,7 +41,7 @@ def agreement(
 
     scores = [pair for pair in outputs.pairs if is_float(pair.right)]
     found = [
-        (pair, _difference(pair, limits_for(pair, tolerance, bool(scores)), precision, scores))
+        (pair, one_tensor.difference(pair, limits_for(pair, tolerance, bool(scores)), precision, scores))
         for pair in outputs.pairs
     ]
     largest = max((difference.largest_error for _, difference in found), default=0)
@@ -82,25 +82,16 @@ def _is_blank(tensor: Tensor) -> bool:
     return not (values != "").any() if tensor.dtype == TEXT else not values.any()
 
 
-def _difference(pair: Pair, limits: Limits, precision: str, scores: Sequence[Pair] = ()) -> Difference:
-    got, right = pair.got, pair.right
-    if got.signature != right.signature:
-        return Difference(problem=f"it is {got.signature}, not {right.signature}.")
-    if got.data == right.data:
-        return Difference()
-    if is_float(right):
-        return floats.difference(got, right, limits, precision)
-    return discrete.difference(got, right, limits, precision, scores)
-
-
 def _write_difference(pair: Pair, tolerance: Tolerance, precision: str) -> Difference:
     if math.prod(pair.got.shape) and not pair.got.data:
         return Difference(problem="it is as it was, but the call should have changed it.")
     if math.prod(pair.right.shape) and not pair.right.data:
         return Difference(problem="it has changed, but the call should have left it as it was.")
     if not is_float(pair.right):
-        return _difference(pair, Limits(), precision)
-    return _difference(pair, Limits(atol=tolerance.atol, rtol=tolerance.rtol, cosine=tolerance.cosine), precision)
+        return one_tensor.difference(pair, Limits(), precision)
+    return one_tensor.difference(
+        pair, Limits(atol=tolerance.atol, rtol=tolerance.rtol, cosine=tolerance.cosine), precision
+    )
 
 
 def _gradients(got: Sequence[Tensor], right: Sequence[Tensor], limit: float | None, precision: str) -> str | None:

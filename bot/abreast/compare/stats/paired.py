@@ -35,7 +35,7 @@ _LONG_COMPILE_SECONDS = 100
 _LUCK_OF_A_COMPILE = 3  # Neighbours on a shared machine have come near to doubling CPU time.
 _USUAL_CRITICAL = 5.1  # Student's 3.5 at about 30 pairs, and 1.6 more for nine times in ten.
 _MIN_EFFECTS = {"dispatch-count": 0.0, "binary-size": 0.05, "transient-memory": 0.05, "peak-memory": 0.05}
-_MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25}
+_MIN_EFFECTS |= {"peak-device-memory": 0.05, "compile-time": 0.25, "graph-breaks": 0.0, "recompiles": 0.0}
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,29 @@
 import mmap
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from abreast.api import Artifact, MlirModule, Needs, Step, flags
 from abreast.cache import trees
 from abreast.engines.iree.options import IreeBenchmark, IreeProgram
-from abreast.engines.iree.worker.tasks import Compile, Unit
+from abreast.engines.iree.worker.tasks import Unit
 from abreast.worker import Task
 
+Reply = TypeVar("Reply")
+
 _TUNING_SPEC = "--iree-codegen-tuning-spec-path="
-_COMPILER = Needs(optional=("iree.compiler",), variables=("IREE_*", "LLVM_*"))  # A side may have only the program.
+COMPILER = Needs(optional=("iree.compiler",), variables=("IREE_*", "LLVM_*"))  # A side may have only the program.
 
 
-def step(benchmark: IreeBenchmark, program: IreeProgram) -> Step[Task[dict[str, float]]]:
+def step(
+    benchmark: IreeBenchmark, program: IreeProgram, task: Callable[[tuple[Unit, ...]], Task[Reply]]
+) -> Step[Task[Reply]]:
     """The compiler sees copies of what it was told of. Where that cannot be all it reads, it runs in place."""
     if not _is_self_contained(benchmark, program):
         units = [
             Unit(str(module.file.path), tuple(flags_of(benchmark, program, module, str))) for module in program.modules
         ]
-        return Step(Compile(tuple(units)), _COMPILER)
+        return Step(task(tuple(units)), COMPILER)
 
     staged: dict[str, Artifact] = {}
 
@@ -34,7 +39,7 @@ def step(benchmark: IreeBenchmark, program: IreeProgram) -> Step[Task[dict[str, 
         source = f"{len(staged)}/{module.file.path.name}"
         staged[source] = module.file
         units.append(Unit(source, tuple(flags_of(benchmark, program, module, stage))))
-    return Step(Compile(tuple(units)), _COMPILER, staged, cacheable=True)
+    return Step(task(tuple(units)), COMPILER, staged, cacheable=True)
 
 
 def flags_of(

@@ -15,13 +15,23 @@ from abreast.api import (
     Step,
     TorchProgram,
 )
+from abreast.api.graph import Graph
 from abreast.engines.iree import compiling, importing, reproduce, targets
+from abreast.engines.iree.graph import MlirGraph
 from abreast.engines.iree.options import IreeBenchmark, IreeOptions, IreeProgram
-from abreast.engines.iree.worker.tasks import LoadModules, Probe
+from abreast.engines.iree.worker.tasks import (
+    Compile,
+    CompileDispatches,
+    ListDispatches,
+    LoadModules,
+    LoadProfiled,
+    Probe,
+)
 from abreast.schema.settings.model import File
 from abreast.worker import Loader, Task
 
 _RUNTIME = Needs(preload=("abreast.engines.iree.worker.runtime",))
+_PROFILES_A_CALL = ("cpu",)  # The other drivers cannot time each dispatch inside a call.
 
 
 class Iree(Engine[IreeOptions, IreeProgram]):
@@ -52,20 +62,41 @@ class Iree(Engine[IreeOptions, IreeProgram]):
         return importing.to_mlir(benchmark, program, inputs, builder)
 
     def compile(self, benchmark: IreeBenchmark, program: IreeProgram) -> Step[Task[dict[str, float]]]:
-        return compiling.step(benchmark, program)
+        return compiling.step(benchmark, program, Compile)
 
     def load(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> Step[Loader]:
-        assert program.compiled is not None
-        loader = LoadModules(
-            modules=program.compiled,
-            weights=dict(program.weights),
-            inputs=inputs,
-            function=benchmark.options.function,
-            device=benchmark.device,
-            threads=benchmark.variant.threads,
-            flags=tuple(benchmark.options.run_flags),
+        return Step(_loader(benchmark, program, inputs), _RUNTIME, cacheable=True)
+
+    def profile(
+        self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder
+    ) -> Step[Loader]:
+        named = importing.with_names(program, inputs, builder)
+        dispatches = builder.perform(compiling.step(benchmark, named, ListDispatches)).value
+        apart = None
+        if benchmark.device not in _PROFILES_A_CALL:
+            apart = builder.perform(compiling.step(benchmark, program, CompileDispatches)).folder
+        source = " ".join(module.file.digest for module in program.modules)
+        return Step(
+            LoadProfiled(_loader(benchmark, program, inputs), dispatches, source, apart), _RUNTIME, cacheable=True
         )
-        return Step(loader, _RUNTIME, cacheable=True)
+
+    def graph(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder) -> Graph | None:
+        if len(program.modules) > 1:
+            return None
+        return MlirGraph(importing.with_names(program, inputs, builder), benchmark.options.function, inputs, builder)
 
     def reproduce(self, benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
         return reproduce.lines(benchmark, failure, out)
+
+
+def _loader(benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> LoadModules:
+    assert program.compiled is not None
+    return LoadModules(
+        modules=program.compiled,
+        weights=dict(program.weights),
+        inputs=inputs,
+        function=benchmark.options.function,
+        device=benchmark.device,
+        threads=benchmark.variant.threads,
+        flags=tuple(benchmark.options.run_flags),
+    )

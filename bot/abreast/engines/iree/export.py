@@ -17,7 +17,7 @@ from abreast.build.builder import StepBuilder
 from abreast.cache import digests
 from abreast.engines.iree.engine import Iree
 from abreast.engines.iree.options import IreeOptions, IreeProgram
-from abreast.engines.iree.reproduce import in_order, store
+from abreast.engines.iree.worker.tool_flags import store
 from abreast.run import driver
 from abreast.run.checks.own import check_for
 from abreast.run.checks.references import reference_calls
@@ -94,7 +94,7 @@ class _Folder:
         table["inputs"] = self._store(tensors.load(imported.inputs.path), f"{stem}input")
         right = []
         if trial.right:
-            right = in_order(trial.right.results(), imported.program.output_names or ())
+            right = _in_order(trial.right.results(), imported.program.output_names or ())
             table["expected"] = self._store(right, f"{stem}expected")
             if benchmark.source.key in _MLIR and all(tensor.name for tensor in right):  # Its results keep their names.
                 table["expected"] = dict(zip([tensor.name for tensor in right], table["expected"], strict=True))
@@ -165,3 +165,11 @@ def _import(benchmark: AnyBenchmark, side: Side) -> Trial:
     if trial.right is None:
         terminal.log(f"{name} has no reference, so its folder has no expected outputs.")
     return trial
+
+
+def _in_order(right: Sequence[tensors.Tensor], names: Sequence[str]) -> list[tensors.Tensor]:
+    """A table of expected outputs has any order, and the tools go by position."""
+    by_name = {tensor.name: tensor for tensor in right}
+    if len(by_name) == len(right) and sorted(by_name) == sorted(names):
+        return [by_name[name] for name in names]
+    return list(right)

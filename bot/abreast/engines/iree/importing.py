@@ -19,12 +19,12 @@ from abreast.api import (
 from abreast.api.steps import NUMPY
 from abreast.engines.iree.options import IreeBenchmark, IreeProgram
 from abreast.engines.iree.worker import weights
-from abreast.engines.iree.worker.tasks import MLIR_FILE, ImportOnnx, ImportTorch, SeedWeights
+from abreast.engines.iree.worker.tasks import MLIR_FILE, ImportOnnx, ImportTorch, NameOnnx, NameTorch, SeedWeights
 from abreast.sources.onnx.source import ONNX
 from abreast.sources.torch.source import EXPORTING
 
 _ARCHIVES = Needs((NUMPY, Requirement("iree.runtime", "iree-base-runtime", "iree")))
-_IMPORTERS = _ARCHIVES | Needs((Requirement("iree.compiler", "iree-base-compiler", "iree"),))
+IMPORTERS = _ARCHIVES | Needs((Requirement("iree.compiler", "iree-base-compiler", "iree"),))
 
 
 def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> IreeProgram:
@@ -43,14 +43,27 @@ def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None,
     product: Product[Any]
     if isinstance(program, TorchProgram):
         assert inputs is not None
-        product = builder.perform(Step(ImportTorch(program.recipe, inputs), _IMPORTERS | EXPORTING, cacheable=True))
+        product = builder.perform(Step(ImportTorch(program.recipe, inputs), IMPORTERS | EXPORTING, cacheable=True))
         program = replace(program, output_names=tuple(product.value))
     else:
         assert isinstance(program, OnnxProgram)
-        product = builder.perform(Step(ImportOnnx(program.file), _IMPORTERS | ONNX, cacheable=True))
+        product = builder.perform(Step(ImportOnnx(program.file), IMPORTERS | ONNX, cacheable=True))
     # The MLIR has a digest of its own, so that new weights cost no new compile.
     modules = (MlirModule("module", product.files[MLIR_FILE]),)
-    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, imported=True))
+    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, imported=True, origin=program))
+
+
+def with_names(program: IreeProgram, inputs: Artifact, builder: Builder) -> IreeProgram:
+    """The same program, with its layers' names as locations. Those would change the size of the measured module."""
+    origin, product = program.origin, None
+    if isinstance(origin, TorchProgram):
+        needs = origin.needs | IMPORTERS | EXPORTING
+        product = builder.perform(Step(NameTorch(origin.recipe, inputs), needs, cacheable=True))
+    elif isinstance(origin, OnnxProgram):
+        product = builder.perform(Step(NameOnnx(origin.file), IMPORTERS | ONNX, cacheable=True))
+    if product is None:
+        return program
+    return replace(program, modules=(MlirModule("module", product.files[MLIR_FILE]),))
 
 
 def _like(program: Program, imported: IreeProgram) -> IreeProgram:

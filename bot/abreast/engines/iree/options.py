@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram
+from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram, Program
 from abreast.schema.settings.model import File
 
 
@@ -21,3 +21,4 @@ IreeBenchmark = Benchmark[IreeOptions]
 class IreeProgram(MlirProgram):
     tuning_spec: Artifact | None
     imported: bool  # Its MLIR lies in the cache, with no file of the user's beside it.
+    origin: Program | None = None  # What it was imported from.

@@ -1,6 +1,10 @@
-from abreast.api import Artifact, Engine, EngineOptions, Needs, OnnxProgram, Requirement, Step
+from pathlib import Path
+
+from abreast.api import Artifact, Builder, Engine, EngineOptions, Failure, Needs, OnnxProgram, Requirement, Step
 from abreast.api.benchmark import AnyBenchmark
-from abreast.engines.onnxruntime.worker.tasks import LoadModel, Probe
+from abreast.engines.onnxruntime import reproduce
+from abreast.engines.onnxruntime.worker.tasks import LoadModel, LoadProfiled, NameLayers, Probe
+from abreast.sources.onnx.source import REFERENCE
 from abreast.worker import Loader, Task
 
 _RUNTIME = Needs(preload=("abreast.engines.onnxruntime.worker.runtime",))
@@ -18,9 +22,22 @@ class OnnxRuntime(Engine[EngineOptions, OnnxProgram]):
         return Step(Probe(benchmark.device, tuple(benchmark.options.run_flags)), _RUNTIME)
 
     def load(self, benchmark: AnyBenchmark, program: OnnxProgram, inputs: Artifact) -> Step[Loader]:
-        flags = tuple(benchmark.options.run_flags)
-        loader = LoadModel(program.file, inputs, benchmark.device, benchmark.variant.threads, flags)
-        return Step(loader, _RUNTIME, cacheable=True)
+        return Step(_loader(benchmark, program, inputs), _RUNTIME, cacheable=True)
+
+    def profile(
+        self, benchmark: AnyBenchmark, program: OnnxProgram, inputs: Artifact, builder: Builder
+    ) -> Step[Loader]:
+        model = _loader(benchmark, program, inputs)
+        layers = builder.perform(Step(NameLayers(model), REFERENCE, cacheable=True)).value
+        return Step(LoadProfiled(model, layers), _RUNTIME, cacheable=True)
+
+    def reproduce(self, benchmark: AnyBenchmark, failure: Failure[OnnxProgram], out: Path) -> list[str]:
+        return reproduce.lines(benchmark, failure, out)
 
     def is_reference(self, benchmark: AnyBenchmark) -> bool:
         return benchmark.device == "cpu" and benchmark.source.formats[0] is OnnxProgram
+
+
+def _loader(benchmark: AnyBenchmark, program: OnnxProgram, inputs: Artifact) -> LoadModel:
+    flags = tuple(benchmark.options.run_flags)
+    return LoadModel(program.file, inputs, benchmark.device, benchmark.variant.threads, flags)

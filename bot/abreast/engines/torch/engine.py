@@ -1,10 +1,10 @@
 from typing import TYPE_CHECKING
 
-from abreast.api import Artifact, Engine, Needs, Program, Requirement, Step, TorchProgram
+from abreast.api import Artifact, Builder, Engine, Needs, Program, Requirement, Step, TorchProgram
 from abreast.api.programs import OperatorProgram
 from abreast.engines.torch import options, steps
 from abreast.engines.torch.options import KernelCalls, TorchBenchmark, TorchOptions
-from abreast.engines.torch.worker.tasks import Probe
+from abreast.engines.torch.worker.tasks import LoadProfiled, Probe
 from abreast.worker import Loader, Task
 
 if TYPE_CHECKING:
@@ -35,6 +35,13 @@ class Torch(Engine[TorchOptions, Program]):
             return Step(program.loader, steps.needs(benchmark))
         assert isinstance(program, TorchProgram)
         return Step(steps.loader(benchmark, program, inputs), steps.needs(benchmark))
+
+    def profile(
+        self, benchmark: TorchBenchmark, program: Program, inputs: Artifact, builder: Builder
+    ) -> Step[Loader] | None:
+        if not isinstance(program, TorchProgram):
+            return None
+        return Step(LoadProfiled(steps.loader(benchmark, program, inputs)), steps.needs(benchmark))
 
     def is_reference(self, benchmark: TorchBenchmark) -> bool:
         variant = benchmark.variant

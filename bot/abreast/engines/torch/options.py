@@ -23,12 +23,19 @@ class TorchOptions(EngineOptions):
     precision: Precision = "fp32"
     channels_last: bool = False
     compiler: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] = EAGER  # Or "trace", or a backend of torch.compile.
+    dynamic: bool = False  # This and the next are for torch.compile, and mean nothing to eager and "trace".
+    fullgraph: bool = False
     kernels: Annotated[str, Field(min_length=1)] | None = None
     kernel_shapes: Annotated[int, Field(ge=1, le=100)] = 5  # How many traced calls test a kernel, in each pass.
     drift_steps: Annotated[int, Field(ge=0, le=100_000)] = 0
 
     def loosened(self, base: Self) -> list[str]:
-        return ["it no longer runs with the kernels"] if base.kernels and not self.kernels else []
+        found = []
+        if base.kernels and not self.kernels:
+            found.append("it no longer runs with the kernels")
+        if base.fullgraph and not self.fullgraph:
+            found.append("it no longer has to compile as one graph")
+        return found
 
     @property
     def is_plain(self) -> bool:

@@ -28,6 +28,8 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
         precision=settings.precision,
         channels_last=settings.channels_last,
         compiler=settings.compiler,
+        dynamic=settings.dynamic,
+        fullgraph=settings.fullgraph,
         kernels=program.kernels if isinstance(program, WithKernels) else (),
         dropout=program.dropout,
     )

@@ -67,7 +67,10 @@ function plot() {
 }
 
 byId("search").addEventListener("input", () => {
-  for (const row of document.querySelectorAll("tbody tr")) row.hidden = !wanted(row.cells[0].textContent);
+  for (const row of document.querySelectorAll("details:not(.explanation) tbody tr")) {
+    row.hidden = row.matches(".cause") ? row.previousElementSibling.hidden : !wanted(row.cells[0].textContent);
+  }
+  for (const one of document.querySelectorAll(".explanation")) one.hidden = !wanted(one.firstElementChild.textContent);
   if (points.length) plot();
 });
 

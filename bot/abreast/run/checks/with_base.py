@@ -100,7 +100,11 @@ def compare(head: Trial, base: Trial) -> Verdict | None:
         return judge(ours, theirs, BASE, benchmark.options.tolerance, precision)
 
     verdict = against(right)
-    if verdict.problem and (redrawn := _with_heads_weights(head, base)):
+    if (
+        verdict.problem
+        and (program := with_heads_weights(head, base))
+        and (redrawn := reference_of(base, head, program))
+    ):
         again = against(redrawn)
         return replace(again, notes=(*again.notes, _REDRAWN))
     return verdict
@@ -170,12 +174,11 @@ def reference_of(base: Trial, head: Trial, program: Program | None = None) -> tu
     return None if first_nan(calls[0].results()) else calls
 
 
-def _with_heads_weights(head: Trial, base: Trial) -> tuple[Call, ...] | None:
+def with_heads_weights(head: Trial, base: Trial) -> Program | None:
     assert head.model is not None and base.model is not None
     source = base.benchmark.source
     try:
-        program = source.with_weights_of(base.model.program, _builder(base), head.model.program, _builder(head))
+        return source.with_weights_of(base.model.program, _builder(base), head.model.program, _builder(head))
     except StageFailed as failure:  # The difference that was found stands.
         terminal.log(f"{head.benchmark.id}: the sides could not be given the same seeded weights: {failure}")
         return None
-    return reference_of(base, head, program) if program else None

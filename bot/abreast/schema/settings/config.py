@@ -69,6 +69,7 @@ class Target(Work, Tuning):
     runs_on: Labels = HOSTED
     container: Container | None = None
     timeout_minutes: Annotated[int, Field(ge=1, le=7000)] = 120  # For each shard.
+    explain_budget: Annotated[float, Field(ge=0)] = 600  # Seconds for each shard. With 0 nothing is explained.
     extras: list[Extra] | None = None  # What the workflow installs. If unset, all that the engine may need.
     models: list[str] | None = None
     shards: Annotated[int, Field(ge=1, le=MAX_LEGS)] = 1

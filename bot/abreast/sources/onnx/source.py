@@ -13,7 +13,7 @@ from abreast.worker import Task, Tensor
 
 ONNX = Needs((NUMPY, Requirement("onnx", "onnx", "onnx")), preload=("onnx",))
 
-_REFERENCE = ONNX | Needs((Requirement("onnxruntime", "onnxruntime", "onnx"),))
+REFERENCE = ONNX | Needs((Requirement("onnxruntime", "onnxruntime", "onnx"),))
 
 
 class OnnxSource(Source):
@@ -57,4 +57,4 @@ class OnnxSource(Source):
 
     def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
         assert isinstance(program, OnnxProgram)
-        return Step(Reference(program.file, inputs), _REFERENCE, cacheable=True)
+        return Step(Reference(program.file, inputs), REFERENCE, cacheable=True)

@@ -20,11 +20,13 @@ from abreast.sources.torch.worker.tasks import (
     Factory,
     LoadEager,
     RecordDraws,
+    RecordModules,
     Redrawn,
     Reference,
 )
 from abreast.worker import Loader, Task, tensors
 from abreast.worker.arguments import Template
+from abreast.worker.nodes import Node
 
 TORCH = Needs((NUMPY, Requirement("torch", "torch", "torch")), preload=("torch",))
 TRANSFORMERS = Needs((Requirement("transformers", "transformers", "models"),), ("transformers.modeling_utils",))
@@ -60,6 +62,9 @@ class ModuleSource(Source):
     def load_reference(self, program: Program, inputs: Artifact) -> Step[Loader]:
         assert isinstance(program, TorchProgram)
         return Step(LoadEager(program.recipe, inputs), EXPORTING, cacheable=True)
+
+    def trace(self, model: Step[Loader]) -> Step[Task[list[Node]]]:
+        return Step(RecordModules(model.work), model.needs, model.files, model.cacheable)
 
     def with_weights_of(self, program: Program, own: Builder, other: Program, others: Builder) -> Program | None:
         assert isinstance(program, TorchProgram)

@@ -12,6 +12,7 @@ class LoadModel(Loader):
     threads: int
     precision: str
     static_shapes: bool
+    profiles: bool = False
 
     def load(self, context: Context) -> Session:
         from abreast_openvino.worker.runtime import OpenVinoSession  # Only a side's Python may import openvino.

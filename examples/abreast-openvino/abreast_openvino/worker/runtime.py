@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abreast.worker import Evidence, Session, TaskError, Tensor, tensors
+from abreast.worker import Evidence, Session, Span, Spans, TaskError, Tensor, tensors
 from abreast_openvino.worker.loader import LoadModel
 from abreast_openvino.worker.quiet import import_openvino
 
@@ -30,10 +30,12 @@ class OpenVinoSession(Session):
             "NUM_STREAMS": "1",
             "ENABLE_HYPER_THREADING": True,  # Else it may run fewer threads than it was asked for.
             "ENABLE_CPU_PINNING": False,  # abreast has chosen the cores.
+            "PERF_COUNT": loader.profiles,
         }
         self._compiled = core.compile_model(model, "CPU", properties)
         self._compile_seconds = time.process_time() - began
         self._request = self._compiled.create_infer_request()
+        self._calls: list[list[Span]] = []
         self.feed(inputs)
 
     def feed(self, inputs: Sequence[Tensor]) -> None:
@@ -42,6 +44,15 @@ class OpenVinoSession(Session):
 
     def call(self) -> None:
         self._request.infer(share_outputs=True)  # Else each call would copy them.
+        if self._loader.profiles:
+            nodes = [node for node in self._request.profiling_info if node.real_time]
+            self._calls.append(
+                [Span(one.node_type, round(one.real_time.total_seconds() * 1e9), one.node_name) for one in nodes]
+            )
+
+    def profile(self) -> Spans:
+        """OpenVINO gives each node's mean over the calls so far."""
+        return Spans(self._calls)
 
     def outputs(self) -> list[Tensor]:
         named = zip(self._compiled.outputs, self._request.output_tensors, strict=True)

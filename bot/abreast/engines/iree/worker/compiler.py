@@ -20,7 +20,7 @@ _DIAGNOSIS = re.compile(r"^.*(error|Unknown command line|Cannot find option|LLVM
 
 def compile_units(units: Sequence[Unit], context: Context) -> dict[str, float]:
     """Linked modules count as one: their figures add up."""
-    tool = _compiler(context)
+    tool = tool_of(context)
     metrics: Counter[str] = Counter()
     for position, unit in enumerate(units):
         metrics.update(_compile(tool, context.stage / unit.source, unit.flags, context.out / module_file(position)))
@@ -32,7 +32,7 @@ def _compile(tool: Path, source: Path, flags: Sequence[str], module: Path) -> di
     # The input's name enters the output, so it must not hold a local path.
     command = [str(tool), source.name, *flags, "-o", str(module)]
     command += ["--iree-scheduling-dump-statistics-format=json", f"--iree-scheduling-dump-statistics-file={statistics}"]
-    metrics = {"compile-time": _cpu_seconds(command, source.parent), "binary-size": module.stat().st_size}
+    metrics = {"compile-time": run_compiler(command, source.parent), "binary-size": module.stat().st_size}
     if statistics.exists():
         execution = json.loads(statistics.read_text())["stream-aggregate"]["execution"]
         metrics["dispatch-count"] = execution["dispatch-count"]
@@ -41,8 +41,8 @@ def _compile(tool: Path, source: Path, flags: Sequence[str], module: Path) -> di
     return metrics
 
 
-def _cpu_seconds(command: list[str], folder: Path) -> float:
-    """Run the compiler. Its CPU time is steadier than the clock on a busy machine."""
+def run_compiler(command: list[str], folder: Path) -> float:
+    """Gives its CPU time, which is steadier than the clock on a busy machine."""
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True, errors="replace") as process:
         assert process.stderr is not None
         diagnostics = process.stderr.read(1 << 20)
@@ -59,7 +59,7 @@ def _cpu_seconds(command: list[str], folder: Path) -> float:
     raise TaskError(f"iree-compile {ended}.")
 
 
-def _compiler(context: Context) -> Path:
+def tool_of(context: Context) -> Path:
     """The tool that `setup` put into the environment, else the package's, else the one on PATH."""
     package = importlib.util.find_spec("iree") and importlib.util.find_spec("iree.compiler")
     if package and package.origin and not _has_own_compiler():

@@ -24,13 +24,8 @@ _ELEMENT_TYPES = {
 def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> list[str]:
     """Gives the names of the outputs."""
     names: list[str] = []
-    for part in module.modules():
-        part._non_persistent_buffers_set.clear()  # The importer finds buffers through the state dict alone.
-    torch.backends.mkldnn.enabled = False  # Else recurrent layers become operators that only oneDNN has.
-    with torch.no_grad():
-        program = torch.export.export(Flat(module, names), inputs).run_decompositions(_decompositions())
-    _drop_mutations(program)
-    outside = _OutsideWeights({**program.constants, **program.state_dict})
+    program = exported(module, inputs, names)
+    outside = OutsideWeights(program)
     importer = FxImporter(context=ir.Context(), hooks=outside)
     importer.import_frozen_program(program)
     # Text, because an older compiler cannot read a newer one's bytecode.
@@ -41,11 +36,25 @@ def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> list[str]:
     return names
 
 
-class _OutsideWeights(FxImporterHooks):  # type: ignore[misc]
+def exported(module: Any, inputs: tuple[Any, ...], names: list[str]) -> Any:
+    """It puts the names of the outputs into `names`."""
+    for part in module.modules():
+        part._non_persistent_buffers_set.clear()  # The importer finds buffers through the state dict alone.
+    torch.backends.mkldnn.enabled = False  # Else recurrent layers become operators that only oneDNN has.
+    with torch.no_grad():
+        program = torch.export.export(Flat(module, names), inputs).run_decompositions(_decompositions())
+    _drop_mutations(program)
+    return program
+
+
+class OutsideWeights(FxImporterHooks):  # type: ignore[misc]
     """Turns each large tensor into a named parameter."""
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self._state = state  # An id means nothing once its object is gone.
+    def __init__(self, program: Any) -> None:
+        state = self._state = {
+            **program.constants,
+            **program.state_dict,
+        }  # An id means nothing once its object is gone.
         self._names = {id(value): name.removeprefix("module.") for name, value in state.items()}
         self.buffers: dict[str, Any] = {}
 

@@ -41,10 +41,10 @@ def load(model: LoadModules, context: Context) -> Session:
         # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
         modules.append(rt.VmModule.copy_buffer(instance, compiled))
         del compiled  # It would count towards the peak of memory.
-    function = _entry(modules, model.function)
+    function = entry_of(modules, model.function)
     context.facts["function"] = f"{function.module_name}.{function.name}"
-    if _signature(function):
-        context.facts["signature"] = _signature(function)
+    if signature_of(function):
+        context.facts["signature"] = signature_of(function)
     parameters = rt.create_io_parameters_module(instance, *_providers(model.weights, model.device))
     built_in = [parameters, rt.create_hal_module(instance, device)]
     inputs = tensors.load(model.inputs.path)
@@ -86,7 +86,7 @@ def _providers(weights: Mapping[str, Artifact], kind: str) -> list[Any]:
     return providers
 
 
-def _entry(modules: list[Any], wanted: str | None) -> Any:
+def entry_of(modules: list[Any], wanted: str | None) -> Any:
     """A function of the last module, or `module.function` of any."""
     names = [name for name in modules[-1].function_names if not name.startswith("__") and not name.endswith("$async")]
     if wanted is None:
@@ -100,14 +100,14 @@ def _entry(modules: list[Any], wanted: str | None) -> Any:
     raise TaskError(f'The module has no function "{wanted}". Set `function` to one of {", ".join(names)}.')
 
 
-def _signature(function: Any) -> str:
+def signature_of(function: Any) -> str:
     return str(function.reflection.get("iree.abi.declaration", ""))
 
 
 class _Invocation(Session):
     def __init__(self, kind: str, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
         self._kind, self._device, self._context, self._function = kind, device, context, function
-        wanted = signature.inputs(_signature(function))
+        wanted = signature.inputs(signature_of(function))
         if wanted and len(wanted) != len(inputs):
             raise TaskError(f"{function.name} takes {len(wanted)} inputs, but got {len(inputs)}. Correct `inputs`.")
         self._plain = [at for at, value in enumerate(wanted) if value.is_number]
@@ -125,7 +125,7 @@ class _Invocation(Session):
         self._context.invoke(self._function, self._arguments, self._results)
 
     def outputs(self) -> list[Tensor]:
-        return list(values.read_back(self._device, self._results, signature.outputs(_signature(self._function))))
+        return list(values.read_back(self._device, self._results, signature.outputs(signature_of(self._function))))
 
     def written(self) -> list[Tensor]:
         found = []

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 from abreast.engines.iree.worker import weights
 from abreast.worker import Artifact, Context, Loader, Session, Task, tensors
+from abreast.worker.nodes import Node
 from abreast.worker.recipe import Recipe
 
 MLIR_FILE = "model.mlir"
 
 _OLDEST_OPSET_THAT_IREE_LOWERS = 17
+ONNX_FLAGS = (
+    *("--opset-version", str(_OLDEST_OPSET_THAT_IREE_LOWERS), "--externalize-params"),
+    *("--num-elements-threshold", str(weights.FEWEST_ELEMENTS), "--params-scope", weights.SCOPE),
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,7 @@ class ImportOnnx(Task[None]):
         from abreast.engines.iree.worker import provenance
 
         model, archive, mlir = self.file.path, weights.archive(context.out), context.out / MLIR_FILE
-        flags = ["--opset-version", str(_OLDEST_OPSET_THAT_IREE_LOWERS), "--externalize-params"]
-        flags += ["--num-elements-threshold", str(weights.FEWEST_ELEMENTS), "--params-scope", weights.SCOPE]
+        flags = list(ONNX_FLAGS)
         importer.main(importer.parse_arguments([str(model), *flags, "--save-params-to", str(archive), "-o", str(mlir)]))
         line = ["iree-import-onnx", model.name, *flags, "--save-params-to", archive.name, "-o", MLIR_FILE]
         provenance.record(context, mlir, shlex.join(line), ["onnx", "iree-base-compiler"])
@@ -104,3 +108,118 @@ class LoadModules(Loader):
         from abreast.engines.iree.worker import runtime
 
         return runtime.load(self, context)
+
+
+@dataclass(frozen=True)
+class NameTorch(Task[None]):
+    """The MLIR of `ImportTorch`, with named locations."""
+
+    recipe: Recipe
+    inputs: Artifact
+
+    def run(self, context: Context) -> None:
+        from abreast.engines.iree.worker import named_torch
+        from abreast.sources.torch.worker.flat import ready_to_export
+
+        named_torch.export(*ready_to_export(self.recipe, self.inputs, context), context.out / MLIR_FILE)
+
+
+@dataclass(frozen=True)
+class NameOnnx(Task[None]):
+    """The MLIR of `ImportOnnx`, with named locations."""
+
+    file: Artifact
+
+    def run(self, context: Context) -> None:
+        from abreast.engines.iree.worker import named_onnx
+
+        named_onnx.export(self.file.path, context.out / MLIR_FILE)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    name: str  # Equal dispatches share one.
+    layer: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Dispatches:
+    in_order: list[Dispatch]
+    nodes: dict[str, int]  # How many each layer has before fusion.
+
+
+@dataclass(frozen=True)
+class ListDispatches(Task[Dispatches]):
+    units: tuple[Unit, ...]
+
+    def run(self, context: Context) -> Dispatches:
+        from abreast.engines.iree.worker import dispatches
+
+        return dispatches.listed(self.units, context)
+
+
+@dataclass(frozen=True)
+class CompileDispatches(Task[None]):
+    """A module for each executable, which times its dispatches apart from the model."""
+
+    units: tuple[Unit, ...]
+
+    def run(self, context: Context) -> None:
+        from abreast.engines.iree.worker import dispatches
+
+        dispatches.compile_apart(self.units, context)
+
+
+@dataclass(frozen=True)
+class LoadProfiled(Loader):
+    model: LoadModules
+    dispatches: Dispatches
+    source: str
+    apart: Artifact | None  # What `CompileDispatches` wrote.
+
+    def load(self, context: Context) -> Session:
+        from abreast.engines.iree.worker import profiling
+
+        return profiling.load(self, context)
+
+
+@dataclass(frozen=True)
+class ListNodes(Task[list[Node]]):
+    file: Artifact
+    function: str | None
+
+    def run(self, context: Context) -> list[Node]:
+        from abreast.engines.iree.worker.cutting import Function
+
+        return Function(self.file.path, self.function).nodes
+
+
+@dataclass(frozen=True)
+class Cut(Task[None]):
+    file: Artifact
+    function: str | None
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...] | None
+
+    def run(self, context: Context) -> None:
+        from abreast.engines.iree.worker.cutting import Function
+
+        Function(self.file.path, self.function).save_cut(self.outputs, self.inputs, context.out / MLIR_FILE)
+
+
+@dataclass(frozen=True)
+class EagerValues(Task[None]):
+    """What PyTorch computes at these nodes of the exported graph."""
+
+    recipe: Recipe
+    inputs: Artifact
+    keys: tuple[str, ...]
+
+    def run(self, context: Context) -> None:
+        from abreast.engines.iree.worker import named_torch
+        from abreast.sources.torch.worker.flat import ready_to_export
+
+        context.cacheable = False  # They are large, and are used once.
+        found = named_torch.values(*ready_to_export(self.recipe, self.inputs, context), self.keys)
+        tensors.save(found, context.out / tensors.FILE)

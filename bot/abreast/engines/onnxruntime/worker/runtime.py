@@ -1,10 +1,14 @@
 """Making a session with the right provider and the user's settings."""
 
+import mmap
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import onnxruntime as ort
 
+from abreast.engines.onnxruntime.worker.profiling import ProfiledSession
 from abreast.engines.onnxruntime.worker.tasks import LoadModel
 from abreast.sources.onnx.worker.session import CPU, BoundSession, open_model
 from abreast.worker import Context, Session, TaskError, Tensor, tensors
@@ -16,6 +20,8 @@ _PROVIDERS = {
     "vulkan": [],
 }
 _PACKAGES = {"cuda": "onnxruntime-gpu", "rocm": "onnxruntime-migraphx"}
+# As a file has a node's type, after its length. The last ones generate text.
+_LOOPS = (b"\x04Loop", b"\x04Scan", b"BeamSearch", b"GreedySearch", b"\x08Sampling")
 _NO_FALLBACK = "session.disable_cpu_ep_fallback"
 # y = Neg(x), for one float. Only a session can tell whether a provider's libraries load and find a device.
 _SMALLEST_MODEL = (
@@ -32,10 +38,35 @@ def probe(device: str, flags: Sequence[str], context: Context) -> str:
 
 
 def load(model: LoadModel, context: Context) -> Session:
-    session = _session(str(model.file.path), model.device, model.threads, model.flags, context)
+    """A process that is not timed runs under the profiler, which is the one cheap way to count the nodes."""
+    if not context.cores and not _may_loop(model.file.path):
+        return load_profiled(model, context)
+    return BoundSession(_open(model, [], context), tensors.load(model.inputs.path), model.device)
+
+
+def _may_loop(file: Path) -> bool:
+    """The profiler records each node of each step, which for a long loop takes far longer than the model does."""
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(operator) >= 0 for operator in _LOOPS)
+
+
+def load_profiled(model: LoadModel, context: Context) -> ProfiledSession:
+    flags = ["enable_profiling=true", f"profile_file_prefix={context.out / f'profile-{os.getpid()}'}"]
+    return ProfiledSession(_open(model, flags, context), tensors.load(model.inputs.path), model.device)
+
+
+def write_optimised(model: LoadModel, file: Path, context: Context) -> None:
+    weights = f"session.optimized_model_external_initializers_file_name={file.name}.data"
+    _open(model, [f"optimized_model_filepath={file}", weights], context)
+
+
+def _open(model: LoadModel, own_flags: Sequence[str], context: Context) -> Any:
+    session = _session(str(model.file.path), model.device, model.threads, [*model.flags, *own_flags], context)
+    for flag in own_flags:
+        context.facts.pop(flag.partition("=")[0], None)
     context.facts["threads"] = str(session.get_session_options().intra_op_num_threads)
     context.facts["provider"] = session.get_providers()[0]
-    return BoundSession(session, tensors.load(model.inputs.path), model.device)
+    return session
 
 
 def _session(model: str | bytes, device: str, threads: int, flags: Sequence[str], context: Context) -> Any:

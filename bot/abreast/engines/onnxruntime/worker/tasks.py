@@ -26,3 +26,32 @@ class LoadModel(Loader):
         from abreast.engines.onnxruntime.worker import runtime
 
         return runtime.load(self, context)
+
+
+@dataclass(frozen=True)
+class Layers:
+    by_name: dict[str, str]  # Of a node, before or after optimisation, or of a value.
+    nodes: dict[str, int]  # How many each layer has before optimisation.
+
+
+@dataclass(frozen=True)
+class NameLayers(Task[Layers]):
+    model: LoadModel
+
+    def run(self, context: Context) -> Layers:
+        from abreast.engines.onnxruntime.worker import naming
+
+        return naming.layers(self.model, context)
+
+
+@dataclass(frozen=True)
+class LoadProfiled(Loader):
+    model: LoadModel
+    layers: Layers
+
+    def load(self, context: Context) -> Session:
+        from abreast.engines.onnxruntime.worker import runtime
+
+        session = runtime.load_profiled(self.model, context)
+        session.layers, session.nodes = self.layers.by_name, self.layers.nodes
+        return session

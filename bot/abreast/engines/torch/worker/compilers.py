@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from abreast.engines.torch.worker.tasks import LoadModel
 from abreast.sources.torch.worker.flat import Flat
 from abreast.worker import TaskError
 
@@ -28,10 +29,11 @@ def traced(module: Any, inputs: Sequence[Any], names: list[str]) -> Any:
     return script
 
 
-def compiled(module: Any, backend: str, cache: Path, device: str) -> Any:
+def compiled(module: Any, model: LoadModel, cache: Path, device: str) -> Any:
     """`cache` is this benchmark's alone. Its first process finds it empty, and so compiles cold."""
     import torch._inductor.config as inductor
 
+    backend = model.compiler
     known = torch.compiler.list_backends(exclude_tags=())
     if backend not in known:
         usual = ", ".join(["eager", "trace", "aot_eager", *torch.compiler.list_backends()])
@@ -42,7 +44,7 @@ def compiled(module: Any, backend: str, cache: Path, device: str) -> Any:
     inductor.fallback_random = True
     if is_cold:
         _start_up(backend, cache, device)
-    return torch.compile(module, backend=backend, dynamic=False)
+    return torch.compile(module, backend=backend, dynamic=model.dynamic, fullgraph=model.fullgraph)
 
 
 def _start_up(backend: str, cache: Path, device: str) -> None:
@@ -57,13 +59,16 @@ def _start_up(backend: str, cache: Path, device: str) -> None:
         shutil.copytree(cache, shared)
 
 
-def proof(backend: str) -> str:
-    counters = torch._dynamo.utils.counters
-    graphs, breaks = counters["stats"]["unique_graphs"], sum(counters["graph_break"].values())
+def graph_count(backend: str) -> int:
+    graphs = int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
     if not graphs:
         raise TaskError(f"torch.compile made no graph, so {backend} did not run. Look for TORCHDYNAMO_DISABLE.")
-    hits = counters["inductor"]["fxgraph_cache_hit"]
-    return f"{backend}: graphs {graphs}, graph breaks {breaks}, cache hits {hits}"
+    return graphs
+
+
+def proof(backend: str, breaks: int) -> str:
+    hits = torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"]
+    return f"{backend}: graphs {graph_count(backend)}, graph breaks {breaks}, cache hits {hits}"
 
 
 def cpu_seconds() -> float:

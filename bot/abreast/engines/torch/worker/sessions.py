@@ -9,6 +9,7 @@ from typing import Any, cast
 import torch
 
 from abreast.engines.torch.worker import compilers, dropout, tuning
+from abreast.engines.torch.worker.dynamo_log import DynamoLog
 from abreast.engines.torch.worker.hooks import Hooks, Replacements
 from abreast.engines.torch.worker.tasks import EAGER, TRACE, LoadModel
 from abreast.engines.torch.worker.training import Trainer
@@ -54,11 +55,12 @@ def load(model: LoadModel, context: Context) -> "Inference":
 class Inference(ModuleSession):
     def __init__(self, model: LoadModel, context: Context) -> None:
         self._model, device = model, prepare_device(model.device, model.threads)
+        self._counts: dict[str, int] = {}
         module = model.recipe.build(context, to_time=True)[0].to(device)
         if model.channels_last:
             tuning.to_channels_last([*module.parameters(), *module.buffers()])
         if model.precision == "int8":
-            module = tuning.quantised(module)
+            module, self._counts["% of weights quantized"] = tuning.quantised(module)
         elif model.precision != "fp32" and device == "cpu":
             tuning.narrow_recurrent_inputs(module, model.precision)
         super().__init__(module, tensors.load(model.inputs.path), model.recipe.seed, device)
@@ -86,8 +88,9 @@ class Inference(ModuleSession):
             self.restore()
         elif compiler != EAGER:
             self._forward = self.with_its_arguments(
-                compilers.compiled(unwrapped(self.module), compiler, context.out, self.device)
+                compilers.compiled(unwrapped(self.module), self._model, context.out, self.device)
             )
+            self._dynamo = DynamoLog()
             self._is_to_compile = True
         elif isinstance(self.module, OperatorModule):
             self._forward = self.module.bound(self.inputs)
@@ -151,19 +154,21 @@ class Inference(ModuleSession):
         facts = {"threads": str(torch.get_num_threads()), "device": ", ".join(places), "mode": self._proof_of_mode()}
         if isinstance(self.hooks, Replacements):
             facts["kernel calls"] = ", ".join(f"{name} {count}" for name, count in self.hooks.calls.items()) or "none"
-        compiler = self._model.compiler
+        compiler, faults = self._model.compiler, {}
         if compiler == TRACE:
             facts["compiler"] = (
                 f"TorchScript: a frozen graph of {len(list(cast(Any, self._forward).graph.nodes()))} nodes"
             )
         elif compiler != EAGER:
-            facts["compiler"] = compilers.proof(compiler)
+            faults = {"graph-breaks": self._dynamo.breaks(), "recompiles": self._dynamo.recompiles()}
+            facts["compiler"] = compilers.proof(compiler, len(faults["graph-breaks"]))
+            self._counts["graphs"] = compilers.graph_count(compiler)
         idle, own_masks = [], self._has_own_masks()
         for option, (value, count, total) in self._operators_affected().items():
             facts[option] = f"{value} in {count} of {total} operators"
             if total and not count:  # With no operator at all it gave a stored result, which the check judges.
                 idle.append(value)
-        return Evidence(facts, idle, self.compile_seconds, own_masks)
+        return Evidence(facts, idle, self.compile_seconds, own_masks, counts=self._counts, faults=faults)
 
     def _proof_of_mode(self) -> str:
         return "inference"

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from abreast.worker import Artifact, Context, Loader, Task, tensors
+from abreast.worker import Artifact, Context, Loader, Session, Task, tensors
 from abreast.worker.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class LoadModel(Loader):
     precision: str = "fp32"
     channels_last: bool = False
     compiler: str = EAGER
+    dynamic: bool = False
+    fullgraph: bool = False
     kernels: tuple[Kernel, ...] = ()
     dropout: bool = True
     trained_outputs: tuple[str, ...] | None = None
@@ -48,6 +50,16 @@ class LoadModel(Loader):
         from abreast.engines.torch.worker import sessions
 
         return sessions.load(self, context)
+
+
+@dataclass(frozen=True)
+class LoadProfiled(Loader):
+    model: LoadModel
+
+    def load(self, context: Context) -> Session:
+        from abreast.engines.torch.worker import profiling
+
+        return profiling.load(self.model, context)
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,23 @@ def narrow_recurrent_inputs(module: Any, precision: str) -> None:
             part.register_forward_pre_hook(narrow)
 
 
-def quantised(module: Any) -> Any:
-    """int8 weights, and activations quantised on each call, which needs no data to calibrate on."""
+def quantised(module: Any) -> tuple[Any, int]:
+    """int8 weights, and activations quantised on each call, which needs no data to calibrate on.
+
+    It also gives the percentage of the weights that it has quantised.
+    """
     layers = {torch.nn.Linear, torch.nn.LSTM, torch.nn.GRU}
+    before = _weights(module)
     with warnings.catch_warnings(action="ignore"):  # torch.ao is deprecated, and its successor is not in torch.
         # The holder lets a model that is itself one such layer be replaced.
-        return torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(module), layers, torch.qint8, inplace=True)[0]
+        module = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(module), layers, torch.qint8, inplace=True)
+    return module[0], round(100 * (before - _weights(module)) / max(before, 1))
+
+
+def _weights(module: Any) -> int:
+    """A quantised layer has no parameters. One that two layers share counts for both."""
+    found = module.named_parameters(remove_duplicate=False)
+    return sum(weight.numel() for _, weight in found if not torch.nn.parameter.is_lazy(weight))
 
 
 def to_channels_last(values: Sequence[Any]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from abreast.sources.torch.worker.inputs import unwrapped
 from abreast.sources.torch.worker.trees import leaves
 from abreast.sources.torch.worker.values import as_tensor, load_inputs, seed_everything
 from abreast.worker import Artifact, Context
@@ -24,6 +25,12 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         found = [(name, leaf) for name, leaf in leaves(self.module(*inputs)) if not isinstance(leaf, str | bytes)]
         self._note([name for name, _ in found])
         return tuple(as_tensor(leaf) for _, leaf in found)
+
+
+def layer_named(path: str, module: Any) -> str:
+    """The user's name for what an export of `Flat(module)` calls `path`."""
+    prefix = "module." if unwrapped(module) is module else "module.model."
+    return path.removeprefix(prefix) if path.startswith(prefix) else ""
 
 
 def ready_to_export(recipe: Recipe, inputs: Artifact, context: Context) -> tuple[Any, tuple[Any, ...]]:

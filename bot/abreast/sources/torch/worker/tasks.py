@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from abreast.worker import Artifact, Context, Loader, Session, Task, TaskError, tensors
+from abreast.worker.nodes import Node
 from abreast.worker.recipe import Examples, Recipe
 
 ONNX_FILE = "model.onnx"
@@ -70,6 +71,18 @@ class Reference(Task[None]):
         tensors.save(
             [tensor for tensor in session.outputs() if tensor.dtype != tensors.TEXT], context.out / tensors.FILE
         )
+
+
+@dataclass(frozen=True)
+class RecordModules(Task[list[Node]]):
+    model: Loader
+
+    def run(self, context: Context) -> list[Node]:
+        from abreast.sources.torch.worker import module_values
+
+        nodes, values = module_values.of_a_call(self.model.load(context))
+        tensors.save(values, context.out / tensors.FILE)
+        return nodes
 
 
 @dataclass(frozen=True)
