@@ -11,6 +11,7 @@ _BENCHMARKS = {
     "verdicts.pretrained": True,
     "verdicts": True,
     "verdicts.simulation": False,
+    "causes": True,
     "overheads": False,
     "scaling": False,
     "mutations": True,
@@ -30,7 +31,7 @@ def main(quick: bool) -> None:
             print(f"\n## {name}\n", flush=True)
             options = ["--quick"] * (quick and has_quick_form)
             # The full experiment takes hours, so it keeps its steps in build/ and resumes.
-            options += ["--home", home] * (quick and name.startswith("verdicts") and has_quick_form)
+            options += ["--home", home] * (quick and name.startswith(("verdicts", "causes")) and has_quick_form)
             if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=False).returncode:
                 failed.append(name)
     if failed:

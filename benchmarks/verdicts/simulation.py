@@ -5,7 +5,7 @@ python -m benchmarks.verdicts.simulation
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -86,15 +86,29 @@ def fails_the_gate(series: stopping.Series) -> bool:
 
 
 def alarms(ratios: Values, alpha: float, min_effect: float, budget: int) -> NDArray[np.bool_]:
-    """For speed, only rows that are 3 standard errors from zero at some count are measured. No other can alarm."""
+    """For speed, only rows that could be 3 standard errors from zero at some count are measured. No other can alarm."""
     counts = np.arange(stopping.FEWEST_PAIRS, ratios.shape[1] + 1, 2)
-    means, squares = (np.cumsum(values, axis=1)[:, counts - 1] / counts for values in (ratios, ratios**2))
-    errors = np.sqrt(np.maximum(squares - means**2, 0) / (counts - 1))
-    found = ((np.abs(means) > 3 * errors + paired.BIAS) & (np.abs(means) > 0.9 * min_effect)).any(axis=1)
+    sums, squares = (np.cumsum(values, axis=1)[:, counts - 1] for values in (ratios, ratios**2))
+    extremes = list(zip(_largest(ratios, counts), _largest(-ratios, counts), strict=True))
+    found = np.zeros(len(ratios), bool)
+    for cut, (high, negated_low) in enumerate(extremes):  # With so many pairs trimmed at each end.
+        low, kept = -negated_low, counts - 2 * cut
+        winsorized = squares + cut * (high**2 + low**2) - (sums + cut * (high + low)) ** 2 / counts
+        means, errors = np.abs(sums / kept), np.sqrt(np.maximum(winsorized, 0) / kept / (kept - 1))
+        found |= ((means > 3 * errors + paired.BIAS) & (means > 0.9 * min_effect) & (counts >= 10 * cut)).any(axis=1)
+        sums, squares = sums - high - low, squares - high**2 - low**2
     for row in np.flatnonzero(found):
         series = measure(ratios[row], alpha, min_effect, budget)
         found[row] = fails_the_gate(series) or series.verdict == "improved"
     return found
+
+
+def _largest(ratios: Values, counts: NDArray[np.int64]) -> Iterator[Values]:
+    """The largest among the first so many pairs, then the second largest, and then the third."""
+    for _ in range(3):
+        largest = np.maximum.accumulate(ratios, axis=1)
+        yield largest[:, counts - 1]
+        ratios = np.minimum(ratios, np.pad(largest[:, :-1], [(0, 0), (1, 0)], constant_values=-np.inf))
 
 
 def row_alpha(rows: int) -> float:
