@@ -83,7 +83,7 @@ def missed_bars(records: dict[tuple[str, str], list[Trial]]) -> list[str]:
 @click.option("--quick", is_flag=True, help="One slowdown and one bug on each engine.")
 @click.option("--engine", "engines", multiple=True, type=click.Choice(ENGINES), default=ENGINES)
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), default=KINDS)
-@click.option("--trials", "count", type=int, default=10, help="Of each kind on each engine. With 0 it only prints.")
+@click.option("--trials", "count", type=int, default=14, help="Of each kind on each engine. With 0 it only prints.")
 @click.option("--home", type=click.Path(path_type=Path), default="build/causes", help="Remove it to start anew.")
 def main(quick: bool, engines: Sequence[str], kinds: Sequence[str], count: int, home: Path) -> None:
     if quick:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abreast.engines.iree.reproduce import store
+from abreast.engines.iree.worker.tool_flags import store
 from abreast.schema.errors import InputError
 from abreast.suite import values
 from abreast.suite.values import entries

@@ -22,9 +22,9 @@ from abreast.report.render import render
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results and the profiles here.")
 @click.option("--format", type=click.Choice(["text", "html", "json"]), default="text", show_default=True)
 def command(target: str, model: str, format: str, **rest: Any) -> None:
-    """Show where a benchmark's time goes, or where its output first goes wrong.
+    """Find the layer that got slower or went wrong.
 
-    Head is the working tree, as for `abreast try`. The benchmark need not have changed.
+    Head is the working tree, as for `abreast try`. For a benchmark that has not changed, it shows where the time goes.
     """
     request = TryRequest(PlanRequest(targets=[target], models=[model]), time_identical=True, explain="all", **rest)
     report = try_here(Path(), request)

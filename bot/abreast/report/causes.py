@@ -34,7 +34,10 @@ def _code(name: str) -> Code:
 
 
 def _place(layer: str, operation: str) -> Line:
-    return (_code(layer), " (", _code(operation), ")") if layer else (_code(operation),)
+    if not layer:
+        return (_code(operation),)
+    # A Sequential only numbers its layers.
+    return ("layer " if layer[0].isdigit() else "", _code(layer), " (", _code(operation), ")")
 
 
 def _of_reasons(row: Row) -> Line:
