@@ -29,7 +29,10 @@ PEERS = ("pyperf", "asv", "torch.utils.benchmark")
 
 _FULL_ROUNDS = 15  # That makes 60 unchanged rows.
 _ROWS_IN_A_JOB = 32
-_CODE_THAT_TIMES = ("timing", "sides", "worker", "compare/stats")
+_CODE_THAT_TIMES = (
+    *("timing", "compare/stats", "sides/addresses.py", "sides/processes.py", "sides/servers.py"),
+    *(f"worker/{name}.py" for name in ("heap", "requests", "server", "slices", "stopwatch")),
+)
 # By threads: the least share of each change that must get its right verdict, and the most seconds for a row.
 _BARS = {
     1: ({"unchanged": 0.9, "+3%": 0.8, "+5%": 0.95, "+10%": 1}, 40),
@@ -39,7 +42,7 @@ _BARS = {
 
 def record_of(bench: Bench, tool: str) -> Path:
     """Other code gives another file, so that old trials never pass for new ones."""
-    code = [trees.of_tree(Path(abreast.__file__).parent / folder) for folder in _CODE_THAT_TIMES]
+    code = [trees.artifact(Path(abreast.__file__).parent / name).digest for name in _CODE_THAT_TIMES]
     return bench.home / "records" / digests.of_value(code)[:16] / f"{bench.engine}-{bench.threads}-{tool}.json"
 
 
