@@ -12,6 +12,7 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -268,3 +269,10 @@ def passed(outcome):
 
 def assert_matches(result, outputs=1):
     assert passed(result.head).checked.compared == outputs
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -47,6 +47,7 @@ class Repository:
                 stdout, stderr = process.communicate(stdin)
             finally:
                 process.terminate()  # `subprocess.run` would kill an interrupted git, which then leaves its locks.
+                process.wait()  # After Ctrl-C, leaving the block does not wait.
         if process.returncode:
             message = _CREDENTIALS.sub("://", stderr.decode(errors="replace").strip())
             raise GitError(f"git {args[0]} failed in {self.root}: {message}")

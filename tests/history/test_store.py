@@ -16,7 +16,7 @@ from abreast.history.storage import BranchStorage, FolderStorage
 from abreast.history.store import Store, file_of
 from abreast.schema.errors import InputError, MachineError
 from tests.history.making import extend, run
-from tests.support import write
+from tests.support import until, write
 
 COMMIT = "ab" * 20
 fork = multiprocessing.get_context("fork")
@@ -123,7 +123,8 @@ def test_a_command_that_is_stopped_while_git_holds_a_lock_leaves_none(repo, remo
         assert list(repo.root.glob(".git/**/*.lock"))
         process.send_signal(number)
         assert process.wait() == status
-    assert list(repo.root.glob(".git/**/*.lock")) == []
+    # On a busy machine the signal can come while Python is still starting git. That git ends by itself.
+    until(lambda: not list(repo.root.glob(".git/**/*.lock")))
 
 
 def test_a_full_disk_stores_nothing_by_halves_and_the_next_try_works(opened):

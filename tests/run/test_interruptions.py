@@ -4,23 +4,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
 from abreast import cache
 from abreast.schema.results import read_results
-from tests.support import abreast, command_model, config, with_files_of_at_most, write
+from tests.support import abreast, command_model, config, until, with_files_of_at_most, write
 
 STALLS = "[ -e 'go on' ] || { touch stalled; sleep 600; }"
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def has_ended(process):

@@ -27,7 +27,7 @@ def with_causes(rows: Sequence[Row], result: BenchmarkResult, file: Results) -> 
 
 
 def _is_a_finding(row: Row) -> bool:
-    return not row.follows and (row.verdict in ("regressed", "improved", "failed") or row.doubt == "suspect")
+    return not row.follows and (row.is_worse or row.verdict in ("improved", "failed"))
 
 
 def differences(result: BenchmarkResult, file: Results) -> list[Difference]:

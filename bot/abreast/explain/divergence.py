@@ -3,12 +3,11 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
-from typing import Literal
 
 import numpy as np
 
 from abreast.api.agreement import relative_error
-from abreast.schema.explanations import MOST_POINTS, Divergence, Point
+from abreast.schema.explanations import MOST_POINTS, Against, Divergence, Point
 from abreast.worker import Tensor
 from abreast.worker.nodes import Node
 from abreast.worker.tensors import TEXT
@@ -99,9 +98,7 @@ def spread_out(nodes: Sequence[Node], count: int) -> list[Node]:
     return [nodes[len(nodes) * at // (count + 1)] for at in range(1, count + 1)]
 
 
-def record(
-    nodes: Sequence[Node], errors: Errors, wrong: Node, against: Literal["the reference", "base"], is_exact: bool = True
-) -> Divergence:
+def record(nodes: Sequence[Node], errors: Errors, wrong: Node, against: Against, is_exact: bool = True) -> Divergence:
     seen = [node for node in nodes if node.key in errors]
     at = seen.index(wrong)
     # Of many, each stretch keeps its worst. No stretch holds values from both before and after the first wrong one.

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_low
 
 import numpy as np
@@ -36,7 +37,7 @@ class Times:
     def totals(self) -> Values:
         return np.asarray(self.milliseconds.sum(axis=1))
 
-    @property
+    @cached_property
     def fractions(self) -> Values:
         """A machine's speed changes from call to call. An operation's part of its own call does not."""
         return self.milliseconds / self.totals[:, np.newaxis]

@@ -9,6 +9,7 @@ from abreast.schema.records import Record
 MOST_PARTS, MOST_LAYERS, MOST_POINTS = 60, 300, 400
 
 Size = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
+Against = Literal["the reference", "base"]
 Change = Literal["added", "removed", "fused", "split", "replaced"]
 
 
@@ -76,7 +77,7 @@ class Point(Record):
 class Divergence(Record):
     """Where the output first goes wrong."""
 
-    against: Literal["the reference", "base"]
+    against: Against
     first: Point
     error_before: Size  # The largest among the values that were seen before it.
     is_exact: bool = True  # Otherwise the search ended early, and the fault may lie somewhat before.

@@ -104,6 +104,10 @@ class Row(Record):
     counts: dict[str, tuple[int | None, int]] = {}  # Base's and head's.
 
     @property
+    def is_worse(self) -> bool:
+        return self.verdict == "regressed" or self.doubt == "suspect"
+
+    @property
     def excess(self) -> float | None:
         """How far head is above its golden, as a fraction."""
         if self.head is None or not self.golden:

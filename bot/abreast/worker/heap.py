@@ -51,6 +51,15 @@ def map_every_block() -> bool:
     return bool(glibc and glibc.mallopt(_MMAP_THRESHOLD, _SMALLEST_MAPPED))
 
 
+def fill_the_gaps() -> None:
+    """A block that fits in freed memory is not mapped. How much of that a process has is luck, so this takes it all."""
+    glibc = _glibc()
+    if glibc is None:
+        return
+    for _ in range(_statistics(glibc).free // _SMALLEST_MAPPED):
+        glibc.malloc(ctypes.c_size_t(_SMALLEST_MAPPED))
+
+
 def page_faults() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 

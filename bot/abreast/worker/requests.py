@@ -147,6 +147,7 @@ class CountAllocation(Request[int]):
     def answer(self, process: Process) -> int:
         clock = stopwatch.Stopwatch(process.session.call, process.session.restorer())
         clock.batch(1)
+        heap.fill_the_gaps()
         before = heap.page_faults()
         clock.batch(1)
         return heap.page_faults() - before

@@ -56,7 +56,7 @@ def flags_of(
 
 def _folders(benchmark: IreeBenchmark, program: IreeProgram, module: MlirModule) -> list[Path]:
     """Where a path in a flag may start."""
-    if program.imported:
+    if program.origin:
         return [benchmark.root, benchmark.folder]
     return [benchmark.root, module.file.path.parent, benchmark.folder]
 
@@ -69,7 +69,7 @@ def _is_self_contained(benchmark: IreeBenchmark, program: IreeProgram) -> bool:
         if flags.names_absolute_path(given):
             return False
         read += flags.named_paths(given, folders).values()
-        if not program.imported:
+        if not program.origin:
             read.append(module.file.path)
     return not any(_links_objects(file) for file in read)
 

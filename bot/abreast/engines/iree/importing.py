@@ -38,7 +38,7 @@ def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None,
             files = tuple(module.file for module in program.modules)
             seeding = SeedWeights(files, tuple(program.weights), benchmark.options.seed)
             seeded = _archives(builder.perform(Step(seeding, _ARCHIVES, cacheable=True)))
-        return _like(program, IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec, imported=False))
+        return _like(program, IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec))
 
     product: Product[Any]
     if isinstance(program, TorchProgram):
@@ -50,7 +50,7 @@ def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None,
         product = builder.perform(Step(ImportOnnx(program.file), IMPORTERS | ONNX, cacheable=True))
     # The MLIR has a digest of its own, so that new weights cost no new compile.
     modules = (MlirModule("module", product.files[MLIR_FILE]),)
-    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, imported=True, origin=program))
+    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, origin=program))
 
 
 def with_names(program: IreeProgram, inputs: Artifact, builder: Builder) -> IreeProgram:

@@ -20,5 +20,4 @@ IreeBenchmark = Benchmark[IreeOptions]
 @dataclass(frozen=True)
 class IreeProgram(MlirProgram):
     tuning_spec: Artifact | None
-    imported: bool  # Its MLIR lies in the cache, with no file of the user's beside it.
-    origin: Program | None = None  # What it was imported from.
+    origin: Program | None = None  # What it was imported from. Then no file of the user's lies beside its MLIR.

@@ -14,9 +14,8 @@ from abreast.explain import divergence
 from abreast.run import driver, folders, stages
 from abreast.run.checks import own
 from abreast.run.explaining.budget import Deadline, OutOfTime
-from abreast.run.explaining.modules import Against
 from abreast.run.trial import Call, Imported, Trial, WrongOutputs
-from abreast.schema.explanations import Divergence
+from abreast.schema.explanations import Against, Divergence
 from abreast.schema.results import Checked
 from abreast.sources.onnx.cutting import OnnxGraph
 from abreast.worker import Tensor, tensors

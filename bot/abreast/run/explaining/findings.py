@@ -73,7 +73,7 @@ def chosen(rows: Sequence[Row], everything: bool) -> list[Row]:
     outputs = [row for row in rows if row.metric == OUTPUTS]
     wrong = sorted((row for row in outputs if _is_wrong(row)), key=lambda row: row.benchmark)
     latencies = sorted((row for row in rows if row.metric == "latency"), key=lambda row: -(row.change or 0))
-    slower = [row for row in latencies if _is_slower(row)]
+    slower = [row for row in latencies if row.is_worse]
     if everything:
         changed = [row for row in outputs if row.outputs == "changed"]
         found = [*wrong, *slower, *changed, *latencies, *(row for row in outputs if row.verdict == "passed")]
@@ -89,10 +89,6 @@ def chosen(rows: Sequence[Row], everything: bool) -> list[Row]:
 
 def _is_wrong(row: Row) -> bool:
     return row.verdict == "failed" and row.stage == "check" and "missing" not in row.causes
-
-
-def _is_slower(row: Row) -> bool:
-    return row.verdict == "regressed" or row.doubt == "suspect"
 
 
 class _Explainer:
@@ -145,7 +141,7 @@ class _Explainer:
             write_atomic(self._home / trial.side.name / "trace.json", json.dumps(trace))
         if self._base is None:
             return profiles.alone(sides[0])
-        return profiles.compared(sides[0], sides[1], self.row.change, _is_slower(self.row))
+        return profiles.compared(sides[0], sides[1], self.row.change, self.row.is_worse)
 
     def _divergence(self) -> Divergence | None:
         head, call = self.comparison.head, output_check.failed_call(self.comparison.head)
@@ -153,9 +149,8 @@ class _Explainer:
             return None
         base = self._base
         if self.comparison.base is None and (begun := self.job.base_of(self.comparison)):
-            base = driver.advance(
-                self.deadline.bound(begun), "fetch"
-            )  # Validating has compared only the sides' references.
+            # Validating has compared only the sides' references.
+            base = driver.advance(self.deadline.bound(begun), "fetch")
         with locks.reserve(0, locks.devices_of(head.benchmark)):
             found = modules.first_wrong(head, base, call.inputs, self.deadline)
             found = found or cuts.first_wrong(head, self._base, call.inputs, self.deadline, self._home / "piece")

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from abreast.api import Artifact, Program, Step, Task, TorchProgram
 from abreast.explain import divergence
 from abreast.run.checks import with_base
 from abreast.run.explaining.budget import Deadline
 from abreast.run.trial import Trial
-from abreast.schema.explanations import Divergence
+from abreast.schema.explanations import Against, Divergence
 from abreast.worker import Tensor, tensors
 from abreast.worker.nodes import Node
-
-Against = Literal["the reference", "base"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class _Call:
 def first_wrong(head: Trial, base: Trial | None, inputs: Artifact, deadline: Deadline) -> Divergence | None:
     for own, right, against in _comparisons(head, base):
         (nodes, got), (_, wanted) = own.values(inputs, deadline), right.values(inputs, deadline)
-        precision = "fp32" if against == "base" else head.benchmark.engine.precision(head.benchmark)
+        precision = "fp32" if own.reference else head.benchmark.engine.precision(head.benchmark)
         rounding = divergence.rounding_of(precision, [])
         errors = divergence.lasting(nodes, divergence.errors_of(got, wanted), rounding)
         if wrong := divergence.first_wrong(nodes, errors, rounding):

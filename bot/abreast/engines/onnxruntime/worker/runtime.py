@@ -46,6 +46,8 @@ def load(model: LoadModel, context: Context) -> Session:
 
 def _may_loop(file: Path) -> bool:
     """The profiler records each node of each step, which for a long loop takes far longer than the model does."""
+    if not file.stat().st_size:  # It cannot be mapped.
+        return False
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return any(content.find(operator) >= 0 for operator in _LOOPS)
 

@@ -40,7 +40,7 @@ class OnnxModel:
         given = [self._values[key] for key in inputs or ()]
         needed, kept = {self._values[key] for key in outputs}, []
         for node in reversed(graph.node):
-            if not (needed - set(given)).isdisjoint(node.output):
+            if needed.intersection(node.output).difference(given):
                 kept.append(node)
                 needed.update(_read_by(node))
         if inputs is None:
