@@ -177,7 +177,7 @@ def test_a_mistake_fails_its_own_stage_and_is_named(results, name, stage, messag
     [
         ("flags/tuned", "not a tuning spec"),
         ("flags/shape", "expected 4 but have 5"),
-        ("weighted/wrong", "at [3] (got 4, expected 0)"),
+        ("weighted/wrong", "at [3] (got 4, expected 1)"),
         ("linked/wrong", "(got 4, expected 5). 4 of 4 values"),
         ("mixed/wrong", "1 of 1 values differ, the first at [] (got 1, expected 2)"),
     ],
