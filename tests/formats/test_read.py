@@ -104,6 +104,56 @@ def test_a_torchbench_keys_ending_gives_its_unit_and_direction(heads):
     }
 
 
+TEST_BENCH = "model=vit, test=eval, device=cpu, bs=None, extra_args=[]"
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "metric", "sample", "unit", "better"),
+    [
+        ("test_bench", f"{TEST_BENCH}, metric=latencies", "latency", 2, "ms", "lower"),
+        ("test_bench", f"{TEST_BENCH}, metric=throughputs", "throughput", 2, "samples/s", "higher"),
+        ("test_bench", f"{TEST_BENCH}, metric=cpu_peak_mem", "peak-memory", 2**31, "B", "lower"),
+        ("test_bench", f"{TEST_BENCH}, metric=pt2_compilation_time", "compile-time", 2000, "ms", "lower"),
+        ("cpu", "vit-eval_iter_throughputs", "throughput", 2, "samples/s", "higher"),
+        ("torch_trt", "vit.bs_1.precision_fp16.ir_dynamo.median_latency_ms", "latency", 2, "ms", "lower"),
+        ("distributed", "0-fwd_mean", "forward-time", 2, "ms", "lower"),
+        ("instruction-count", "add_t_median", "latency", 2000, "ms", "lower"),
+        ("optim", "vit, Adam, cpu, default", "latency", 2000, "ms", "lower"),
+    ],
+)
+def test_each_userbenchmarks_keys_have_their_unit_and_direction(heads, tool, key, metric, sample, unit, better):
+    [head] = heads(torchbench(**{key: 2}) | {"name": tool}).values()
+
+    assert {name: (it.samples, it.unit, it.better) for name, it in head.metrics.items()} == {
+        metric: ([sample], unit, better)
+    }
+
+
+def test_torchbenchs_samples_take_the_place_of_their_median_and_other_statistics_are_no_benchmarks(heads):
+    keys = {"vit_iter_latencies": [4, 5, 9], "vit_latency": 5, "0-fwd_stdev": 1, "add_t_p25": 1}
+
+    assert {name: it.metrics["latency"].samples for name, it in heads(torchbench(**keys)).items()} == {"vit": [4, 5, 9]}
+
+
+@pytest.mark.parametrize(
+    ("told", "status"),
+    [
+        ({"accuracy": "pass"}, "passed"),
+        ({"accuracy": "fail_accuracy"}, "failed"),
+        ({"accuracy": "eager_two_runs_differ"}, "failed"),
+        ({"accuracy": "not_implemented"}, "skipped"),
+        ({"memleak": "False"}, "passed"),
+        ({"memleak": "True"}, "failed"),
+        ({"latencies": 5, "gpu_peak_mem": "failed"}, "passed"),
+        ({"latencies": 5, "cpu_peak_mem": "failed"}, "failed"),
+    ],
+)
+def test_torchbenchs_words_say_whether_a_model_works(heads, told, status):
+    keys = {f"{TEST_BENCH}, metric={metric}": value for metric, value in told.items()}
+
+    assert {name: it.status for name, it in heads(torchbench(**keys)).items()} == {TEST_BENCH: status}
+
+
 def test_a_torchbench_number_in_quotes_is_a_figure_and_other_text_is_an_error(heads):
     found = heads(torchbench(vit_latency="5.5", bert_latency="out of memory"))
 

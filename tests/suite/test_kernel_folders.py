@@ -24,10 +24,10 @@ def test_a_folders_name_says_what_it_replaces(tmp_path, folder, replaces):
     assert (kernel.name, kernel.replaces) == (folder, replaces)
 
 
-def test_of_several_files_the_models_get_the_first_and_other_files_are_passed_over(tmp_path):
+def test_of_several_files_the_first_has_the_folders_name_and_other_files_are_passed_over(tmp_path):
     files = ["mm/mm_implementation_v1.py", "mm/mm_implementation_v2.py", "mm/README.md", "relu/README.md", "shared.py"]
     found = kernels_in(write(tmp_path, dict.fromkeys(files, "")), "here")
-    assert [(kernel.name, kernel.in_models) for kernel in found] == [("mm", True), ("mm.v2", False)]
+    assert [kernel.name for kernel in found] == ["mm", "mm.v2"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""The `metrics-<timestamp>.json` of a TorchBench userbenchmark."""
+"""The `metrics-<timestamp>.json` of a TorchBench userbenchmark. It has no units, so each comes from its key."""
 
+import re
 from collections import defaultdict
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -12,19 +13,60 @@ from abreast.schema.units import Better
 
 NAME = "TorchBench userbenchmark"
 
-# The file has no units. A key's suffix → the metric, its unit, and what to multiply by.
-_SUFFIXES = {
-    "_latency": ("latency", "ms", 1),
-    "_throughput": ("throughput", "samples/s", 1),
-    "_cmem": ("peak-memory", "B", 2**30),
-    "_gmem": ("peak-device-memory", "B", 2**30),
+
+class _Kind(NamedTuple):
+    metric: str
+    unit: str
+    scale: float = 1
+
+
+_VALUE, _LATENCY, _THROUGHPUT = _Kind("value", ""), _Kind("latency", "ms"), _Kind("throughput", "samples/s")
+_MEMORY, _DEVICE_MEMORY = _Kind("peak-memory", "B", 2**30), _Kind("peak-device-memory", "B", 2**30)
+_ACCURACY, _LEAK = _Kind("accuracy", ""), _Kind("memleak", "")
+
+# By the ending of a key.
+_ENDINGS = {
+    ", metric=latencies": _LATENCY,
+    ", metric=throughputs": _THROUGHPUT,
+    ", metric=cpu_peak_mem": _MEMORY,
+    ", metric=gpu_peak_mem": _DEVICE_MEMORY,
+    ", metric=ttfb": _Kind("time-to-first-batch", "ms"),
+    ", metric=pt2_compilation_time": _Kind("compile-time", "s"),
+    ", metric=pt2_graph_breaks": _Kind("graph-breaks", "count"),
+    ", metric=model_flops": _Kind("operations", "count"),
+    ", metric=accuracy": _ACCURACY,
+    ", metric=memleak": _LEAK,
+    "_latency": _LATENCY,
+    "_iter_latencies": _LATENCY,
+    "_throughput": _THROUGHPUT,
+    "_iter_throughputs": _THROUGHPUT,
+    "_cmem": _MEMORY,
+    "_gmem": _DEVICE_MEMORY,
+    ".median_latency_ms": _LATENCY,
+    ".median_latency_ms_per_batch": _Kind("latency-per-batch", "ms"),
+    "_latencies_maxdelta": _Kind("spread", ""),
+    "-latency_median": _LATENCY,
+    "-iter": _LATENCY,
+    "-fwd_mean": _Kind("forward-time", "ms"),
+    "-bwd_mean": _Kind("backward-time", "ms"),
+    "-opt_mean": _Kind("optimizer-time", "ms"),
+    "_count_median": _Kind("instructions", "instructions"),
+    "_t_median": _Kind("latency", "s"),
 }
+# By the userbenchmark's name, for keys with no known ending.
+_PLAIN_KEYS = {"optim": _Kind("latency", "s"), "functorch": _LATENCY, "nvfuser": _LATENCY}
+_OTHER_STATISTICS = re.compile(r"_stdev$|_(count|t)_(min|max|mean|p?\d\d)$")
+_MINUS_ONE_IS_NONE = ("latency-per-batch", "spread")
+
+_SKIPS = ("skip", "skip_by_dryrun", "not_implemented", "pass_due_to_skip")
+_RIGHT = {_ACCURACY: "pass", _LEAK: "False"}
 
 # Numbers are tried first, because a number in quotes is a figure and not a driver's error.
 _Value = Annotated[Number | list[Number] | str, Field(union_mode="left_to_right")]
 
 
 class _TorchBenchFile(Foreign):
+    name: Any = None
     environ: dict[str, Any] = {}
     metrics: Annotated[dict[str, _Value], Field(max_length=MAX_ROWS)]
 
@@ -36,35 +78,57 @@ def recognises(data: Any) -> bool:
 def read(data: Any, origin: object, better: Better | None) -> Results:
     file = parse(_TorchBenchFile, data, origin)
     metrics: dict[str, dict[str, Metric]] = defaultdict(dict)
-    errors: dict[str, Outcome] = {}
+    told: dict[str, list[Outcome]] = defaultdict(list)
     for key, value in file.metrics.items():
-        if is_dispersion(key):
+        name, kind = _split_key(key, _PLAIN_KEYS.get(str(file.name), _VALUE))
+        if _says_nothing(key, kind, value):
             continue
-        name, suffix = _split_key(key)
-        if isinstance(value, str):  # A driver writes its error where the figure would be.
-            errors[name] = Outcome(status="failed", stage="run", message=value)
+        if isinstance(value, str):
+            told[name].append(_outcome(kind, value))
             continue
         samples = value if isinstance(value, list) else [value]
-        if suffix:
-            kind, unit, scale = _SUFFIXES[suffix]
-            metrics[name][kind] = metric([sample * scale for sample in samples], unit)
-        else:
-            metrics[name]["value"] = metric(samples, "", better=better)
+        known = metrics[name].get(kind.metric)
+        if known is None or len(samples) > len(known.samples):  # A file may have the samples and their median too.
+            scaled = [sample * kind.scale for sample in samples]
+            metrics[name][kind.metric] = metric(scaled, kind.unit, better=better if kind is _VALUE else None)
 
-    outcomes = {}
-    units: list[str] = []
-    for name, by_kind in metrics.items():
-        outcomes[name] = measured(by_kind)
-        units += [found.unit for found in by_kind.values()]
+    outcomes = {name: _joined(metrics.get(name), told.get(name, [])) for name in [*metrics, *told]}
+    units = [found.unit for by_kind in metrics.values() for found in by_kind.values()]
     commit = file.environ.get("pytorch_git_version")
     if not isinstance(commit, str):
         commit = None
-    return results("torchbench", outcomes | errors, commit=commit, notes=direction_notes(units, better))
+    return results("torchbench", outcomes, commit=commit, notes=direction_notes(units, better))
 
 
-def _split_key(key: str) -> tuple[str, str | None]:
-    """The benchmark's name, and the key's suffix if it has a known one."""
-    for suffix in _SUFFIXES:
-        if key.endswith(suffix) and key != suffix:
-            return key.removesuffix(suffix), suffix
-    return key, None
+def _split_key(key: str, otherwise: _Kind) -> tuple[str, _Kind]:
+    """The benchmark's name, and what the key measures."""
+    for ending, kind in _ENDINGS.items():
+        if key.endswith(ending) and key != ending:
+            return key.removesuffix(ending), kind
+    return key, otherwise
+
+
+def _says_nothing(key: str, kind: _Kind, value: float | list[float] | str) -> bool:
+    if is_dispersion(key) or _OTHER_STATISTICS.search(key):
+        return True
+    if kind is _DEVICE_MEMORY and "device=cpu," in key:  # test_bench writes "failed" there.
+        return True
+    return kind.metric in _MINUS_ONE_IS_NONE and value == -1
+
+
+def _outcome(kind: _Kind, text: str) -> Outcome:
+    """A driver writes its error where the figure would be."""
+    if text in _SKIPS:
+        return Outcome(status="skipped", message=text)
+    if text == _RIGHT.get(kind):
+        return Outcome(status="passed", stage="check")
+    if kind is _LEAK and text == "True":
+        return Outcome(status="failed", stage="check", message="It leaks memory.")
+    return Outcome(status="failed", stage="check" if text == "fail_accuracy" else "run", message=text)
+
+
+def _joined(metrics: dict[str, Metric] | None, told: list[Outcome]) -> Outcome:
+    for outcome in told:
+        if outcome.status == "failed":
+            return outcome
+    return measured(metrics) if metrics else told[0]

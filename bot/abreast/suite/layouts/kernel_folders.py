@@ -20,7 +20,6 @@ class KernelFile:
     name: str
     replaces: str  # "aten.add.Tensor", or the name of a module's class.
     file: Path
-    in_models: bool  # Of several files for one operator, the models get the first.
 
 
 def kernels_of(benchmark: AnyBenchmark, written: str | None) -> list[KernelFile]:
@@ -43,7 +42,7 @@ def kernels_in(folder: Path, place: str) -> list[KernelFile]:
         version = re.sub(r"\W", "_", file.stem.removeprefix(f"{own}_implementation").lstrip("_"))
         if version and not is_first:
             own += f".{version}"
-        kernels.append(KernelFile(own, replaces, file, is_first))
+        kernels.append(KernelFile(own, replaces, file))
     for file in sorted(folder.glob("[!._]*/*.py")):
         if not (file.with_name("__init__.py").exists() or any(kernel.file.parent == file.parent for kernel in kernels)):
             raise InputError(

@@ -9,7 +9,7 @@ from abreast.api import StageFailed, Step, TorchProgram
 from abreast.api.agreement import agreement, first_nan, relative_error
 from abreast.build.builder import StepBuilder
 from abreast.engines.torch import options, steps
-from abreast.engines.torch.kernels.worker.tasks import LoadKernels, Operators, TraceOperators
+from abreast.engines.torch.kernels.worker.tasks import FindOverloads, LoadKernels, Operators, TraceOperators
 from abreast.engines.torch.options import Mode, TorchBenchmark, WithKernels
 from abreast.engines.torch.worker.tasks import Kernel, LoadModel, SaveOutputs
 from abreast.run import driver, faults
@@ -64,12 +64,10 @@ def _builder(trial: Trial) -> StepBuilder:
 def attach(trial: Trial) -> Trial:
     """Give the model the kernels that load. One that does not is a finding of its own, and must not hide the rest."""
     assert trial.imported and isinstance(trial.imported.program, TorchProgram)
-    files = kernels_of(trial.benchmark, benchmark_of(trial).settings.kernels)
-    kernels = tuple(Kernel(file.name, file.replaces, file.file) for file in files)
+    kernels = _kernels(trial)
     broken = {kernel.name: why for kernel, why in culprits(kernels, partial(_failure_to_load, trial))}
-    in_use = tuple(
-        kernel for kernel, file in zip(kernels, files, strict=True) if file.in_models and kernel.name not in broken
-    )
+    first = {kernel.replaces: kernel for kernel in reversed(kernels)}
+    in_use = tuple(kernel for kernel in kernels if first[kernel.replaces] is kernel and kernel.name not in broken)
     modes, no_gradients = modes_of(trial)
     facts = {}
     if broken:
@@ -81,9 +79,18 @@ def attach(trial: Trial) -> Trial:
     return driver.with_facts(replace(trial, executable=Executable(program), inspection=inspection), facts)
 
 
+def _kernels(trial: Trial) -> tuple[Kernel, ...]:
+    """Only the side's PyTorch can tell which overload a name with none stands for."""
+    files = kernels_of(trial.benchmark, benchmark_of(trial).settings.kernels)
+    named = tuple(Kernel(file.name, file.replaces, file.file) for file in files)
+    found = _builder(trial).perform(Step(FindOverloads(named), steps.needs(benchmark_of(trial)), once=True)).value
+    return tuple(replace(kernel, replaces=overload) for kernel, overload in zip(named, found, strict=True))
+
+
 def _failure_to_load(trial: Trial, kernels: Sequence[Kernel]) -> str | None:
+    device = "cpu" if trial.benchmark.device == "cpu" else "cuda"
     try:
-        _builder(trial).perform(Step(LoadKernels(tuple(kernels)), steps.needs(benchmark_of(trial)), once=True))
+        _builder(trial).perform(Step(LoadKernels(tuple(kernels), device), steps.needs(benchmark_of(trial)), once=True))
     except StageFailed as failure:
         return str(failure)
     return None

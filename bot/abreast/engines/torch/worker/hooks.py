@@ -18,9 +18,27 @@ from abreast.worker import TaskError
 Function = Callable[..., Any]
 
 
+def overload_of(kernel: Kernel) -> str:
+    """What it replaces. A name with no overload means the default one or, where tensors never reach that, the first."""
+    name = kernel.replaces.removeprefix("aten.").removesuffix(".default")
+    packet = getattr(torch.ops.aten, name, None)
+    if kernel.file.parent.name != name or not isinstance(packet, torch._ops.OpOverloadPacket):
+        return kernel.replaces
+    for overload in ("default", "Tensor", *packet.overloads()):
+        operator = getattr(packet, overload, None)
+        if operator and _is_dispatched(operator) and not any(argument.is_out for argument in operator._schema.arguments):
+            return str(operator)
+    return kernel.replaces
+
+
+def _is_dispatched(operator: Any) -> bool:
+    """Some overloads exist only in TorchScript, for numbers and lists."""
+    return bool(torch._C._dispatch_has_kernel(operator.name()))
+
+
 def load_kernel(kernel: Kernel) -> Function:
-    if kernel.is_operator:
-        aten_operator(kernel.replaces)
+    if kernel.is_operator and not _is_dispatched(aten_operator(kernel.replaces)):
+        raise TaskError(f"No call on tensors reaches {kernel.replaces}. Name another overload in the folder's name.")
     spec = importlib.util.spec_from_file_location(f"abreast_kernel_{kernel.function}", kernel.file)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

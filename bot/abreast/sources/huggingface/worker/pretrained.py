@@ -12,6 +12,7 @@ from abreast.worker import Context, TaskError
 from abreast.worker.memory import worth_copying
 from abreast.worker.recipe import Examples
 
+_DEFAULTS = {"use_cache": False, "return_dict": True}
 _TOKENS = 64
 _AUDIO_SAMPLES = 16_000
 _IMAGE_SIZE = 224
@@ -25,11 +26,13 @@ def build(recipe: Pretrained, context: Context, to_time: bool) -> tuple[Any, Exa
         raise TaskError("`huggingface` names a folder with no config.json. Give a model's id, or a saved model.")
     transformers.logging.disable_progress_bar()
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    for key, value in recipe.args.items():
+    for key in recipe.args:
+        if key in ("dtype", "torch_dtype"):
+            raise TaskError(f'`args` has "{key}", but the model is loaded in fp32. Set `precision` on a torch target.')
         if not hasattr(config, key) and key != "attn_implementation":
             raise TaskError(f'`args` has "{key}", which {type(config).__name__} lacks. Use a key of its config.json.')
+    for key, value in (_DEFAULTS | recipe.args).items():
         setattr(config, "_attn_implementation" if key == "attn_implementation" else key, value)
-    config.use_cache, config.return_dict = False, True
     torch.manual_seed(recipe.seed)
     model = _model(folder, config, context, to_time).eval()
     torch.manual_seed(recipe.seed)

@@ -24,14 +24,29 @@ class KernelLimits:
 
 
 @dataclass(frozen=True)
-class LoadKernels(Task[None]):
+class FindOverloads(Task[list[str]]):
     kernels: tuple[Kernel, ...]
 
+    def run(self, context: Context) -> list[str]:
+        from abreast.engines.torch.worker.hooks import overload_of
+
+        return [overload_of(kernel) for kernel in self.kernels]
+
+
+@dataclass(frozen=True)
+class LoadKernels(Task[None]):
+    """Import them, and put them in their operators' places."""
+
+    kernels: tuple[Kernel, ...]
+    device: str
+
     def run(self, context: Context) -> None:
-        from abreast.engines.torch.worker.hooks import load_kernel
+        from abreast.engines.torch.worker.hooks import Replacements
 
         for kernel in self.kernels:
-            load_kernel(kernel)
+            replacement = Replacements([kernel], None, self.device)
+            replacement.install()
+            replacement.remove()
 
 
 @dataclass(frozen=True)
