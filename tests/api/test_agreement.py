@@ -124,3 +124,11 @@ def test_a_models_atol_never_lets_a_boolean_flip():
 def test_a_long_name_leaves_room_for_how_far_off_it_is():
     got, right = ([Tensor.of([value], "f32", "layer." * 40)] for value in (1, 2))
     assert "largest error 1 " in agreement(got, right, Tolerance()).problem[:100]
+
+
+def test_a_dtypes_tolerance_overrules_the_models_and_gives_way_to_an_outputs():
+    limits = {"atol": 0, "rtol": 0, "dtypes": {"f32": {"atol": 0.5}}}
+
+    assert problem(LOGITS + 0.25, **limits) is None
+    assert "largest error" in problem(LOGITS + 0.25, dtype="f64", **limits)
+    assert "largest error" in problem(LOGITS + 0.25, **limits, outputs={"logits": {"atol": 0.1}})

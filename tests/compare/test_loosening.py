@@ -31,6 +31,8 @@ def changes(base, head, source=ONNX):
         ("", "atol = 1e-9", ["atol unset → 1e-09"]),
         ("cosine = 0.9, atol = 0", "cosine = 0.9", ["atol 0 → unset"]),
         ("cosine = 0.9", "atol = 5", ["cosine 0.9 → unset"]),
+        ("atol = 0.1", "atol = 0.1, dtypes.f16.atol = 0.2", ["f16: atol 0.1 → 0.2"]),
+        ("dtypes.f16.atol = 0.2", "dtypes.f16.atol = 0.1", []),
     ],
 )
 def test_a_tolerance_is_listed_unless_it_can_be_told_to_be_no_looser(base, head, expected):
@@ -46,6 +48,11 @@ def test_under_pytorch_a_further_limit_may_replace_another():
     ("base", "head", "expected"),
     [
         (XFAIL.format("compile"), XFAIL.format("check"), []),
+        (
+            XFAIL.format("run"),
+            'xfail = { stage = ["check", "run"], reason = "why" }',
+            ["new xfail at run or check: why"],
+        ),
         (XFAIL.format("check"), XFAIL.format("compile"), ["new xfail at compile: why"]),
         ('skip = "hangs"', XFAIL.format("check") + "\nmeasure = false", []),
         ('expected = ["1xf32=1"]\ncheck = "reference"', "", []),

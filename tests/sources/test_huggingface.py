@@ -26,6 +26,8 @@ def test_a_hugging_face_config_alone_gives_a_model_and_its_inputs(tmp_path):
         for kind, (name, keys, _) in ARCHITECTURES.items()
     ]
     typo = model("typo", 'huggingface = "../bert"\nargs = { layers = 2 }')
+    models += [model("half", 'huggingface = "../bert"\nargs = { dtype = "float16" }')]
+    models += [model("cached", 'huggingface = "../t5"\nargs = { use_cache = true }\ncheck = "reference"')]
     results = by_name(
         run(
             tmp_path / "out",
@@ -35,6 +37,8 @@ def test_a_hugging_face_config_alone_gives_a_model_and_its_inputs(tmp_path):
         )
     )
     assert '`args` has "layers"' in results.pop("typo").head.message
+    assert "but the model is loaded in fp32" in results.pop("half").head.message
+    assert results.pop("cached").head.checked.compared > 2  # Without the cache, it gives two tensors.
     assert {name: result.head.message or result.head.facts["inputs"] for name, result in results.items()} == {
         kind: inputs for kind, (_, _, inputs) in ARCHITECTURES.items()
     }

@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from abreast.suite.network import downloads, hub, remote
+from abreast.suite.network import downloads, hub, pins, remote
 from tests.suite.host import Host
 
 
@@ -17,6 +17,7 @@ def next_run():
 
     def forget():
         hub._listing.cache_clear()
+        pins._seen_in_this_run.cache_clear()
         remote._commit.cache_clear()
 
     forget()

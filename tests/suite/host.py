@@ -21,6 +21,7 @@ class Host(ThreadingHTTPServer):
         self.faults = []  # For the next downloads: a status, or how many bytes to send before hanging up.
         self.refusals = {}  # Part of a request's first line → the status and headers that answer it, once.
         self.ranges, self.token, self.storage = True, None, self
+        self.etags = False
         self.log = []
         Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -65,7 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
             host.storage.files[f"/{sha256(content)}"] = content
             linked = {"Location": f"{host.storage.url}/{sha256(content)}", "X-Linked-Etag": f'"{sha256(content)}"'}
             return self._answer(302, **linked)
-        return self._send(host.files[self.path]) if self.path in host.files else self._answer(404)
+        if self.path not in host.files:
+            return self._answer(404)
+        content = host.files[self.path]
+        return self._send(content, ETag=sha256(content)) if host.etags else self._send(content)
 
     do_HEAD = do_GET
 

@@ -136,3 +136,10 @@ def test_a_setting_with_a_stray_byte_is_refused(benchmarks):
 def test_a_wrong_setting_is_named(benchmarks, setting, message):
     with pytest.raises(InputError, match=f"--set {setting}: .*{message}"):
         benchmarks("", [setting], m=MLIR)
+
+
+def test_a_chips_layer_comes_after_the_devices_and_follows_a_named_variant(benchmarks):
+    toml = f"{MLIR}\non.device.cpu.seed = 1\non.chip.znver4.seed = 2"
+    found = benchmarks('chip = "znver4"\nvariants = { new = {}, old = { chip = "znver2" } }', m=toml)
+
+    assert {one.labels["variant"]: one.options.seed for one in found} == {"new": 2, "old": 1}

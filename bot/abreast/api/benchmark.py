@@ -36,6 +36,7 @@ class Benchmark(Generic[Settings_co]):
     options: Options  # Those that hold for every engine.
     settings: Settings_co  # The engine's own.
     shared_dims: frozenset[str] = frozenset()  # Those of `dims` that were set for many models at once.
+    locked_in: Path | None = None  # The checkout whose lock file holds for it, if that is not its own.
 
     @property
     def id(self) -> str:

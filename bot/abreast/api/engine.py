@@ -19,6 +19,7 @@ from abreast.worker.requests import Called
 if TYPE_CHECKING:
     from abreast.run.inspector import Inspector
     from abreast.schema.results import Metric, Outcome
+    from abreast.suite.layout import Layout
 
 Settings = TypeVar("Settings", bound=EngineOptions)
 Loadable = TypeVar("Loadable", bound=Program)
@@ -158,4 +159,8 @@ class Engine(ABC, Generic[Settings, Loadable]):
 
     def inspector(self) -> "Inspector | None":
         """Further checks that need the driver itself. It is internal, and may change in any release."""
+        return None
+
+    def layout(self) -> "Layout | None":
+        """How it reads its own project's test suites. It is internal, and may change in any release."""
         return None

@@ -58,7 +58,7 @@ class MlirProgram(Program):
     """Modules in the order in which they are linked, and their parameter archives by scope."""
 
     modules: tuple[MlirModule, ...]
-    weights: Mapping[str, Artifact]
+    weights: Mapping[str, tuple[Artifact, ...]]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ SECTIONS = {
     "entries": "products",
     "downloads": "downloads",
     "hub": "notes",
+    "urls": "notes",
     "digests": "notes",
     "bisections": "bisections",
 }

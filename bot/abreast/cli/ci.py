@@ -30,8 +30,11 @@ def fetch(leg: str, folder: Path) -> None:
 def run(leg: str, folder: Path) -> None:
     """Run a matrix job."""
     from abreast.actions import matrix_job
+    from abreast.commands.goldens import keep_mended_configs
 
-    if not matrix_job.run(leg, Path.cwd(), folder):
+    has_passed = matrix_job.run(leg, Path.cwd(), folder)
+    keep_mended_configs(Path.cwd() / "head", folder / "results.json")
+    if not has_passed:
         raise click.exceptions.Exit(1)
 
 

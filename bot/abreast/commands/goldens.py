@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from glob import escape
@@ -11,20 +11,27 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
 
+from abreast import terminal
 from abreast.api.benchmark import AnyBenchmark
+from abreast.cache import places
+from abreast.compare.failures import fails_unexpectedly
 from abreast.compare.outcomes import usable_metrics
-from abreast.schema.files import read_text, rewrite
+from abreast.run.folders import failures_folder
+from abreast.schema.errors import AbreastError
+from abreast.schema.files import read_text, rewrite, write_atomic
 from abreast.schema.records import Stage
-from abreast.schema.results import Outcome, Results
+from abreast.schema.results import Outcome, Results, read_results
 from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
 from abreast.schema.settings.model import MODEL_NAME
 from abreast.suite import layers, toml_edit
 from abreast.suite.expand import expand
 from abreast.suite.find import find_models
 from abreast.suite.folders import folders_in
+from abreast.suite.layout import FoundModel
 
 METRICS = ("dispatch-count", "binary-size", "transient-memory", "latency")
 USUAL_METRICS = METRICS[:2]
+NO_GOLDENS = ("xfail",)
 
 _STAGES = get_args(Stage)
 _REASON_LENGTH = 200
@@ -54,6 +61,7 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
     """With no `metrics`, the usual ones are written, and any other that a model has already."""
     config = read_config(root / CONFIG_NAME)
     models = find_models(config, root)
+    native = {found.name: found for found in models if found.native}
     slots = {}
     for name in config.targets:
         for benchmark in expand(config, name, models, root):
@@ -63,22 +71,44 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
         for result in file.benchmarks:
             if result.head and result.head.status != "skipped":
                 seen[result.model, result.case, result.target].append(result.head)
-    editor = _Editor(root, config, slots)
+    editor = _Editor(root, config, slots, native)
     wishes: dict[Key, dict[Slot, Any]] = defaultdict(dict)
     for slot, outcomes in seen.items():
         if slot not in slots:
             editor.update.notes.append(f"{'/'.join(slot)}: {CONFIG_NAME} has no such benchmark.")
             continue
-        for key, value in (*_goldens(slots[slot], outcomes, metrics), *_xfail(slots[slot], outcomes, editor.update)):
-            wishes[key][slot] = value
-    for key, wanted in wishes.items():
-        editor.grant(key, wanted)
+        benchmark, found = slots[slot], native.get(slot[0])
+        # IREE has over a thousand tests of operators, and their files have no place for most goldens.
+        wanted = metrics or (*(() if found else USUAL_METRICS), *benchmark.options.golden.written())
+        for key, value in (*_goldens(outcomes, wanted), *_xfail(benchmark, outcomes, editor.update)):
+            if not (found and editor.grant_natively(slot, found, key, value)):
+                wishes[key][slot] = value
+    for key, by_slot in wishes.items():
+        editor.grant(key, by_slot)
     return editor.update
 
 
-def _goldens(benchmark: AnyBenchmark, outcomes: Sequence[Outcome], metrics: Sequence[str]) -> Iterator[tuple[Key, Any]]:
+def keep_mended_configs(root: Path, out: Path) -> None:
+    """Put copies of the engine's own configs among a job's failures, with the expected failures that it found."""
+    results = read_results(out)
+    if not any(_is_a_surprise(result.head) for result in results.benchmarks):
+        return
+    try:
+        update = plan_update(root, [results], NO_GOLDENS)
+    except AbreastError as error:  # It may be another target's, and this job's results are whole.
+        terminal.log(f"The expected failures could not be mended: {error}")
+        return
+    for file, text in update.texts.items():
+        if file.suffix != ".toml":
+            write_atomic(failures_folder(out) / "mended" / file.relative_to(root), text)
+
+
+def _is_a_surprise(head: Outcome | None) -> bool:
+    return fails_unexpectedly(head) or bool(head and head.xfail and head.status == "passed")
+
+
+def _goldens(outcomes: Sequence[Outcome], wanted: Sequence[str]) -> Iterator[tuple[Key, Any]]:
     """A ceiling must hold for every variant."""
-    wanted = metrics or (*USUAL_METRICS, *benchmark.options.golden.written())
     for name in METRICS:
         if name not in wanted:
             continue
@@ -96,7 +126,7 @@ def _xfail(benchmark: AnyBenchmark, outcomes: Sequence[Outcome], update: Update)
     reached = [outcome.stage or "measure" for outcome in outcomes if outcome.status == "passed"]
     passed = max(map(_STAGES.index, reached), default=-1)
     if not failures:
-        if expected and passed >= _STAGES.index(expected.stage):
+        if expected and passed >= _STAGES.index(expected.stages[-1]):
             yield ("xfail",), False
         return
     stage = failures[0].stage
@@ -104,19 +134,25 @@ def _xfail(benchmark: AnyBenchmark, outcomes: Sequence[Outcome], update: Update)
         update.notes.append(f"{name}: a failure of the runner is no reason for an xfail.")
     elif stage is None or stage == "fetch":
         update.notes.append(f"{name}: a file that could not be fetched is no reason for an xfail.")
+    elif expected and passed < _STAGES.index(stage) and all(failure.stage in expected.stages for failure in failures):
+        return
     elif passed >= _STAGES.index(stage) or any(failure.stage != stage for failure in failures):
         update.notes.append(f"{name}: its variants do not fail alike, and an xfail would hold for all of them.")
-    elif not expected or expected.stage != stage:
+    else:
         reason = " ".join((failures[0].message or "it gave no message").split())
         if len(reason) > _REASON_LENGTH:
             reason = reason[:_REASON_LENGTH] + "…"
         yield ("xfail",), {"stage": stage, "reason": reason}
 
 
+def _described(value: Any) -> str:
+    return f"at {value['stage']}: {value['reason']}" if isinstance(value, dict) else str(value).lower()
+
+
 class _Editor:
-    def __init__(self, root: Path, config: Config, slots: dict[Slot, AnyBenchmark]) -> None:
+    def __init__(self, root: Path, config: Config, slots: dict[Slot, AnyBenchmark], native: Collection[str]) -> None:
         self.update = Update()
-        self._root, self._slots = root, slots
+        self._root, self._slots, self._native = root, slots, native
         self._own: set[Path] = set()
         for suite in config.suites:
             if isinstance(suite, str) and (root / suite).is_dir():
@@ -141,33 +177,52 @@ class _Editor:
                     later = ".".join(place.table)
                     self.update.notes.append(f"{'/'.join(slot)}: [{later}] comes later and still wins. Move it up.")
 
+    def grant_natively(self, slot: Slot, found: FoundModel, key: Key, value: Any) -> bool:
+        """Whether the value belongs in one of the engine's own files, and that file is this repository's."""
+        benchmark, layout = self._slots[slot], self._slots[slot].engine.layout()
+        edit = layout and not self._setting(slot, key) and layout.rewritten(found, benchmark, key, value, self._text)
+        if not edit or not self._holds(edit[0]):
+            return False
+        file, text = edit
+        if text != self._text(file):
+            self.update.texts[file] = text
+            self._tell([slot], key, _described(value) if value is not False else "removed", file)
+        return True
+
+    def _holds(self, file: Path) -> bool:
+        return file.is_relative_to(self._root) and not file.is_relative_to(places.root())
+
+    def _tell(self, slots: Sequence[Slot], key: Key, change: str, file: Path) -> None:
+        self.update.changes += [
+            f"{'/'.join(slot)}: {key[-1]} {change} ({file.relative_to(self._root)})" for slot in slots
+        ]
+
     def _set(self, place: Place, key: Key, value: Any, slots: Sequence[Slot]) -> None:
         text = self._text(place.file)
         others = []
         for slot in slots:
             others += [other for other in self._setting(slot, key) if other != place]
-        if value is False and not any(self._value(other, key) for other in others):
+        is_implied = any(slot[0] in self._native for slot in slots) and not self._value(place, key)
+        if value is False and not is_implied and not any(self._value(other, key) for other in others):
             text, change = toml_edit.without(text, (*place.table, *key)), "removed"
         else:
-            text = toml_edit.with_value(text, place.table, key, value)
-            change = f"at {value['stage']}: {value['reason']}" if isinstance(value, dict) else str(value).lower()
+            text, change = toml_edit.with_value(text, place.table, key, value), _described(value)
         self.update.texts[place.file], self._tables[place.file] = text, tomllib.loads(text)
-        self.update.changes += [
-            f"{'/'.join(slot)}: {key[-1]} {change} ({place.file.relative_to(self._root)})" for slot in slots
-        ]
+        self._tell(slots, key, change, place.file)
 
     def _setting(self, slot: Slot, key: Key) -> list[Place]:
         """The places that set the key for this benchmark, weakest first."""
         benchmark = self._slots[slot]
         tables = []
-        for condition in layers.conditions(benchmark.engine.name, benchmark.device, benchmark.target):
+        chip = benchmark.options.chip
+        for condition in layers.conditions(benchmark.engine.name, benchmark.device, chip, benchmark.target):
             tables += [condition, (*condition, "cases", benchmark.case)]
-        places = [Place(benchmark.folder / MODEL_NAME, table) for table in tables]
+        found = [Place(benchmark.folder / MODEL_NAME, table) for table in tables]
         config = self._root / CONFIG_NAME
         for glob in self._value(Place(config, ()), ("models",)) or {}:
             if fnmatchcase(benchmark.model, glob):
-                places += [Place(config, ("models", glob, *table)) for table in tables]
-        return [place for place in places if self._value(place, key) is not None]
+                found += [Place(config, ("models", glob, *table)) for table in tables]
+        return [place for place in found if self._value(place, key) is not None]
 
     def _place_of_its_own(self, slot: Slot, over: Place | None) -> Place:
         """Beside the model, unless that lives elsewhere, has two names, or abreast.toml would overrule it."""

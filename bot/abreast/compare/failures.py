@@ -4,7 +4,7 @@ from abreast.schema.results import Outcome
 
 
 def fails_as_expected(outcome: Outcome) -> bool:
-    return fails_of_itself(outcome) and outcome.xfail is not None and outcome.xfail.stage == outcome.stage
+    return fails_of_itself(outcome) and outcome.xfail is not None and outcome.stage in outcome.xfail.stages
 
 
 def fails_of_itself(outcome: Outcome) -> bool:

@@ -32,6 +32,8 @@ def loosened_options(base: Asked, head: Asked) -> list[str]:
     if new.skip:
         return [f"newly skipped: {new.skip}"]
     found = list(_xfails(old.xfail or None, new.xfail or None))
+    if new.compile_only and not old.compile_only:
+        found.append("it is no longer run (compile-only)")
     if old.measure and not new.measure:
         found.append(_UNTIMED)
     if base.check == "expected" and new.expected is None:
@@ -68,8 +70,11 @@ def loosened(base: Outcome, head: Outcome) -> list[str]:
 
 
 def _xfails(base: Xfail | None, head: Xfail | None) -> Iterator[str]:
-    if head and (base is None or _STAGES.index(head.stage) < _STAGES.index(base.stage)):
-        yield f"new xfail at {head.stage}: {head.reason}"
+    if head is None:
+        return
+    is_earlier = base is None or _STAGES.index(head.stages[0]) < _STAGES.index(base.stages[0])
+    if is_earlier or (base and len(head.stages) > len(base.stages)):
+        yield f"new xfail at {head.where}: {head.reason}"
 
 
 def _checks(base: Check, head: Check) -> Iterator[str]:
@@ -89,14 +94,19 @@ def _limits_add_up(options: Mapping[str, object]) -> bool:
 def _tolerances(base: Tolerance, head: Tolerance, add_up: bool) -> Iterator[str]:
     overall = _limits(base, head, add_up)
     yield from overall
+    for dtype in {**base.dtypes, **head.dtypes}:
+        own = _limits(_of(base, dtype), _of(head, dtype), add_up)
+        yield from (f"{dtype}: {change}" for change in own if change not in overall)
     for output in {**base.outputs, **head.outputs}:
-        own = _limits(_for_output(base, output), _for_output(head, output), add_up)
-        yield from (f"output {output}: {change}" for change in own if change not in overall)
+        found: dict[str, None] = {}
+        for own_type in ("", *base.dtypes, *head.dtypes):  # Its type is not known here.
+            found |= dict.fromkeys(_limits(_of(base, own_type, output), _of(head, own_type, output), add_up))
+        yield from (f"output {output}: {change}" for change in found if change not in overall)
 
 
-def _for_output(tolerance: Tolerance, output: str) -> Limits:
-    own = tolerance.outputs.get(output, Limits())
-    return tolerance.model_copy(update={name: value for name, value in own if value is not None})
+def _of(tolerance: Tolerance, dtype: str, output: str | None = None) -> Limits:
+    own = tolerance.outputs.get(output or "", Limits())
+    return tolerance.for_dtype(dtype).model_copy(update={name: value for name, value in own if value is not None})
 
 
 def _limits(base: Limits, head: Limits, add_up: bool) -> list[str]:

@@ -99,7 +99,7 @@ def _failure(base: Outcome | None, head: Outcome) -> dict[str, Any]:
         return {"verdict": "xfailed", "message": head.xfail.reason}
     message = head.message or "it gave no message"
     if head.xfail and not head.machine_fault:
-        message = f"expected to fail at {head.xfail.stage}, but failed{_at(head)}: {message}"
+        message = f"expected to fail at {head.xfail.where}, but failed{_at(head)}: {message}"
     causes = ["failure"]
     if head.machine_fault:
         causes.append("missing")
@@ -119,8 +119,8 @@ def _no_failure(head: Outcome, mode: Mode) -> dict[str, Any]:
     if head.xfail is None:
         return {"verdict": "passed", "outputs": outputs, "message": change or " ".join(checked.notes) or head.message}
     reached = min(_STAGES.index(head.stage or "measure"), _STAGES.index(_LAST_STAGE[mode]))
-    expected = f"expected to fail at {head.xfail.stage} ({head.xfail.reason})"
-    if _STAGES.index(head.xfail.stage) > reached:
+    expected = f"expected to fail at {head.xfail.where} ({head.xfail.reason})"
+    if _STAGES.index(head.xfail.stages[-1]) > reached:
         return {"verdict": "skipped", "message": f"{expected}, which this run does not reach"}
     message = f"{expected}, but passed. Remove the xfail."
     return {"verdict": "xpassed", "outputs": outputs, "message": message, "causes": ["xpass"]}

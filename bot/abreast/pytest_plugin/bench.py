@@ -26,6 +26,8 @@ from abreast.timing import locks
 
 def stages_of(benchmark: AnyBenchmark) -> list[Stage]:
     stages = list(driver.STAGES)
+    if benchmark.options.compile_only:
+        return stages[: stages.index("compile") + 1]
     if not benchmark.engine.compiles:
         stages.remove("compile")
     if not benchmark.options.measure and benchmark.options.golden.latency is None:

@@ -102,12 +102,12 @@ class StageTest(pytest.Item):
         if xfail and fails_as_expected(trial.outcome()):
             pytest.xfail(xfail.reason)
         if failure:
-            lead = f"It was expected to fail at {xfail.stage}, but failed at" if xfail else "It failed at"
+            lead = f"It was expected to fail at {xfail.where}, but failed at" if xfail else "It failed at"
             lines = [f"{lead} {trial.stage}: {failure}", failure.log, *failure.commands]
             pytest.fail("\n".join(filter(None, lines)), pytrace=False)
-        if xfail and xfail.stage == self._stage:
+        if xfail and xfail.stages[-1] == self._stage:
             pytest.fail(
-                f"It was expected to fail at {xfail.stage} ({xfail.reason}), but passed. Remove the xfail.",
+                f"It was expected to fail at {xfail.where} ({xfail.reason}), but passed. Remove the xfail.",
                 pytrace=False,
             )
         broken = [row for row in judge([self.results]).rows if "golden" in row.causes and row.stage == self._stage]

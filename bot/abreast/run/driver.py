@@ -36,7 +36,7 @@ def advance(trial: Trial, through: Stage, to_run: bool = True) -> Trial:
     first = STAGES.index(trial.stage) + 1 if trial.stage else 0
     for stage in STAGES[first : STAGES.index(through) + 1]:
         if trial.ok:
-            trial = _take(trial, stage, to_run)
+            trial = _take(trial, stage, to_run and not trial.benchmark.options.compile_only)
     return trial
 
 
@@ -64,6 +64,8 @@ def _take(trial: Trial, stage: Stage, to_run: bool) -> Trial:
     if stage == "check":
         trial = attempt(trial, stage, check)
     else:
+        if benchmark.options.compile_only:
+            return replace(trial, end=Skipped("It is only compiled."))
         if reason := benchmark.engine.unsupported(benchmark):
             return replace(trial, end=Skipped(reason))
         trial = with_cores(trial, timed=False)

@@ -26,6 +26,7 @@ from abreast.run.selection import Selection, choose
 from abreast.run.trial import Trial
 from abreast.schema.errors import AbreastError
 from abreast.schema.names import any_fits, matches
+from abreast.schema.records import Stage
 from abreast.schema.results import KernelFinding, Results
 from abreast.sides import machine
 from abreast.sides.side import Side
@@ -154,8 +155,9 @@ class _TargetRun:
     def validate_base(self, comparison: Comparison) -> Comparison:
         comparison = self._with_base(self._comparisons[comparison.id])
         if comparison.base and comparison.base.stage is None:
+            last: Stage = "compile" if comparison.head.benchmark.options.compile_only else "check"
             with terminal.activity(f"Running {comparison.id} on base"):
-                comparison = replace(comparison, base=driver.advance(comparison.base, "check"))
+                comparison = replace(comparison, base=driver.advance(comparison.base, last))
             self._comparisons[comparison.id] = comparison
         return comparison
 
@@ -165,7 +167,7 @@ class _TargetRun:
             for done, built in enumerate(_built(self.comparisons, self.request.mode != "compile"), 1):
                 comparison = compare.with_one_compile_noted(built)
                 benchmark = comparison.head.benchmark
-                if self.request.mode != "compile":
+                if self.request.mode != "compile" and not benchmark.options.compile_only:
                     with locks.reserve(0, locks.devices_of(benchmark)):
                         comparison = compare.validated(comparison)
                     if comparison.base is None and own.needs_base(comparison.head):
@@ -251,7 +253,7 @@ class _TargetRun:
 
 def _expects_of_its_timing(benchmark: AnyBenchmark) -> bool:
     golden, xfail = benchmark.options.golden, benchmark.options.xfail
-    return golden.latency is not None or bool(xfail and xfail.stage == "measure")
+    return golden.latency is not None or bool(xfail and "measure" in xfail.stages)
 
 
 def _built(comparisons: Sequence[Comparison], to_run: bool) -> Iterator[Comparison]:

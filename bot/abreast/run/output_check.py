@@ -63,7 +63,7 @@ def _rules(trial: Trial) -> dict[str, Any]:
     for pair in paired(got, as_named_for(got, right) if is_expected else right).pairs:
         limits = limits_for(pair, benchmark.options.tolerance, any(map(is_float, right)))
         expected[pair.position]["output"] = next(at for at, tensor in enumerate(got) if tensor is pair.got)
-        expected[pair.position]["limits"] = limits.model_dump(by_alias=False, exclude={"outputs"})
+        expected[pair.position]["limits"] = limits.model_dump(by_alias=False)
     return {
         "precision": benchmark.engine.precision(benchmark),
         "signless": benchmark.engine.signless_integers,

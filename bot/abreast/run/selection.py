@@ -79,7 +79,7 @@ def choose(request: RunRequest) -> Selection:
 
 def _is_timed(benchmark: AnyBenchmark, request: RunRequest, config: Config) -> bool:
     options = benchmark.options
-    if request.mode == "compile" or options.skip:
+    if request.mode == "compile" or options.skip or options.compile_only:
         return False
     if options.golden.latency is not None:
         return True
@@ -111,6 +111,8 @@ def _list_base(request: RunRequest, config: Config, on_head: Sequence[AnyBenchma
         return BaseListing(before, target)
 
     on_base = expand(before, target, find_models(before, root), root, request.settings)
+    # One lock file holds for both sides, so that a URL gives them the same bytes.
+    on_base = [replace(benchmark, locked_in=request.head.path) for benchmark in on_base]
     kept, lost = _join(on_base, on_head, config.aliases)
     gone = select.narrowed([replace(benchmark, target=request.target) for benchmark in lost], _globs(request))
     pairs = [(kept[head.id], head) for head in select.narrowed(on_head, _globs(request)) if head.id in kept]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from abreast.api import Artifact, InputError, Program, Skipped, TorchProgram
+from abreast.api import Artifact, InputError, MlirProgram, Program, Skipped, TorchProgram
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build import libraries
 from abreast.build.builder import Loadable, StepBuilder
@@ -25,7 +25,7 @@ from abreast.worker.recording import PUT_BACK
 _MOST_REASONS = 100
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B"}
 DEFINING_KEYS = {"torch", "huggingface", "onnx", "mlir", "modules", "operator"}
-DEFINING_KEYS |= {"args", "arguments", "function", "weights", "seed", "dims"}
+DEFINING_KEYS |= {"args", "arguments", "function", "calls", "weights", "seed", "dims", "input_range"}
 
 
 def fetch(benchmark: AnyBenchmark, builder: StepBuilder, to_run: bool) -> Fetched:
@@ -34,6 +34,10 @@ def fetch(benchmark: AnyBenchmark, builder: StepBuilder, to_run: bool) -> Fetche
     if options.arguments is not None and not source.takes_arguments:
         place = benchmark.folder / MODEL_NAME
         raise InputError(f"{place}: arguments: only a `torch` model or an `operator` takes them. Use `inputs`.")
+    if options.calls and MlirProgram not in source.formats:
+        raise InputError(
+            f"{benchmark.folder / MODEL_NAME}: calls: only an MLIR model has several functions. Remove it."
+        )
     own = {name: digest for name, digest in digests.of_folder(benchmark.folder).items() if name != MODEL_NAME}
     program = source.fetch(benchmark, builder, to_run)
     definition: list[object] = [own, [file.digest for file in builder.files.values()]]

@@ -34,7 +34,7 @@ class StoredFailure(Record):
 
     @property
     def expected(self) -> bool:
-        return self.xfail is not None and self.xfail.stage == self.stage
+        return self.xfail is not None and self.stage in self.xfail.stages
 
 
 class StoredBenchmark(Record):

@@ -100,6 +100,10 @@ class Outcome(Record):
     facts: dict[str, str] = {}  # Proof that options took effect, flags as run, and whose packages did what.
     counts: dict[str, int] = {}  # Exact figures that decide no verdict.
 
+    @property
+    def is_compile_only(self) -> bool:
+        return self.options.get("compile-only") is True
+
 
 class KernelFinding(Record):
     """What became of one replacement kernel on head."""

@@ -18,7 +18,8 @@ def example_inputs(benchmark: AnyBenchmark, declared: Sequence[Declared], needs:
     known = dims.sizes(benchmark, declared, {})
     with blamed_on("inputs", benchmark.folder, benchmark.root):
         static = tuple(dims.with_sizes(wanted, known) for wanted in declared)
-    return Step(SeedInputs(static, benchmark.options.seed), Needs((NUMPY,)) | needs, cacheable=True)
+    task = SeedInputs(static, benchmark.options.seed, benchmark.options.input_range)
+    return Step(task, Needs((NUMPY,)) | needs, cacheable=True)
 
 
 def arrange(benchmark: AnyBenchmark, declared: Sequence[Declared], inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -42,7 +43,9 @@ def arrange(benchmark: AnyBenchmark, declared: Sequence[Declared], inputs: Seque
         elif not wanted.is_optional:
             with blamed_on("inputs", benchmark.folder, benchmark.root):
                 static = dims.with_sizes(wanted, known)
-            arranged += seeded_input(static, [benchmark.options.seed, seed_of(wanted.name)])
+            arranged += seeded_input(
+                static, [benchmark.options.seed, seed_of(wanted.name)], benchmark.options.input_range
+            )
     return arranged
 
 

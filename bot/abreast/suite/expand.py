@@ -1,10 +1,10 @@
-"""Models × cases × a target's variants → benchmarks. Pure."""
+"""Models × cases × a target's variants → benchmarks."""
 
 import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
 from abreast.schema.records import parse
 from abreast.schema.settings.config import CONFIG_NAME, Config
-from abreast.schema.settings.model import MODEL_NAME, Options
+from abreast.schema.settings.model import MODEL_NAME, Layer, Model, Options
 from abreast.schema.settings.variants import Variant
 from abreast.sources import SOURCES
 from abreast.suite import layers
-from abreast.suite.find import FoundModel
+from abreast.suite.cores import threads_for_all
+from abreast.suite.layout import ForTarget, FoundModel
 
 MAX_VARIANTS = 1024
 MAX_BENCHMARKS = 50_000
@@ -37,12 +38,35 @@ _METRICS = (
 )
 
 
+@dataclass(frozen=True)
+class _Form:
+    """A target, or one of its named variants."""
+
+    variant: str | None
+    table: layers.Table
+    conditions: list[tuple[str, ...]]
+    native: ForTarget
+    fixed: layers.Table  # The keys that only a target may set.
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """A model's layers on one form of a target."""
+
+    form: _Form
+    own: list[Layer]
+    added: list[Layer]  # From abreast.toml.
+    by_its_name: list[Layer]  # Those of them that are for this model alone.
+
+
 def expand(
     config: Config, name: str, models: Sequence[FoundModel], root: Path, settings: Sequence[str] = ()
 ) -> list[AnyBenchmark]:
     """Every benchmark of the named target."""
     target, overrides = config.target(name), layers.of_settings(settings)
-    every = itertools.chain.from_iterable(_of_model(config, name, found, root, overrides) for found in models)
+    variants: list[str | None] = [*target.variants] or [None]
+    forms = [_form(config, name, variant, models, root, overrides) for variant in variants]
+    every = itertools.chain.from_iterable(_of_model(config, name, found, root, forms, overrides) for found in models)
     benchmarks = list(itertools.islice(every, MAX_BENCHMARKS + 1))
     if len(benchmarks) > MAX_BENCHMARKS:
         raise InputError(
@@ -74,43 +98,77 @@ def wrong_names(config: Config, models: Sequence[FoundModel]) -> Iterator[str]:
             yield f"{CONFIG_NAME}: [models.{glob}] names no model. {suggestion(glob, names)}"
 
 
+def _form(
+    config: Config, name: str, variant: str | None, models: Sequence[FoundModel], root: Path, overrides: layers.Table
+) -> _Form:
+    target = config.targets[name]
+    table, layout = layers.of_target(target, variant), registry.engine(target.engine).layout()
+    given = layers.merge([table, overrides])
+    conditions = layers.conditions(target.engine, target.device, given.get("chip"), name)
+    if layout is None:
+        return _Form(variant, table, conditions, ForTarget(), {})
+    try:
+        native = layout.for_target(models, given, target.device, root)
+    except InputError as error:
+        raise InputError(f"{CONFIG_NAME}: [targets.{name}] {error}") from None
+    return _Form(variant, table, conditions, native, {key: given.get(key) for key in layout.target_keys})
+
+
+def _stacks(config: Config, found: FoundModel, patches: Sequence[Model], forms: Sequence[_Form]) -> Iterator[_Stack]:
+    for form in forms:
+        model = form.native.models.get(found.name, found.model)
+        if model is None:
+            continue
+        added = [layer for patch in patches for layer in layers.applying(patch, form.conditions)]
+        by_its_name = []
+        if found.name in config.models:
+            by_its_name = layers.applying(config.models[found.name], form.conditions)
+        yield _Stack(form, layers.applying(model, form.conditions), added, by_its_name)
+
+
+def _cases(models: Sequence[Model], stacks: Sequence[_Stack], origin: Path) -> list[str]:
+    cases = dict.fromkeys([case for model in models for case in model.cases] or ["default"])
+    for stack in stacks:
+        for case in itertools.chain.from_iterable(layer.cases for layer in (*stack.own, *stack.added)):
+            if case not in cases:
+                fix = suggestion(case, cases)
+                raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {fix}')
+    return list(cases)
+
+
 def _of_model(
-    config: Config, name: str, found: FoundModel, root: Path, overrides: layers.Table
+    config: Config, name: str, found: FoundModel, root: Path, forms: Sequence[_Form], overrides: layers.Table
 ) -> Iterator[AnyBenchmark]:
-    target, origin = config.targets[name], found.folder / MODEL_NAME
+    target, origin = config.targets[name], found.folder if found.native else found.folder / MODEL_NAME
     engine = registry.engine(target.engine)
-    own = layers.applying(found.model, name, target)
     patches = [patch for glob, patch in config.models.items() if fnmatchcase(found.name, glob)]
-    added, case_names = [], list(found.model.cases)
-    for patch in patches:
-        added += layers.applying(patch, name, target)
-        case_names += patch.cases
-    cases = dict.fromkeys(case_names or ["default"])
-    for case in itertools.chain.from_iterable(layer.cases for layer in (*own, *added)):
-        if case not in cases:
-            raise InputError(f'{origin}: [on] names the case "{case}", which [cases] lacks. {suggestion(case, cases)}')
-    by_its_name = []
-    if found.name in config.models:
-        by_its_name = layers.applying(config.models[found.name], name, target)
-    named_variants: list[str | None] = [*target.variants] or [None]
-    for case, named in itertools.product(cases, named_variants):
-        of_target = layers.of_target(target, named)
-        patched = map(layers.from_config, layers.of_case(added, case))
-        table = layers.merge([of_target, *layers.of_case(own, case), *patched, overrides])
+    stacks = list(_stacks(config, found, patches, forms))
+    for case, stack in itertools.product(_cases([found.model, *patches], stacks, origin), stacks):
+        form, of_target = stack.form, stack.form.table
+        patched = map(layers.from_config, layers.of_case(stack.added, case))
+        table = layers.merge([form.native.implied, of_target, *layers.of_case(stack.own, case), *patched, overrides])
+        for key, value in form.fixed.items():
+            if table.get(key) != value:
+                raise InputError(f'{origin}: only a target can set "{key}". Move it to [targets.{name}].')
         source = SOURCES[_source(table, origin)]
         if set(engine.accepts).isdisjoint(source.formats):
             continue
-        own_dims = {dim for layer in layers.of_case([*own, *by_its_name], case) for dim in layer.get("dims", {})}
+        if table.get("compile-only") and not engine.compiles:
+            continue
+        own = layers.of_case([*stack.own, *stack.by_its_name], case)
+        own_dims = {dim for layer in own for dim in layer.get("dims", {})}
         if own_dims and not source.takes_dims:
             raise InputError(f"{origin}: dims: only an ONNX or MLIR model has dynamic dimensions. Use `inputs`.")
         common, of_engine = _split(table, engine, of_target, f"{CONFIG_NAME}: [targets.{name}]", origin)
         options = parse(Options, {key: value for key, value in common.items() if key not in _AXES}, origin)
         if not engine.measures_itself:  # A driver names its own metrics.
             _check_metrics(table.get("min-effect", {}), origin)
-        for point in _points(table, options, engine, len(named_variants), origin):
+        for point in _points(table, options, engine, len(forms), origin):
             labels = {key: _label(point[key]) for key in point if key in of_target or isinstance(table[key], list)}
-            if named is not None:
-                labels["variant"] = named
+            if form.variant is not None:
+                labels["variant"] = form.variant
+            if point.get("threads") == "all":
+                point["threads"] = threads_for_all(point.get("instances", 1))
             benchmark = Benchmark(
                 model=found.name,
                 case=case,

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
 
 from abreast.api import Artifact
 from abreast.api.benchmark import AnyBenchmark
@@ -11,7 +10,7 @@ from abreast.cache import digests, trees
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import has_byte_order_mark
 from abreast.schema.settings.model import MODEL_NAME, Download, File, blamed_on
-from abreast.suite.network import downloads, hub
+from abreast.suite.network import downloads, hub, pins
 
 _LFS_POINTER = b"version https://git-lfs."
 _KEYS_OF_MLIR = ("mlir", "modules", "tuning-spec")
@@ -30,8 +29,8 @@ def locate(file: File, key: str, benchmark: AnyBenchmark, beside: Sequence[str] 
         if isinstance(found, hub.Address):
             path = _from_hub(found, beside)
         elif isinstance(found, Download):
-            name = PurePosixPath(unquote(urlsplit(found.url).path)).name.lstrip(".") or "download"
-            path = downloads.obtain({name: downloads.Remote(found.url, found.sha256.lower())}) / name
+            name = downloads.name_of(found.url)
+            path = downloads.obtain({name: _remote(found, benchmark)}) / name
         else:
             path = found
         if beside:
@@ -41,12 +40,13 @@ def locate(file: File, key: str, benchmark: AnyBenchmark, beside: Sequence[str] 
 
 def resolve(file: File, key: str, benchmark: AnyBenchmark) -> Path | hub.Address | Download:
     """Where the file is, as far as can be told with no network."""
+    file = as_download(file)
     if isinstance(file, Download):
         return file
     if file.startswith(hub.SCHEME):
         return hub.Address.parse(file)
     if "://" in file:
-        raise InputError(f'"{file}" has no digest. Write {{ url = "https://…", sha256 = "…" }}.')
+        raise InputError(f'abreast cannot fetch "{file}". Write an address that starts with https:// or hf://.')
     path = benchmark.path(file)
     if not os.path.exists(path):  # noqa: PTH110 - Unlike Path, this takes any text.
         near = [other.name for other in path.parent.glob("*") if other.name != MODEL_NAME]
@@ -54,6 +54,18 @@ def resolve(file: File, key: str, benchmark: AnyBenchmark) -> Path | hub.Address
         raise InputError(f'there is no file "{file}". {fix}')
     _refuse_if_spoilt(path, key)
     return path.resolve()
+
+
+def as_download(file: File) -> File:
+    if isinstance(file, str) and file.startswith(("http://", "https://")):
+        return Download(url=file)
+    return file
+
+
+def _remote(download: Download, benchmark: AnyBenchmark) -> downloads.Remote:
+    if download.sha256:
+        return downloads.Remote(download.url, download.sha256.lower())
+    return pins.remote(download.url, (benchmark.locked_in or benchmark.root) / pins.LOCK_NAME)
 
 
 def _refuse_if_spoilt(path: Path, key: str) -> None:

@@ -26,6 +26,8 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
                 merged[key] = [*merged.get(key, []), *value]
             elif key in _VALUES and not nested:
                 merged[key] = _merge_values(merged.get(key), value)
+            elif _is_another_download(merged.get(key), value):
+                merged[key] = value
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
                 merged[key] = merge([merged[key], value], nested=True)
             else:
@@ -36,9 +38,20 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
 def _merge_values(weaker: Any, stronger: Any) -> Any:
     """Tables of values merge by name, and an entry is replaced whole. A download never mixes with such a table."""
     are_tables = isinstance(weaker, dict) and isinstance(stronger, dict)
-    if are_tables and is_table_of_values(weaker) == is_table_of_values(stronger):
+    if (
+        are_tables
+        and not _is_another_download(weaker, stronger)
+        and is_table_of_values(weaker) == is_table_of_values(stronger)
+    ):
         return weaker | stronger
     return stronger
+
+
+def _is_another_download(weaker: Any, stronger: Any) -> bool:
+    """One with no digest must not take over the weaker one's."""
+    if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
+        return False
+    return {"url", "sha256"} <= weaker.keys() and "url" in stronger and "sha256" not in stronger
 
 
 def _holds_flags(key: str) -> bool:
@@ -78,15 +91,16 @@ def of_target(target: Target, named_variant: str | None) -> Table:
     return merge(from_config(only(Tuning, part)) for part in parts)
 
 
-def conditions(engine: str, device: str, target: str) -> list[tuple[str, ...]]:
+def conditions(engine: str, device: str, chip: str | None, target: str) -> list[tuple[str, ...]]:
     """The tables of a model's file that apply to a target, weakest first."""
     on_engine = ("on", "engine", engine)
-    return [(), on_engine, ("on", "device", device), (*on_engine, "device", device), ("on", "target", target)]
+    on_chip = [("on", "chip", chip)] if chip else []
+    return [(), on_engine, ("on", "device", device), (*on_engine, "device", device), *on_chip, ("on", "target", target)]
 
 
-def applying(model: Model, name: str, target: Target) -> list[Layer]:
+def applying(model: Model, tables: Sequence[tuple[str, ...]]) -> list[Layer]:
     """Those of the `conditions` that the model has."""
-    layers = [reduce(_part, keys, model) for keys in conditions(target.engine, target.device, name)]
+    layers = [reduce(_part, keys, model) for keys in tables]
     return [layer for layer in layers if layer is not None]
 
 

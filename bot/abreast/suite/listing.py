@@ -11,7 +11,8 @@ from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
 from abreast.schema.settings.config import ALL, COMP_STATS, CONFIG_NAME, Config, read_config
 from abreast.suite.expand import expand, wrong_names
-from abreast.suite.find import FoundModel, find_models
+from abreast.suite.find import find_models
+from abreast.suite.layout import FoundModel
 from abreast.suite.select import narrowed, unmatched, unmatched_globs
 
 
@@ -103,6 +104,7 @@ def _details(benchmark: AnyBenchmark) -> dict[str, object]:
     details["env"] = shlex.join(f"{name}={value}" for name, value in options.env.items())
     details["golden"] = ", ".join(f"{name} {value}" for name, value in options.golden.written().items())
     if options.xfail:
-        details["xfail"] = f"at {options.xfail.stage}: {options.xfail.reason}"
+        details["xfail"] = f"at {options.xfail.where}: {options.xfail.reason}"
+    details["compile-only"] = options.compile_only and "true"
     details["skip"] = options.skip
     return details

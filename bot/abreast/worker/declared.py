@@ -69,12 +69,13 @@ def by_position(groups: Sequence[list[Tensor]], declared: Sequence[Declared]) ->
     return {wanted.name: group for wanted, group in zip(taking, groups, strict=True)}
 
 
-def seeded_input(declared: Declared, seed: Sequence[int]) -> list[Tensor]:
-    """Each of its dimensions has a size by now."""
+def seeded_input(declared: Declared, seed: Sequence[int], floats: Sequence[float] | None = None) -> list[Tensor]:
+    """Each of its dimensions has a size by now. `floats` is their range."""
+    span = (floats[0], floats[1]) if floats and not tensors.is_integer(declared.dtype) else None
     shape = [int(size) for size in declared.shape]
     if not declared.is_sequence:
-        return labelled([tensors.seeded(declared.dtype, shape, seed)], declared)
-    items = [tensors.seeded(declared.dtype, shape, [*seed, at]) for at in range(SEEDED_SEQUENCE_LENGTH)]
+        return labelled([tensors.seeded(declared.dtype, shape, seed, span)], declared)
+    items = [tensors.seeded(declared.dtype, shape, [*seed, at], span) for at in range(SEEDED_SEQUENCE_LENGTH)]
     return labelled(items, declared)
 
 
@@ -82,9 +83,10 @@ def seeded_input(declared: Declared, seed: Sequence[int]) -> list[Tensor]:
 class SeedInputs(Task[None]):
     inputs: tuple[Declared, ...]
     seed: int
+    floats: list[float] | None
 
     def run(self, context: Context) -> None:
         made = []
         for position, declared in enumerate(self.inputs):
-            made += seeded_input(declared, [self.seed, position])
+            made += seeded_input(declared, [self.seed, position], self.floats)
         tensors.save(made, context.out / tensors.FILE)

@@ -87,12 +87,13 @@ def faulty(tmp_path_factory):
     files |= kernel("clamp_", "return torch.clamp_max_(torch.clamp_min_(args[0], args[1]), 1e30)")
     files |= kernel("mm", MM) | kernel("mm", "return torch.matmul(*args)", "_v2")
     files |= kernel("mm", "return torch.addmm(args[0].new_empty(()), *args, beta=0).double()", "_v3")
-    files |= kernel("mul__Tensor", "return torch.addcmul(torch.zeros(()), args[0], torch.as_tensor(args[1]))")
+    files |= kernel("mul", "return torch.addcmul(torch.zeros(()), args[0], torch.as_tensor(args[1]))")
     files |= kernel("exp", "return args[0].exp_()")
     files |= kernel("sigmoid", "os.abort()")
     files |= kernel("tanh", "raise ValueError('no such shape')")
     files |= kernel("gelu", "return args[0] * 0.5 * (1 + torch.erf(args[0] / 2**0.5))")
     files |= kernel("digamma", "return args[0]")
+    files |= kernel("add__int", "pass")
     files |= kernel("no_such_op", "pass") | {"kernels/neg/neg_implementation.py": "import no_such_package"}
     files |= {"kernels/abs/abs_implementation.py": "def abs_kernel(x): pass"}
     files |= kernel("Block", "return torch.relu(torch.addmm(args[0][0].bias, args[1], args[0][0].weight.t()))")
@@ -118,6 +119,7 @@ def findings(results):
         ("neg", "It fails to load: ModuleNotFoundError: No module named 'no_such_package'"),
         ("abs", "It fails to load: abs_implementation.py defines no function abs_kernel_impl."),
         ("no_such_op", "has no operator aten.no_such_op"),
+        ("add__int", "No call on tensors reaches aten.add.int."),
         ("mm.v2", "It calls aten.mm.default, which it replaces, so it would recurse for ever."),
         ("mm.v3", "Output 0 is 4x8xf64, not 4x8xf32."),
         ("exp", "It changes its input 0, which aten.exp.default leaves alone."),
@@ -137,10 +139,11 @@ def test_each_kind_of_bad_kernel_is_a_named_failure(faulty, name, message):
 def test_a_model_with_sound_kernels_passes_beside_bad_ones_that_only_the_loss_and_optimiser_would_call(faulty):
     kernels, models = findings(faulty), heads(faulty)
     facts = passed(models["sound"]).facts
-    assert facts["kernel calls"] == "mm 1, mul__Tensor 1, Block 1, relu6 1"
+    assert facts["kernel calls"] == "mm 1, mul 1, Block 1, relu6 1"
     assert float(facts["drift from eager"].split()[0]) < 1e-5
-    assert facts["kernels left out"] == "abs neg no_such_op, which failed to load"
-    assert {kernels[name].status for name in ("mm", "mul__Tensor", "Block", "relu6")} == {"passed"}
+    assert facts["kernels left out"] == "abs add__int neg no_such_op, which failed to load"
+    assert {kernels[name].status for name in ("mm", "mul", "Block", "relu6")} == {"passed"}
+    assert kernels["mul"].operator == "aten.mul.Tensor"
     assert kernels["mm"].models == ["crashes", "sound", "unfused"]
 
 

@@ -89,9 +89,8 @@ def _write_difference(pair: Pair, tolerance: Tolerance, precision: str) -> Diffe
         return Difference(problem="it has changed, but the call should have left it as it was.")
     if not is_float(pair.right):
         return one_tensor.difference(pair, Limits(), precision)
-    return one_tensor.difference(
-        pair, Limits(atol=tolerance.atol, rtol=tolerance.rtol, cosine=tolerance.cosine), precision
-    )
+    own = tolerance.for_dtype(pair.right.dtype)
+    return one_tensor.difference(pair, Limits(atol=own.atol, rtol=own.rtol, cosine=own.cosine), precision)
 
 
 def _gradients(got: Sequence[Tensor], right: Sequence[Tensor], limit: float | None, precision: str) -> str | None:

@@ -25,7 +25,7 @@ def limits_for(pair: Pair, tolerance: Tolerance, has_floats: bool) -> Limits:
         own = tolerance.outputs.get(key, own)
     stated = own.model_dump(exclude_none=True, by_alias=False)
     if is_float(pair.right):
-        return _for_floats(pair, tolerance.model_copy(update=stated), own)
+        return _for_floats(pair, tolerance.for_dtype(pair.right.dtype).model_copy(update=stated), own)
     senseless = {"rtol", "cosine", "top_k"}
     if pair.right.dtype in ("i1", TEXT):
         senseless.add("atol")

@@ -42,8 +42,13 @@ def _owed(entry: Entry, claim: Claim, metric: str | None = None) -> Owed:
     return Owed("benchmark", entry.result.id, claim, entry.result.target, metric)
 
 
+def _is_to_run(entry: Entry) -> bool:
+    head = entry.result.head
+    return entry.file.mode != "compile" and not (head and head.is_compile_only)
+
+
 def _works(entry: Entry, row: Row) -> Obligation:
-    owed = _owed(entry, "compiles" if entry.file.mode == "compile" else "correct")
+    owed = _owed(entry, "correct" if _is_to_run(entry) else "compiles")
     head, why = entry.result.head, row.message or row.verdict
     if "removed" in row.causes:
         return _owed(entry, "kept").refuted(why, "removed", accepted_with=ACCEPT_CHANGE)
@@ -81,7 +86,7 @@ def _untimed(entry: Entry, head: Outcome, figures: Sequence[Row]) -> Iterator[Ob
         yield _owed(entry, "not-slower", "latency").unproven("it was not timed")
     has_golden = head.golden is not None and head.golden.latency is not None
     has_latency = any(row.metric == "latency" and row.head is not None for row in figures)
-    if has_golden and not has_latency and entry.file.mode != "compile" and not head.options.get("results"):
+    if has_golden and not has_latency and _is_to_run(entry) and not head.options.get("results"):
         yield _owed(entry, "within-golden", "latency").unproven("it has a latency golden, and was not timed")
 
 

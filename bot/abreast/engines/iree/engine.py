@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from abreast.api import (
     Artifact,
@@ -22,6 +23,7 @@ from abreast.engines.iree.options import IreeBenchmark, IreeOptions, IreeProgram
 from abreast.engines.iree.worker.tasks import (
     Compile,
     CompileDispatches,
+    FunctionCall,
     ListDispatches,
     LoadModules,
     LoadProfiled,
@@ -29,6 +31,9 @@ from abreast.engines.iree.worker.tasks import (
 )
 from abreast.schema.settings.model import File
 from abreast.worker import Loader, Task
+
+if TYPE_CHECKING:
+    from abreast.suite.layout import Layout
 
 _RUNTIME = Needs(preload=("abreast.engines.iree.worker.runtime",))
 _PROFILES_A_CALL = ("cpu",)  # The other drivers cannot time each dispatch inside a call.
@@ -69,7 +74,9 @@ class Iree(Engine[IreeOptions, IreeProgram]):
 
     def profile(
         self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder
-    ) -> Step[Loader]:
+    ) -> Step[Loader] | None:
+        if benchmark.options.calls:  # The tools invoke one function.
+            return None
         named = importing.with_names(program, inputs, builder)
         dispatches = builder.perform(compiling.step(benchmark, named, ListDispatches)).value
         apart = None
@@ -81,12 +88,17 @@ class Iree(Engine[IreeOptions, IreeProgram]):
         )
 
     def graph(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder) -> Graph | None:
-        if len(program.modules) > 1:
+        if len(program.modules) > 1 or benchmark.options.calls:
             return None
         return MlirGraph(importing.with_names(program, inputs, builder), benchmark.options.function, inputs, builder)
 
     def reproduce(self, benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
         return reproduce.lines(benchmark, failure, out)
+
+    def layout(self) -> "Layout":
+        from abreast.engines.iree.suites.layout import IreeLayout  # Planning has no use for it.
+
+        return IreeLayout()
 
 
 def _loader(benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> LoadModules:
@@ -99,4 +111,14 @@ def _loader(benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) ->
         device=benchmark.device,
         threads=benchmark.variant.threads,
         flags=tuple(benchmark.options.run_flags),
+        calls=tuple(
+            FunctionCall(call.function, tuple(map(_argument, call.inputs))) for call in benchmark.options.calls or ()
+        ),
     )
+
+
+def _argument(written: int | str) -> int | tuple[int, int]:
+    if isinstance(written, int):
+        return written
+    call, result = written.split(".")
+    return int(call), int(result)

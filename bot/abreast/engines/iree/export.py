@@ -29,12 +29,13 @@ from abreast.schema.settings.config import CONFIG_NAME, Config, Target, read_con
 from abreast.schema.settings.model import MODEL_NAME, Conditions, EngineLayer
 from abreast.sides.side import Side
 from abreast.suite.expand import expand
-from abreast.suite.find import FoundModel, find_models
+from abreast.suite.find import find_models
+from abreast.suite.layout import FoundModel
 from abreast.worker import tensors
 
 _TARGET = "export"
 _MLIR = ("mlir", "modules")
-_CARRIED = ("function", "tags", "rate", "tolerance", "timeout", "measure", "run-flags")
+_CARRIED = ("calls", "default-flags", "function", "tags", "rate", "tolerance", "timeout", "measure", "run-flags")
 
 
 class ExportError(AbreastError):
@@ -115,7 +116,10 @@ class _Folder:
         if program.tuning_spec:
             table["tuning-spec"] = self._copy(program.tuning_spec.path, stem)
         if program.weights:
-            table["weights"] = {scope: self._copy(file.path, stem) for scope, file in program.weights.items()}
+            table["weights"] = {}
+        for scope, files in program.weights.items():
+            copies = [self._copy(file.path, stem) for file in files]
+            table["weights"][scope] = copies if copies[1:] else copies[0]
         return table
 
     def finish(self, found: FoundModel, command: str) -> None:

@@ -41,26 +41,28 @@ def to_mlir(benchmark: IreeBenchmark, program: Program, inputs: Artifact | None,
         return _like(program, IreeProgram(program.modules, {**seeded, **program.weights}, tuning_spec))
 
     product: Product[Any]
+    inline = benchmark.settings.inline_weights
     if isinstance(program, TorchProgram):
         assert inputs is not None
-        product = builder.perform(Step(ImportTorch(program.recipe, inputs), IMPORTERS | EXPORTING, cacheable=True))
+        task = ImportTorch(program.recipe, inputs, inline)
+        product = builder.perform(Step(task, IMPORTERS | EXPORTING, cacheable=True))
         program = replace(program, output_names=tuple(product.value))
     else:
         assert isinstance(program, OnnxProgram)
-        product = builder.perform(Step(ImportOnnx(program.file), IMPORTERS | ONNX, cacheable=True))
+        product = builder.perform(Step(ImportOnnx(program.file, inline), IMPORTERS | ONNX, cacheable=True))
     # The MLIR has a digest of its own, so that new weights cost no new compile.
     modules = (MlirModule("module", product.files[MLIR_FILE]),)
-    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, origin=program))
+    return _like(program, IreeProgram(modules, _archives(product), tuning_spec, origin=program, inline_weights=inline))
 
 
 def with_names(program: IreeProgram, inputs: Artifact, builder: Builder) -> IreeProgram:
     """The same program, with its layers' names as locations. Those would change the size of the measured module."""
-    origin, product = program.origin, None
+    origin, inline, product = program.origin, program.inline_weights, None
     if isinstance(origin, TorchProgram):
         needs = origin.needs | IMPORTERS | EXPORTING
-        product = builder.perform(Step(NameTorch(origin.recipe, inputs), needs, cacheable=True))
+        product = builder.perform(Step(NameTorch(origin.recipe, inputs, inline), needs, cacheable=True))
     elif isinstance(origin, OnnxProgram):
-        product = builder.perform(Step(NameOnnx(origin.file), IMPORTERS | ONNX, cacheable=True))
+        product = builder.perform(Step(NameOnnx(origin.file, inline), IMPORTERS | ONNX, cacheable=True))
     if product is None:
         return program
     return replace(program, modules=(MlirModule("module", product.files[MLIR_FILE]),))
@@ -70,5 +72,5 @@ def _like(program: Program, imported: IreeProgram) -> IreeProgram:
     return replace(imported, output_names=program.output_names, has_state=program.has_state)
 
 
-def _archives(product: Product[Any]) -> dict[str, Artifact]:
-    return {scope: product.files[file.name] for scope, file in weights.archives(product.folder.path).items()}
+def _archives(product: Product[Any]) -> dict[str, tuple[Artifact, ...]]:
+    return {scope: (product.files[file.name],) for scope, file in weights.archives(product.folder.path).items()}

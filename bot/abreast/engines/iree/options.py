@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 
 from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram, Program
-from abreast.schema.settings.model import File
+from abreast.schema.settings.model import File, Text
 
 
 class IreeOptions(EngineOptions):
-    paths = ("tuning-spec",)
-    shared = ("compile-flags", "tuning-spec")
+    paths = ("tuning-spec", "iree-config")
+    shared = ("compile-flags", "tuning-spec", "default-flags", "inline-weights")
 
     compile_flags: list[str] = []
+    default_flags: bool = True  # Whether abreast adds those of the device and the chip.
     tuning_spec: File | None = None
+    inline_weights: bool = False  # Of an imported model.
+    iree_config: Text | None = None
+    sku: Text | None = None  # Which of the values of a sharktank test hold.
 
 
 IreeBenchmark = Benchmark[IreeOptions]
@@ -21,3 +25,4 @@ IreeBenchmark = Benchmark[IreeOptions]
 class IreeProgram(MlirProgram):
     tuning_spec: Artifact | None
     origin: Program | None = None  # What it was imported from. Then no file of the user's lies beside its MLIR.
+    inline_weights: bool = False

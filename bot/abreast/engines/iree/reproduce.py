@@ -15,6 +15,8 @@ _PROFILE = ["--device_profiling_mode=host-execution", "--device_profiling_output
 
 
 def lines(benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
+    if benchmark.options.calls and failure.stage != "compile":  # The tools invoke one function.
+        return []
     kit, program = Kit(out), failure.program
     found = []
     for position, module in enumerate(program.modules):
@@ -40,7 +42,7 @@ def lines(benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) ->
 def _run_flags(benchmark: IreeBenchmark, failure: Failure[IreeProgram], kit: Kit) -> list[str]:
     program = failure.program
     words = device_options(benchmark.device, benchmark.variant.threads, benchmark.options.run_flags).as_flags()
-    words += tool_flags.of_weights({scope: kit.keep(archive.path) for scope, archive in program.weights.items()})
+    words += tool_flags.of_weights(program.weights, kit.keep)
     words += [f"--module={module_file(position)}" for position in range(len(program.modules))]
     if function := failure.facts.get("function", "").partition(".")[2] or benchmark.options.function:
         words.append(f"--function={function}")

@@ -25,6 +25,8 @@ _OTHER_THAN_THE_HOST = ("iree-llvmcpu-target-triple", "iree-llvmcpu-target-cpu-f
 def compile_flags(benchmark: IreeBenchmark) -> list[str]:
     """The device's defaults, less those that the user's flags set or contradict, and then the user's."""
     given = benchmark.settings.compile_flags
+    if not benchmark.settings.default_flags:
+        return given
     named = {_name(flag) for flag in given}
     defaults = _for_cpu(benchmark.options.chip, named) if benchmark.device == "cpu" else _for_gpu(benchmark, named)
     kept = {name: value for name, value in defaults.items() if named.isdisjoint({name, *_GIVES_WAY_TO.get(name, ())})}

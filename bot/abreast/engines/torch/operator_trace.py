@@ -17,7 +17,8 @@ from abreast.schema.settings.config import CONFIG_NAME, Config, Target, read_con
 from abreast.schema.settings.model import Ops
 from abreast.sides.side import Side
 from abreast.suite.expand import expand
-from abreast.suite.find import FoundModel, find_models
+from abreast.suite.find import find_models
+from abreast.suite.layout import FoundModel
 
 _TARGET = "ops"
 

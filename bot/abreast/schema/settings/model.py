@@ -32,6 +32,12 @@ def _one_part_of_an_id(name: str) -> str:
     return name
 
 
+def _rising(span: list[float]) -> list[float]:
+    if span[0] >= span[1]:
+        raise ValueError("the lower end comes first, as in [0, 1]. Correct it.")
+    return span
+
+
 Name = Annotated[str, AfterValidator(_one_part_of_an_id)]
 Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(gt=0)]
@@ -39,10 +45,9 @@ Seconds = Annotated[float, Field(gt=0)]
 
 class Download(Settings):
     url: Annotated[str, Field(pattern=r"^https?://")]
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
-    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z*]+[0-9][A-Z0-9]*$")] | None = (
-        None  # Of a raw input or output.
-    )
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    # Of a raw input or output.
+    shape: Annotated[str, Field(pattern=r"^([0-9]+x)*[a-z*]+[0-9][A-Z0-9]*$")] | None = None
 
 
 File = str | Download
@@ -98,6 +103,20 @@ class Module(Settings):
     compile_flags: list[str] = []
 
 
+class FunctionCall(Settings):
+    function: Text
+    # The position of an entry of `inputs`, or "C.R" for the result R of the earlier call C.
+    inputs: list[Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern=r"^[0-9]{1,6}\.[0-9]{1,6}$")]] = []
+
+
+def _taking_only_earlier_results(calls: list[FunctionCall]) -> list[FunctionCall]:
+    for position, call in enumerate(calls):
+        for given in call.inputs:
+            if isinstance(given, str) and int(given.partition(".")[0]) >= position:
+                raise ValueError(f'the call {position} takes "{given}", which no earlier call gives. Count from 0.')
+    return calls
+
+
 class Rate(Settings):
     """The work of one sample in the model's own unit, such as 64 tokens."""
 
@@ -146,10 +165,16 @@ class Options(Tuning):
     # Keywords for the function that `torch` names, or for a Hugging Face config.
     args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
     function: str | None = None
-    weights: dict[str, File] = {}
+    calls: Annotated[list[FunctionCall], Field(min_length=1), AfterValidator(_taking_only_earlier_results)] | None = (
+        None
+    )
+    weights: dict[str, File | Annotated[list[File], Field(min_length=1)]] = {}
     inputs: Values | None = None
     expected: Values | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    # Of the floats that are seeded for a model with no `inputs`. If unset, they are standard normal.
+    input_range: Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_rising)] | None = None
+    compile_only: bool = False
     rate: Rate | None = None
     tags: list[str] = []
     xfail: Xfail | Literal[False] = False
@@ -168,6 +193,7 @@ class EngineLayer(Layer):
 class Conditions(Settings):
     engine: dict[EngineName, EngineLayer] = {}
     device: dict[Device, Layer] = {}
+    chip: dict[str, Layer] = {}
     target: dict[str, Layer] = {}
 
 
@@ -188,6 +214,6 @@ def blamed_on(key: str, folder: Path, root: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        origin = folder / MODEL_NAME
+        origin = folder / MODEL_NAME if (folder / MODEL_NAME).exists() else folder
         shown = origin.relative_to(root) if origin.is_relative_to(root) else origin
         raise InputError(f"{shown}: {key}: {error}") from None

@@ -7,6 +7,7 @@ from pydantic import Field
 from abreast.schema.records import Settings
 
 Count = Annotated[int, Field(ge=1, le=1 << 20)]
+Threads = Count | Literal["all"]
 Binding = Literal["cores", "node", "none"]
 OpenMP = Literal["gnu", "intel"]
 Allocator = Literal["default", "jemalloc", "tcmalloc"]
@@ -26,7 +27,7 @@ class Variant(Settings):
 class Axes(Settings):
     """The keys of `Variant`, as they may be written."""
 
-    threads: Count | list[Count] | None = None
+    threads: Threads | list[Threads] | None = None
     instances: Count | list[Count] | None = None
     bind: Binding | list[Binding] | None = None
     openmp: OpenMP | list[OpenMP] | None = None

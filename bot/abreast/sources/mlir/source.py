@@ -26,7 +26,8 @@ class MlirSource(Source):
 
     def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
         yield from ((module.mlir, self.key) for module in self._modules(benchmark))
-        yield from ((file, "weights") for file in benchmark.options.weights.values())
+        if not benchmark.options.compile_only:
+            yield from ((file, "weights") for files in _weights(benchmark).values() for file in files)
 
     def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
         modules = tuple(
@@ -35,9 +36,14 @@ class MlirSource(Source):
         )
         if not to_run:  # The weights may be very large.
             return MlirProgram(modules, {})
-        weights = {scope: builder.locate(file, "weights") for scope, file in benchmark.options.weights.items()}
+        weights = {
+            scope: tuple(builder.locate(file, "weights") for file in files)
+            for scope, files in _weights(benchmark).items()
+        }
         arguments = Arguments()
-        if _needs_the_arguments(benchmark):
+        if benchmark.options.calls:
+            arguments = Arguments(problem="`calls` names inputs by their positions. Write `inputs` as a list.")
+        elif _needs_the_arguments(benchmark):
             arguments = builder.perform(_read_arguments(benchmark, modules)).value
         has_state = any(_stores_to_globals(module, builder) for module in modules)
         return _Mlir(modules, weights, arguments.problem, declared_inputs=arguments.declared, has_state=has_state)
@@ -65,6 +71,10 @@ class ModulesSource(MlirSource):
 
     def _modules(self, benchmark: AnyBenchmark) -> list[Module]:
         return benchmark.options.modules or []
+
+
+def _weights(benchmark: AnyBenchmark) -> dict[str, list[File]]:
+    return {scope: files if isinstance(files, list) else [files] for scope, files in benchmark.options.weights.items()}
 
 
 def _needs_the_arguments(benchmark: AnyBenchmark) -> bool:

@@ -102,12 +102,12 @@ class TorchSource(ModuleSource):
     takes_arguments = True
 
     def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
-        yield from ((file, "weights") for file in benchmark.options.weights.values())
+        yield from ((file, "weights") for file in _weights(benchmark).values())
         yield _file_and_function(benchmark)[0], self.key
 
     def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
         options = benchmark.options
-        weights = {name: builder.locate(file, "weights") for name, file in options.weights.items()}
+        weights = {name: builder.locate(file, "weights") for name, file in _weights(benchmark).items()}
         written, function = _file_and_function(benchmark)
         code = builder.locate(written, self.key)
         is_shipped = benchmark.suite.is_relative_to(shipped.folder("suites"))
@@ -130,6 +130,16 @@ class TorchSource(ModuleSource):
             user_code=not is_shipped, unbounded=flags.names_absolute_path([json.dumps(options.args, default=str)])
         )
         return TorchProgram(recipe, needs=TORCH | _libraries(code.path) | own)
+
+
+def _weights(benchmark: AnyBenchmark) -> dict[str, File]:
+    weights = {}
+    for name, file in benchmark.options.weights.items():
+        if isinstance(file, list):
+            with blamed_on("weights", benchmark.folder, benchmark.root):
+                raise InputError(f'"{name}" is a keyword, and takes one file. Give each file a keyword of its own.')
+        weights[name] = file
+    return weights
 
 
 def template_of(benchmark: AnyBenchmark) -> Template | None:

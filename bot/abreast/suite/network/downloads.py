@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from time import sleep
 from typing import TypeVar
+from urllib.parse import unquote, urlsplit
 
 from abreast import retries, terminal
 from abreast.cache import cleanup, digests, places
@@ -30,12 +31,12 @@ class Remote:
     url: str
     digest: str  # SHA-256, or git's SHA-1, which is all that the Hub tells of a small file.
     headers: Callable[[], Mapping[str, str]] = field(default=dict, repr=False)  # Called only for a download.
+    fix: str = "If it was meant to change, update `sha256`."
 
 
 def obtain(files: Mapping[str, Remote]) -> Path:
     """A folder that holds just these, by relative path. They are plain files, since ONNX refuses links."""
-    name = digests.of_value({path: remote.digest for path, remote in files.items()})
-    own, *trusted = (scope / "downloads" / name for scope in places.scopes())
+    own, *trusted = _places(files)
     for place in trusted:
         if places.use(place) and all(_is_whole(place / "files" / path, remote) for path, remote in files.items()):
             return place / "files"
@@ -46,6 +47,44 @@ def obtain(files: Mapping[str, Remote]) -> Path:
     return own / "files"
 
 
+def name_of(url: str) -> str:
+    return PurePosixPath(unquote(urlsplit(url).path)).name.lstrip(".") or "download"
+
+
+def take(url: str, drafts: Path) -> str:
+    """Download a file whatever it holds, to where `obtain` will find it. Gives its digest."""
+    part, name = drafts / "part", name_of(url)
+    places.remove(part)  # Nothing could tell whether it is the start of the same file.
+    digest = _complete(Remote(url, ""), part)
+    own = _places({name: Remote(url, digest)})[0]
+    with places.lock(own):
+        if _is_whole(own / "files" / name, Remote(url, digest)):
+            part.unlink()
+        else:
+            _keep(part, own / "files" / name)
+    return digest
+
+
+def version_of(url: str) -> str | None:
+    """The file's ETag, if the server gives one. A signed URL may refuse HEAD."""
+    import requests
+
+    def ask() -> str | None:
+        try:
+            with requests.get(url, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
+                _raise_if_refused(url, response.status_code, response.headers)
+                return response.headers.get("ETag")
+        except requests.RequestException as error:
+            raise unreachable(url, error) from None
+
+    return with_retries(ask)
+
+
+def _places(files: Mapping[str, Remote]) -> list[Path]:
+    name = digests.of_value({path: remote.digest for path, remote in files.items()})
+    return [scope / "downloads" / name for scope in places.scopes()]
+
+
 def with_retries(attempt: Callable[[], T]) -> T:
     return retries.with_retries(attempt, first_wait=2, sleep=sleep)
 
@@ -53,6 +92,12 @@ def with_retries(attempt: Callable[[], T]) -> T:
 def raise_if_transient(url: str, status: int, headers: Mapping[str, str]) -> None:
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _TRANSIENT:
         raise TransientError(f"{url} answered with HTTP {status}.", _wait_asked_for(headers))
+
+
+def _raise_if_refused(url: str, status: int, headers: Mapping[str, str]) -> None:
+    raise_if_transient(url, status, headers)
+    if status >= HTTPStatus.BAD_REQUEST:
+        raise InputError(f"{url} answered with HTTP {status}. Check the address, and that it is public.")
 
 
 def unreachable(url: str, error: Exception) -> TransientError:
@@ -81,9 +126,11 @@ def _download(remote: Remote, part: Path, file: Path) -> None:
         found = _complete(remote, part)
     if found != remote.digest:
         part.unlink()
-        raise InputError(
-            f"{remote.url} has the digest {found}, not {remote.digest}. If it was meant to change, update `sha256`."
-        )
+        raise InputError(f"{remote.url} has the digest {found}, not {remote.digest}. {remote.fix}")
+    _keep(part, file)
+
+
+def _keep(part: Path, file: Path) -> None:
     places.make_folder(file.parent)
     places.remove(file)
     part.replace(file)
@@ -125,9 +172,7 @@ def _append(remote: Remote, part: Path) -> None:
         status = response.status_code
         if offset and status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
-        raise_if_transient(remote.url, status, response.headers)
-        if not response.ok:
-            raise InputError(f"{remote.url} answered with HTTP {status}. Check the address, and that it is public.")
+        _raise_if_refused(remote.url, status, response.headers)
         if status != HTTPStatus.PARTIAL_CONTENT:
             offset = 0
         total = None

@@ -11,8 +11,19 @@ import numpy as np
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.settings.model import Download, File
 from abreast.schema.sizes import MAX_DIMENSIONS, MAX_ELEMENTS
+from abreast.suite.values.formulas import FORMULAS
 from abreast.worker import narrow
-from abreast.worker.tensors import DTYPES, SPELLINGS, TEXT, UNSIGNED_FLOAT, Tensor, bounds, is_integer, seeded
+from abreast.worker.tensors import (
+    DTYPES,
+    SPELLINGS,
+    TEXT,
+    UNSIGNED_FLOAT,
+    Tensor,
+    bounds,
+    byte_size,
+    is_integer,
+    seeded,
+)
 
 ARRAYS = (".npy", ".npz")
 
@@ -37,7 +48,7 @@ def parse(given: File) -> ValueSpec:
         return ValueSpec(shaped.dtype, shaped.shape, given)
     found, shown = _SHAPE.fullmatch(given.strip()), f'"{given[:200]}"'
     if not found or found[2] not in _DTYPES:
-        if given.lower().endswith(ARRAYS) and "=@" not in given:
+        if given.lower().endswith((*ARRAYS, FORMULAS)) and "=@" not in given:
             return ValueSpec(file=given)
         if found and found[1]:
             raise InputError(f"{shown} has no known element type. {_other_type(found[2])}")
@@ -69,6 +80,8 @@ def filled(spec: ValueSpec, seed: Sequence[int]) -> Tensor:
     if not spec.constants:
         return seeded(spec.dtype, spec.shape, seed, spec.span)
     values = np.array(spec.constants, object)  # Which holds any integer exactly.
+    if len(values) == 1 and spec.dtype != TEXT and byte_size(spec.dtype, 2) > 1:  # It may be a large cache of zeros.
+        return Tensor(spec.dtype, spec.shape, Tensor.of(values, spec.dtype).data * math.prod(spec.shape))
     if len(values) == 1:
         values = np.broadcast_to(values.reshape(()), spec.shape)
     return Tensor.of(values.reshape(spec.shape), spec.dtype)

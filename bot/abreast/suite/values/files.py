@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abreast.schema.errors import InputError, suggestion
+from abreast.suite.values import formulas
 from abreast.suite.values.entries import ARRAYS, ValueSpec
 from abreast.worker import TaskError, narrow
 from abreast.worker.tensors import TEXT, Tensor, byte_size, is_integer
@@ -31,6 +32,8 @@ _Array = tuple[NDArray[Any], str | None]
 
 def read(path: Path, spec: ValueSpec, name: str) -> list[Tensor]:
     """With a name, it is one tensor: the file's only one, or the one of that name."""
+    if path.name == formulas.FORMULAS:
+        return formulas.read(path)
     if spec.dtype and path.suffix.lower() not in ARRAYS:
         return [replace(_raw(path, spec.dtype, spec.shape), name=name)]
     try:

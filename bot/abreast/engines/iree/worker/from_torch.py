@@ -21,12 +21,12 @@ _ELEMENT_TYPES = {
 }
 
 
-def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> list[str]:
+def export(module: Any, inputs: tuple[Any, ...], mlir: Path, inline: bool) -> list[str]:
     """Gives the names of the outputs."""
     names: list[str] = []
     program = exported(module, inputs, names)
     outside = OutsideWeights(program)
-    importer = FxImporter(context=ir.Context(), hooks=outside)
+    importer = FxImporter(context=ir.Context(), hooks=None if inline else outside)
     importer.import_frozen_program(program)
     # Text, because an older compiler cannot read a newer one's bytecode.
     with mlir.open("wb") as file:

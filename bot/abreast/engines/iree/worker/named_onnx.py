@@ -7,12 +7,12 @@ from unittest import mock
 from iree.compiler.tools.import_onnx import __main__ as importer
 
 from abreast.engines.iree.worker import locations
-from abreast.engines.iree.worker.tasks import ONNX_FLAGS
+from abreast.engines.iree.worker.tasks import onnx_flags
 from abreast.sources.onnx.worker.layers import layers_of
 
 
-def export(file: Path, mlir: Path) -> None:
-    arguments = importer.parse_arguments([str(file), *ONNX_FLAGS, "--no-save-params", "-o", str(mlir)])
+def export(file: Path, mlir: Path, inline: bool) -> None:
+    arguments = importer.parse_arguments([str(file), *onnx_flags(inline), "--no-save-params", "-o", str(mlir)])
     model = importer.load_onnx_model(arguments)
     for position, (node, layer) in enumerate(zip(model.graph.node, layers_of(model.graph), strict=True)):
         node.name = locations.name(layer, str(position))

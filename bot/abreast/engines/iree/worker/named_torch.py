@@ -15,13 +15,13 @@ from abreast.sources.torch.worker.flat import layer_named
 from abreast.worker import Tensor
 
 
-def export(module: Any, inputs: tuple[Any, ...], mlir: Path) -> None:
+def export(module: Any, inputs: tuple[Any, ...], mlir: Path, inline: bool) -> None:
     program, context = from_torch.exported(module, inputs, []), ir.Context()
 
     def location(_cache: Any, node: Any) -> Any:
         return ir.Location.name(locations.name(_layer_of(node, module), node.name), context=context)
 
-    importer = fx_importer.FxImporter(context=context, hooks=from_torch.OutsideWeights(program))
+    importer = fx_importer.FxImporter(context=context, hooks=None if inline else from_torch.OutsideWeights(program))
     with mock.patch.object(fx_importer.ContextCache, "get_node_location", location):
         importer.import_frozen_program(program)
     locations.write(importer.module.operation, mlir)

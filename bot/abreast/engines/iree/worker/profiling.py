@@ -12,6 +12,7 @@ from pathlib import Path
 
 from abreast.engines.iree.worker import runtime, tool_flags
 from abreast.engines.iree.worker.binding import rt
+from abreast.engines.iree.worker.calling import signature_of
 from abreast.engines.iree.worker.options import device_options, module_files
 from abreast.engines.iree.worker.tasks import Dispatch, LoadProfiled
 from abreast.worker import Context, Session, Span, Spans, TaskError, Tensor, tensors
@@ -57,11 +58,11 @@ class _InTheCall(_Tools):
         files = module_files(model.modules.path)
         modules = [rt.VmModule.copy_buffer(instance, file.read_bytes()) for file in files]  # They own the function.
         function = runtime.entry_of(modules, model.function)
-        inputs = tool_flags.of_inputs(tensors.load(model.inputs.path), runtime.signature_of(function), self._folder)
+        inputs = tool_flags.of_inputs(tensors.load(model.inputs.path), signature_of(function), self._folder)
         self._record, self._count = self._folder / "run.ireeprof", _FEWEST_CALLS
         self._flags = [
             *self._device,
-            *tool_flags.of_weights({scope: archive.path for scope, archive in model.weights.items()}),
+            *tool_flags.of_weights(model.weights),
             *(f"--module={file}" for file in files),
             f"--function={function.name}",
             *(flag.replace("=@", f"=@{self._folder}/") for flag in inputs),

@@ -8,6 +8,7 @@ from typing import Any
 
 from abreast.engines.iree.worker import assertions, signature, values
 from abreast.engines.iree.worker.binding import rt
+from abreast.engines.iree.worker.calling import Caller, Invocation, signature_of
 from abreast.engines.iree.worker.options import DeviceOptions, device_options, module_files
 from abreast.engines.iree.worker.tasks import LoadModules
 from abreast.worker import Artifact, Context, Session, TaskError, Tensor, memory, tensors
@@ -41,20 +42,23 @@ def load(model: LoadModules, context: Context) -> Session:
         # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
         modules.append(rt.VmModule.copy_buffer(instance, compiled))
         del compiled  # It would count towards the peak of memory.
-    function = entry_of(modules, model.function)
-    context.facts["function"] = f"{function.module_name}.{function.name}"
-    if signature_of(function):
-        context.facts["signature"] = signature_of(function)
+    inputs = tensors.load(model.inputs.path)
+    invocations = [Invocation(entry_of(modules, call.function), call.arguments) for call in model.calls]
+    invocations = invocations or [Invocation(entry_of(modules, model.function), range(len(inputs)))]
+    functions = [invocation.function for invocation in invocations]
+    context.facts["function"] = ", ".join(f"{function.module_name}.{function.name}" for function in functions)
+    if not model.calls and signature_of(functions[0]):
+        context.facts["signature"] = signature_of(functions[0])
     parameters = rt.create_io_parameters_module(instance, *_providers(model.weights, model.device))
     built_in = [parameters, rt.create_hal_module(instance, device)]
-    inputs = tensors.load(model.inputs.path)
     if not has_assertions:
-        return _Invocation(model.device, device, rt.VmContext(instance, modules=built_in + modules), function, inputs)
+        vm = rt.VmContext(instance, modules=built_in + modules)
+        return _Session(model.device, device, Caller(vm, device, invocations, len(inputs)), inputs)
     context.facts["assertions"] = "check.expect_*"
     noted = assertions.Assertions(device)
     vm = rt.VmContext(instance, modules=[*built_in, noted.module(), *modules])
     noted.verify()  # Those of the initializers.
-    return _AssertingInvocation(noted, model.device, device, vm, function, inputs)
+    return _AssertingSession(noted, model.device, device, Caller(vm, device, invocations, len(inputs)), inputs)
 
 
 def _open(kind: str, options: DeviceOptions) -> Any:
@@ -74,14 +78,14 @@ def _cause(error: Exception) -> str:
     return re.sub(r"^.*?\b[A-Z_]{4,}; ", "", str(error).partition("\n")[0]).rstrip(": .")
 
 
-def _providers(weights: Mapping[str, Artifact], kind: str) -> list[Any]:
-    files = {scope: archive.path for scope, archive in weights.items()}
-    # Another device makes its own copy.
-    copied = kind == "cpu" and memory.worth_copying(sum(file.stat().st_size for file in files.values()))
+def _providers(weights: Mapping[str, Sequence[Artifact]], kind: str) -> list[Any]:
+    size = sum(archive.path.stat().st_size for archives in weights.values() for archive in archives)
+    copied = kind == "cpu" and memory.worth_copying(size)  # Another device makes its own copy.
     providers = []
-    for scope, file in files.items():
+    for scope, archives in weights.items():
         index = rt.ParameterIndex()
-        index.load(str(file), format=None if file.suffix else "irpa", mmap=not copied)
+        for archive in archives:
+            index.load(str(archive.path), format=None if archive.path.suffix else "irpa", mmap=not copied)
         providers.append(index.create_provider(scope=scope))
     return providers
 
@@ -100,17 +104,9 @@ def entry_of(modules: list[Any], wanted: str | None) -> Any:
     raise TaskError(f'The module has no function "{wanted}". Set `function` to one of {", ".join(names)}.')
 
 
-def signature_of(function: Any) -> str:
-    return str(function.reflection.get("iree.abi.declaration", ""))
-
-
-class _Invocation(Session):
-    def __init__(self, kind: str, device: Any, context: Any, function: Any, inputs: list[Tensor]) -> None:
-        self._kind, self._device, self._context, self._function = kind, device, context, function
-        wanted = signature.inputs(signature_of(function))
-        if wanted and len(wanted) != len(inputs):
-            raise TaskError(f"{function.name} takes {len(wanted)} inputs, but got {len(inputs)}. Correct `inputs`.")
-        self._plain = [at for at, value in enumerate(wanted) if value.is_number]
+class _Session(Session):
+    def __init__(self, kind: str, device: Any, caller: Caller, inputs: list[Tensor]) -> None:
+        self._kind, self._device, self._caller, self._plain = kind, device, caller, caller.numbers
         self.feed(inputs)
 
     def feed(self, inputs: Sequence[Tensor]) -> None:
@@ -121,11 +117,16 @@ class _Invocation(Session):
         self._arguments = values.upload(self._device, self._given, self._plain)
 
     def call(self) -> None:
-        self._results = rt.VmVariantList(4)
-        self._context.invoke(self._function, self._arguments, self._results)
+        self._results = []  # The last call's must not count towards this one's memory.
+        self._results = self._caller.call(self._arguments)
 
     def outputs(self) -> list[Tensor]:
-        return list(values.read_back(self._device, self._results, signature.outputs(signature_of(self._function))))
+        found: list[Tensor] = []
+        for invocation, results in zip(self._caller.invocations, self._results, strict=True):
+            found += values.read_back(self._device, results, signature.outputs(signature_of(invocation.function)))
+        if len(self._results) > 1:  # Several calls of one function would give the same names.
+            return [replace(tensor, name="") for tensor in found]
+        return found
 
     def written(self) -> list[Tensor]:
         found = []
@@ -150,7 +151,7 @@ class _Invocation(Session):
         return {"peak-device-memory": (peak, "B")} if peak else {}
 
 
-class _AssertingInvocation(_Invocation):
+class _AssertingSession(_Session):
     """A call whose outputs are asked for must have passed its assertions."""
 
     def __init__(self, noted: assertions.Assertions, *arguments: Any) -> None:

@@ -10,10 +10,14 @@ from abreast.worker.recipe import Recipe
 MLIR_FILE = "model.mlir"
 
 _OLDEST_OPSET_THAT_IREE_LOWERS = 17
-ONNX_FLAGS = (
-    *("--opset-version", str(_OLDEST_OPSET_THAT_IREE_LOWERS), "--externalize-params"),
-    *("--num-elements-threshold", str(weights.FEWEST_ELEMENTS), "--params-scope", weights.SCOPE),
-)
+
+
+def onnx_flags(inline: bool) -> list[str]:
+    flags = ["--opset-version", str(_OLDEST_OPSET_THAT_IREE_LOWERS)]
+    if not inline:
+        flags += ["--externalize-params", "--num-elements-threshold", str(weights.FEWEST_ELEMENTS)]
+        flags += ["--params-scope", weights.SCOPE]
+    return flags
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,14 @@ class ImportTorch(Task[list[str]]):
 
     recipe: Recipe
     inputs: Artifact
+    inline: bool
 
     def run(self, context: Context) -> list[str]:
         from abreast.engines.iree.worker import from_torch, provenance
         from abreast.sources.torch.worker.flat import ready_to_export
 
-        names = from_torch.export(*ready_to_export(self.recipe, self.inputs, context), context.out / MLIR_FILE)
+        module, inputs = ready_to_export(self.recipe, self.inputs, context)
+        names = from_torch.export(module, inputs, context.out / MLIR_FILE, self.inline)
         shapes = " ".join(tensors.signatures(self.inputs.path))
         how = f"abreast export (torch.export and FxImporter) of {self.recipe.title}, inputs {shapes}"
         used = [name for name in ("transformers", "diffusers") if name in sys.modules]
@@ -38,6 +44,7 @@ class ImportTorch(Task[list[str]]):
 @dataclass(frozen=True)
 class ImportOnnx(Task[None]):
     file: Artifact
+    inline: bool
 
     def run(self, context: Context) -> None:
         from iree.compiler.tools.import_onnx import __main__ as importer
@@ -45,7 +52,7 @@ class ImportOnnx(Task[None]):
         from abreast.engines.iree.worker import provenance
 
         model, archive, mlir = self.file.path, weights.archive(context.out), context.out / MLIR_FILE
-        flags = list(ONNX_FLAGS)
+        flags = onnx_flags(self.inline)
         importer.main(importer.parse_arguments([str(model), *flags, "--save-params-to", str(archive), "-o", str(mlir)]))
         line = ["iree-import-onnx", model.name, *flags, "--save-params-to", archive.name, "-o", MLIR_FILE]
         provenance.record(context, mlir, shlex.join(line), ["onnx", "iree-base-compiler"])
@@ -95,14 +102,21 @@ class Probe(Task[str]):
 
 
 @dataclass(frozen=True)
+class FunctionCall:
+    function: str
+    arguments: tuple[int | tuple[int, int], ...]  # The position of an input, or of an earlier call and of its result.
+
+
+@dataclass(frozen=True)
 class LoadModules(Loader):
     modules: Artifact
-    weights: dict[str, Artifact]
+    weights: dict[str, tuple[Artifact, ...]]
     inputs: Artifact
     function: str | None
     device: str
     threads: int
     flags: tuple[str, ...]
+    calls: tuple[FunctionCall, ...] = ()  # In place of `function`.
 
     def load(self, context: Context) -> Session:
         from abreast.engines.iree.worker import runtime
@@ -116,12 +130,13 @@ class NameTorch(Task[None]):
 
     recipe: Recipe
     inputs: Artifact
+    inline: bool
 
     def run(self, context: Context) -> None:
         from abreast.engines.iree.worker import named_torch
         from abreast.sources.torch.worker.flat import ready_to_export
 
-        named_torch.export(*ready_to_export(self.recipe, self.inputs, context), context.out / MLIR_FILE)
+        named_torch.export(*ready_to_export(self.recipe, self.inputs, context), context.out / MLIR_FILE, self.inline)
 
 
 @dataclass(frozen=True)
@@ -129,11 +144,12 @@ class NameOnnx(Task[None]):
     """The MLIR of `ImportOnnx`, with named locations."""
 
     file: Artifact
+    inline: bool
 
     def run(self, context: Context) -> None:
         from abreast.engines.iree.worker import named_onnx
 
-        named_onnx.export(self.file.path, context.out / MLIR_FILE)
+        named_onnx.export(self.file.path, context.out / MLIR_FILE, self.inline)
 
 
 @dataclass(frozen=True)

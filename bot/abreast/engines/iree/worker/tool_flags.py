@@ -1,18 +1,23 @@
 """Weights and inputs as IREE's own tools take them. This imports none of IREE."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from abreast.engines.iree.worker import signature
+from abreast.worker import Artifact
 from abreast.worker.tensors import TEXT, Tensor
 
 _FOR_THE_TOOLS = {"c64": "cf64", "c128": "cf128"}
 
 
-def of_weights(files: Mapping[str, object]) -> list[str]:
-    """By scope."""
-    return [f"--parameters={scope}={file}" if scope else f"--parameters={file}" for scope, file in files.items()]
+def of_weights(weights: Mapping[str, Sequence[Artifact]], place: Callable[[Path], str] = str) -> list[str]:
+    """By scope. `place` says what to write for each file."""
+    flags = []
+    for scope, archives in weights.items():
+        prefix = f"--parameters={scope}=" if scope else "--parameters="
+        flags += [prefix + place(archive.path) for archive in archives]
+    return flags
 
 
 def of_inputs(inputs: Sequence[Tensor], declaration: str, folder: Path) -> list[str]:

@@ -26,7 +26,11 @@ def overload_of(kernel: Kernel) -> str:
         return kernel.replaces
     for overload in ("default", "Tensor", *packet.overloads()):
         operator = getattr(packet, overload, None)
-        if operator and _is_dispatched(operator) and not any(argument.is_out for argument in operator._schema.arguments):
+        if (
+            operator
+            and _is_dispatched(operator)
+            and not any(argument.is_out for argument in operator._schema.arguments)
+        ):
             return str(operator)
     return kernel.replaces
 

@@ -1,0 +1,1 @@
+"""The formats of iree-test-suites, and the configs that IREE keeps for them. docs/iree-suites.md describes them."""
