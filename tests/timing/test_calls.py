@@ -16,6 +16,7 @@ RARELY_SLOW = f"""
     return x
 """
 TWENTIETH = RARELY_SLOW.replace("30 if self.calls % 5 == 0 else 1", "700 if self.calls % 20 == 0 else 100")
+TIRES = RARELY_SLOW.replace("30 if self.calls % 5 == 0 else 1", "130 if self.calls >= 20 else 100")
 ALLOCATES = f"{takes(1)}\nbytearray(b'x') * 4_000_000\nreturn x"
 LEAKS = f"{takes(1)}\nself.__dict__.setdefault('kept', []).append(torch.ones(300_000))\nreturn x"
 KEEPS = f"""
@@ -37,8 +38,8 @@ def results(tmp_path_factory):
     head = steady("slower", 8) | steady("faster", 1) | torch_model("rarely-slow", RARELY_SLOW)
     base |= steady("twentieth", 100) | steady("allocates", 1) | torch_model("leaks", f"{takes(1)}\nreturn x")
     head |= torch_model("twentieth", TWENTIETH) | torch_model("allocates", ALLOCATES) | torch_model("leaks", LEAKS)
-    base |= steady("own-heap", 1) | steady("keeps", 1)
-    head |= torch_model("keeps", KEEPS)
+    base |= steady("own-heap", 1) | steady("keeps", 1) | steady("tires", 100)
+    head |= torch_model("keeps", KEEPS) | torch_model("tires", TIRES)
     head |= torch_model("own-heap", f"{takes(1)}\nreturn x", 'inputs = ["4xf32"]\nenv.MALLOC_TRIM_THRESHOLD_ = "0"')
     head |= torch_model("waits", "time.sleep(0.008)\nreturn x")
     return run(tmp_path_factory.mktemp("calls"), head, base, engine="torch")
@@ -51,6 +52,10 @@ def test_slowdowns_and_speedups_are_found_even_when_they_are_rare(results):
 
 def test_a_slow_twentieth_call_of_a_long_model_is_found(results):
     assert verdicts(results, "latency")["twentieth"] == "regressed"
+
+
+def test_a_model_that_is_slower_only_from_its_twentieth_call_on_is_found(results):
+    assert verdicts(results, "latency")["tires"] == "regressed"
 
 
 def test_the_tails_of_a_call_are_reported_where_there_are_enough_calls(results):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, variance
+from statistics import fmean, median, stdev, variance
 
 from abreast.compare.stats import paired
 from abreast.schema.results import Batches
@@ -18,6 +18,7 @@ _CALLS_TO_SEE_RARE_ONES = 25
 _LONGEST_CALL_TO_REPEAT_NS = 1e9
 _CALL_THAT_IS_ALWAYS_REPEATED_NS = 8e6
 _SHARE_OF_AN_EFFECT = 0.75  # A slow twentieth call that adds the minimum effect shows this much of it among 26.
+_LATE_BATCHES, _SCATTERS_BEYOND_CHANCE = 6, 2
 _PAIRS_TO_AFFORD = 14
 _SCATTER_TO_EFFECT = 0.55  # At this scatter, noise doubles the six pairs that an unchanged benchmark needs anyway.
 _BUDGET_FOR_OWN_SERVERS = 5
@@ -56,7 +57,7 @@ def rounds(
 
 
 def needs_long_processes(earlier: Sequence[Pair], min_effect: float) -> bool:
-    """The first pair is long. So are the others, while most long processes of a side have had an outlying call."""
+    """The first pair is long. So are the others, while most long ones have had an outlying call or a late change."""
     if not earlier:
         return True
     long = [pair for pair in earlier if sum(pair[0].calls) >= _CALLS_TO_SEE_RARE_ONES]
@@ -64,7 +65,16 @@ def needs_long_processes(earlier: Sequence[Pair], min_effect: float) -> bool:
         excesses = [_excess_of_the_slowest(pair[side].net, pair[side - 1].net) for pair in long]
         if 2 * sum(excess >= _SHARE_OF_AN_EFFECT * min_effect for excess in excesses) > len(long):
             return True
-    return False
+    return 2 * sum(_changes_late(pair[0].net, pair[-1].net, min_effect) for pair in long) > len(long)
+
+
+def _changes_late(base: Sequence[int], head: Sequence[int], min_effect: float) -> bool:
+    """Whether the sides compare otherwise in the last batches than in the first half, as with a cache that fills up."""
+    if len(base) != len(head) or len(base) < 2 * _LATE_BATCHES or min(*base, *head) <= 0:
+        return False
+    ratios = paired.log_ratios(base, head)
+    early, late = ratios[: len(ratios) // 2], ratios[-_LATE_BATCHES:]
+    return abs(median(late) - median(early)) > max(min_effect, _SCATTERS_BEYOND_CHANCE * stdev(early))
 
 
 def _excess_of_the_slowest(own: Sequence[int], other: Sequence[int]) -> float:
