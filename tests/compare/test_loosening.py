@@ -48,6 +48,7 @@ def test_under_pytorch_a_further_limit_may_replace_another():
     ("base", "head", "expected"),
     [
         (XFAIL.format("compile"), XFAIL.format("check"), []),
+        (XFAIL.format("compile"), 'xfail = { stage = ["run", "check"], reason = "why" }', []),
         (
             XFAIL.format("run"),
             'xfail = { stage = ["check", "run"], reason = "why" }',

@@ -116,6 +116,7 @@ TEST_BENCH = "model=vit, test=eval, device=cpu, bs=None, extra_args=[]"
         ("test_bench", f"{TEST_BENCH}, metric=pt2_compilation_time", "compile-time", 2000, "ms", "lower"),
         ("cpu", "vit-eval_iter_throughputs", "throughput", 2, "samples/s", "higher"),
         ("torch_trt", "vit.bs_1.precision_fp16.ir_dynamo.median_latency_ms", "latency", 2, "ms", "lower"),
+        ("torch-nightly", "v3_score", "score", 2, "points", "higher"),
         ("distributed", "0-fwd_mean", "forward-time", 2, "ms", "lower"),
         ("instruction-count", "add_t_median", "latency", 2000, "ms", "lower"),
         ("optim", "vit, Adam, cpu, default", "latency", 2000, "ms", "lower"),

@@ -26,7 +26,7 @@ def side(seconds, budget):
 
 @pytest.mark.parametrize(
     ("seconds", "budget", "pairs", "verdict"),
-    [(30, 20, 6, "regressed"), (15, 20, 6, "unchanged"), (30, 1, 1, "inconclusive")],
+    [(30, 20, 6, "regressed"), (30, 5, 6, "regressed"), (15, 20, 6, "unchanged"), (30, 1, 1, "inconclusive")],
 )
 def test_another_compiler_gets_a_verdict_if_the_budget_allows_fresh_pairs(tmp_path, seconds, budget, pairs, verdict):
     results = run(tmp_path, side(seconds, budget), side(15.5, budget), mode="compile")

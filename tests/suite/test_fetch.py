@@ -68,7 +68,7 @@ def test_the_token_opens_a_gated_model_and_goes_to_the_hub_alone(host, tmp_path,
     with pytest.raises(InputError, match="set HF_TOKEN"):
         fetch(found)
     monkeypatch.setenv("HF_TOKEN", "hf_secret")
-    assert fetch(found).program.weights["model"].path.read_bytes() == b"weights"
+    assert fetch(found).program.weights["model"][0].path.read_bytes() == b"weights"
     host.storage.close()
     assert host.storage.log
     assert "hf_secret" not in repr(host.storage.log)
@@ -131,7 +131,7 @@ def test_external_data_outside_the_models_folder_is_part_of_its_digest(tmp_path)
             'mlir = "model.mlir"\ninputs = ["2x3xf33"]',
             'models/m/model.toml: inputs: "2x3xf33" has no known element type',
         ),
-        ('mlir = "https://example.com/m.mlir"', 'has no digest. Write { url = "https://…", sha256 = "…" }.'),
+        ('mlir = "s3://bucket/m.mlir"', "Write an address that starts with https:// or hf://."),
     ],
 )
 def test_a_wrong_file_in_head_is_refused_before_any_work(tmp_path, toml, message):

@@ -67,8 +67,15 @@ def test_a_file_that_is_not_the_locked_one_is_refused(url, tmp_path):
     found = benchmark(tmp_path, f'mlir = "{url}"')
     write(tmp_path, {"abreast.lock": pins.lock_text({url: sha256(b"other")})})
 
-    with pytest.raises(InputError, match="abreast lock --update"):
+    with pytest.raises(MachineError, match="abreast lock --update"):
         fetched(found)
+
+
+def test_a_broken_lock_file_stops_the_job(url, tmp_path):
+    benchmark(write(tmp_path, {"abreast.lock": "<<<<<<< HEAD"}), f'mlir = "{url}"')
+
+    with pytest.raises(InputError, match=r"abreast\.lock: it is not valid TOML"):
+        choose(RunRequest("cpu", Checkout(tmp_path), tmp_path / "out"))
 
 
 def test_heads_lock_holds_for_base_too(host, url, tmp_path):

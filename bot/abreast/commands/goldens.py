@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from glob import escape
@@ -62,10 +62,14 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
     config = read_config(root / CONFIG_NAME)
     models = find_models(config, root)
     native = {found.name: found for found in models if found.native}
-    slots = {}
+    variants: dict[Slot, list[AnyBenchmark]] = defaultdict(list)
     for name in config.targets:
         for benchmark in expand(config, name, models, root):
-            slots[benchmark.model, benchmark.case, benchmark.target] = benchmark
+            variants[benchmark.model, benchmark.case, benchmark.target].append(benchmark)
+    slots = {slot: benchmarks[-1] for slot, benchmarks in variants.items()}
+    of_model: dict[str, list[Slot]] = defaultdict(list)
+    for slot in slots:
+        of_model[slot[0]].append(slot)
     seen: dict[Slot, list[Outcome]] = defaultdict(list)
     for file in results:
         for result in file.benchmarks:
@@ -81,9 +85,12 @@ def plan_update(root: Path, results: Sequence[Results], metrics: Sequence[str] =
         # IREE has over a thousand tests of operators, and their files have no place for most goldens.
         wanted = metrics or (*(() if found else USUAL_METRICS), *benchmark.options.golden.written())
         for key, value in (*_goldens(outcomes, wanted), *_xfail(benchmark, outcomes, editor.update)):
-            if not (found and editor.grant_natively(slot, found, key, value)):
-                wishes[key][slot] = value
+            wishes[key][slot] = value
     for key, by_slot in wishes.items():
+        for name in sorted(native.keys() & {slot[0] for slot in by_slot}):
+            own = {slot: variants[slot] for slot in of_model[name]}
+            for slot in editor.grant_natively(native[name], own, key, by_slot):
+                del by_slot[slot]
         editor.grant(key, by_slot)
     return editor.update
 
@@ -177,17 +184,33 @@ class _Editor:
                     later = ".".join(place.table)
                     self.update.notes.append(f"{'/'.join(slot)}: [{later}] comes later and still wins. Move it up.")
 
-    def grant_natively(self, slot: Slot, found: FoundModel, key: Key, value: Any) -> bool:
-        """Whether the value belongs in one of the engine's own files, and that file is this repository's."""
-        benchmark, layout = self._slots[slot], self._slots[slot].engine.layout()
-        edit = layout and not self._setting(slot, key) and layout.rewritten(found, benchmark, key, value, self._text)
-        if not edit or not self._holds(edit[0]):
-            return False
-        file, text = edit
-        if text != self._text(file):
-            self.update.texts[file] = text
-            self._tell([slot], key, _described(value) if value is not False else "removed", file)
-        return True
+    def grant_natively(
+        self, found: FoundModel, variants: Mapping[Slot, Sequence[AnyBenchmark]], key: Key, wanted: Mapping[Slot, Any]
+    ) -> list[Slot]:
+        """In the engine's own files, where all that a value governs agree. Gives the slots that now have their wish."""
+
+        def edit(benchmark: AnyBenchmark, value: Any) -> tuple[Path, str] | None:
+            layout = benchmark.engine.layout()
+            return layout.rewritten(found, benchmark, key, value, self._text) if layout else None
+
+        def edits(slot: Slot, value: Any) -> set[tuple[Path, str] | None]:
+            return {edit(benchmark, value) for benchmark in variants[slot]}
+
+        granted = []
+        for slot in variants.keys() & wanted.keys():
+            own = edits(slot, wanted[slot])
+            if self._setting(slot, key) or not all(made and self._holds(made[0]) for made in own):
+                continue
+            sharing = [other for other in variants if edits(other, wanted[slot]) & own]
+            if all(other in wanted and edits(other, wanted[other]) & own for other in sharing):
+                granted.append(slot)
+        for slot in sorted(granted):
+            for benchmark in variants[slot]:
+                made = edit(benchmark, wanted[slot])
+                if made and made[1] != self._text(made[0]):
+                    self.update.texts[made[0]] = made[1]
+                    self._tell([slot], key, "removed" if wanted[slot] is False else _described(wanted[slot]), made[0])
+        return granted
 
     def _holds(self, file: Path) -> bool:
         return file.is_relative_to(self._root) and not file.is_relative_to(places.root())

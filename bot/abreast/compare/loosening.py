@@ -73,7 +73,7 @@ def _xfails(base: Xfail | None, head: Xfail | None) -> Iterator[str]:
     if head is None:
         return
     is_earlier = base is None or _STAGES.index(head.stages[0]) < _STAGES.index(base.stages[0])
-    if is_earlier or (base and len(head.stages) > len(base.stages)):
+    if is_earlier or (base and set(head.stages) > set(base.stages)):
         yield f"new xfail at {head.where}: {head.reason}"
 
 

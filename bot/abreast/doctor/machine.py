@@ -56,10 +56,9 @@ def _equipment(config: Config, name: str, root: Path) -> str:
     parts: list[str] = []
     if not has_own_environment(config, target):
         parts += _engine_packages(target)
-    threads = target.threads
-    if isinstance(threads, list) and threads:
-        threads = max(threads)
-    if isinstance(threads, int) and threads > len(machine.cores()):
+    asked = target.threads if isinstance(target.threads, list) else [target.threads]
+    threads = max((count for count in asked if isinstance(count, int)), default=1)
+    if threads > len(machine.cores()):
         raise _AbsentError(f"it has threads = {threads}, and this process may use {len(machine.cores())} cores.")
     if target.device in _DEVICES:
         chips = _DEVICES[target.device](root)

@@ -1,5 +1,6 @@
 """Which compile times are worth sampling in fresh pairs, and taking those."""
 
+import heapq
 import math
 import shutil
 import tempfile
@@ -24,24 +25,29 @@ COMPILE_TIME = "compile-time"
 _BUDGETS = 20
 _MOST_SLOWDOWN = 10  # A slower side is what is looked for, so it may take this much longer again.
 _MOST_THAT_LOOK_UNCHANGED = 12
+_MOST_PAST_THEIR_BUDGET = 1  # One finding fails the gate, and its six pairs may take an hour.
 
 
 def worth_sampling(comparisons: Sequence[Comparison]) -> list[Comparison]:
     """All that look changed. Where the compiler differs, also the quickest of those that have no verdict yet."""
     firsts = [(comparison, first) for comparison in comparisons if (first := _first_samples(comparison))]
     reach = paired.reach_in_a_crowd([math.log(new / old) for _, (old, new) in firsts])
-    changed, undecided = [], []
+    changed, undecided, long = [], [], []
     for comparison, (old, new) in sorted(firsts, key=lambda item: item[1]):
         assert comparison.base is not None
         affordable = _seconds(comparison) / stopping.FEWEST_PAIRS / 2
-        if min(old, new) > affordable or max(old, new) > affordable * _MOST_SLOWDOWN:
-            continue
         least = _min_effect(comparison.base)
-        if abs(new - old) >= least * old:
+        if max(old, new) > affordable * _MOST_SLOWDOWN:
+            continue
+        if min(old, new) > affordable:
+            if new - old >= least * old:
+                long.append((new / old, comparison))
+        elif abs(new - old) >= least * old:
             changed.append(comparison)
         elif _compiler_differs(comparison) and paired.decide(paired.lone(old, new, reach), least) == "inconclusive":
             undecided.append(comparison)
-    return changed + undecided[:_MOST_THAT_LOOK_UNCHANGED]
+    worst = heapq.nlargest(_MOST_PAST_THEIR_BUDGET, long, key=lambda item: item[0])
+    return changed + [comparison for _, comparison in worst] + undecided[:_MOST_THAT_LOOK_UNCHANGED]
 
 
 def _first_samples(comparison: Comparison) -> tuple[float, float] | None:

@@ -12,6 +12,7 @@ from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
 from abreast.suite import select
 from abreast.suite.expand import check_names, expand
 from abreast.suite.find import find_models
+from abreast.suite.network import pins
 from abreast.suite.values import check_files
 
 
@@ -55,6 +56,7 @@ def choose(request: RunRequest) -> Selection:
     own = select.shard(asked, index, count)
     if not (target.setup or config.setup):  # Else `setup` may yet make the files.
         check_files(own)
+    pins.read_lock(request.head.path / pins.LOCK_NAME)  # A mistake in it would fail both sides alike.
     ids = {benchmark.id for benchmark in own}
     chosen = Selection(
         config,

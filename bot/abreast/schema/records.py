@@ -153,7 +153,14 @@ def _explain(kind: type[Record], errors: list[ErrorDetails], data: object) -> st
         if not path:
             return str(context["error"])
         return f"{_dotted(path)}: {context['error']}"
-    return f"{_dotted(path) or 'the content'} cannot be {_glimpse(error['input'])}. {_fix(kind, path, error)}"
+    fix = _fix(kind, path, error)
+    if error["type"] == "literal_error" and _may_be_a_count(errors, path, data):
+        fix = f"It must be a whole number, or {' or '.join(map(json.dumps, dict.fromkeys(_choices(kind, path))))}."
+    return f"{_dotted(path) or 'the content'} cannot be {_glimpse(error['input'])}. {fix}"
+
+
+def _may_be_a_count(errors: list[ErrorDetails], path: Sequence[str | int], data: object) -> bool:
+    return any(error["type"] == "int_type" and _path(error, data) == path for error in errors[:20])
 
 
 def _most_telling(errors: list[ErrorDetails], data: object) -> ErrorDetails:

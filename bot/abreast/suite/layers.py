@@ -26,6 +26,8 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
                 merged[key] = [*merged.get(key, []), *value]
             elif key in _VALUES and not nested:
                 merged[key] = _merge_values(merged.get(key), value)
+            elif key == "tolerance" and not nested:
+                merged[key] = _merge_tolerances(merged.get(key, {}), value)
             elif _is_another_download(merged.get(key), value):
                 merged[key] = value
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
@@ -45,6 +47,15 @@ def _merge_values(weaker: Any, stronger: Any) -> Any:
     ):
         return weaker | stronger
     return stronger
+
+
+def _merge_tolerances(weaker: Table, stronger: Table) -> Table:
+    """A limit for all types overrules a weaker layer's for one type."""
+    if "dtypes" in weaker:
+        by_type = weaker["dtypes"].items()
+        kept = {dtype: {key: value for key, value in own.items() if key not in stronger} for dtype, own in by_type}
+        weaker = weaker | {"dtypes": kept}
+    return merge([weaker, stronger], nested=True)
 
 
 def _is_another_download(weaker: Any, stronger: Any) -> bool:

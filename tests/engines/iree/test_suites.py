@@ -1,6 +1,7 @@
 """Tests in the layouts of iree-test-suites, and IREE's configs of them."""
 
 import json
+import shutil
 
 import json5
 import numpy as np
@@ -97,11 +98,36 @@ def test_operators_get_irees_verdicts_under_its_config(operators):
 def test_goldens_update_mends_irees_config_and_keeps_its_comments(operators):
     home, results = operators
     mended = CONFIG.replace('    "node/test_mended",\n', "")
-    mended = mended.replace('    "node/test_shape"', '    "ATB/64",\n    "node/test_far",\n    "node/test_shape"')
+    mended = mended.replace('    "node/test_shape"', '    "node/test_far",\n    "node/test_shape"')
 
-    assert plan_update(home / "head", [results]).texts == {home / "head" / "cpu.json": mended}
+    texts = plan_update(home / "head", [results]).texts
+    assert texts[home / "head/cpu.json"] == mended
+    assert '[models."ATB.64".on.target.cpu]' in texts[home / "head/abreast.toml"]  # IREE cannot expect its mismatch.
     keep_mended_configs(home / "head", home / "results.json")
     assert (home / "results-failures/mended/cpu.json").read_text() == mended
+
+
+@pytest.mark.engines
+def test_a_config_that_another_target_shares_is_left_alone(operators, tmp_path):
+    root = shutil.copytree(operators[0] / "head", tmp_path / "head")
+    with (root / "abreast.toml").open("a") as file:
+        file.write('[targets.other]\nengine = "iree"\niree-config = "cpu.json"')
+
+    update = plan_update(root, [operators[1]])
+    update.write()
+
+    assert list(update.texts) == [root / "abreast.toml"]
+    xfails = {one.id: bool(one.options.xfail) for one in listing.benchmarks(root, [], ["test_far", "test_mended"], [])}
+    assert [name for name, xfail in xfails.items() if xfail] == ["test_far/default/cpu", "test_mended/default/other"]
+
+
+@pytest.mark.parametrize(
+    "keys", ["tolerance.dtypes.f32.atol = 1e-6", "tolerance.atol = 1e-6", "[models.test_add]\ntolerance.atol = 1e-6"]
+)
+def test_the_users_tolerance_overrules_irees(tmp_path, keys):
+    limits = listed(tmp_path, onnx_op("test_add"), keys)["test_add"].options.tolerance.for_dtype("f32")
+
+    assert (limits.atol, limits.rtol) == (1e-6, 1e-5)
 
 
 def test_a_config_gives_all_the_flags_and_the_targets_own_come_last(tmp_path):
@@ -197,9 +223,9 @@ def test_sharktanks_benchmarks_use_the_quality_tests_modules_and_the_targets_sku
 
 
 def zoo_config(**outcomes):
-    listing = {"default": "skip"} | {ZOO % f"{name}/{name}.onnx": outcome for name, outcome in outcomes.items()}
+    listed = {ZOO % f"{name}/{name}.onnx": outcome for name, outcome in outcomes.items()}
     flags = {"config_name": "cpu", "iree_compile_flags": CPU, "iree_run_module_flags": ["--device=local-sync"]}
-    return {**flags, "tests_and_expected_outcomes": listing}
+    return {**flags, "tests_and_expected_outcomes": listed}
 
 
 def test_the_zoos_models_are_those_of_all_its_configs(tmp_path):
@@ -231,7 +257,7 @@ def test_models_of_each_format_run_with_their_downloads(tmp_path, host):  # noqa
 
     found = heads(results)
     assert [passed(found[name]).checked.against for name in ("quality", "root")] == ["expected", "reference"]
-    assert found["root"].metrics["binary-size"].samples[0] > 0
+    assert "--externalize-params" not in found["root"].facts["imported by"]
     assert "(got 1, expected 1.4)" in found["strict_cpu"].message
     assert "latency" in passed(found["speed"]).metrics
     assert [row.model for row in judge([results]).rows if "golden" in row.causes] == ["size"]

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from abreast import retries, terminal
 from abreast.cache import cleanup, digests, places
 from abreast.retries import TransientError
-from abreast.schema.errors import InputError
+from abreast.schema.errors import InputError, MachineError
 
 CONNECT_SECONDS = 20
 READ_SECONDS = 300
@@ -31,7 +31,7 @@ class Remote:
     url: str
     digest: str  # SHA-256, or git's SHA-1, which is all that the Hub tells of a small file.
     headers: Callable[[], Mapping[str, str]] = field(default=dict, repr=False)  # Called only for a download.
-    fix: str = "If it was meant to change, update `sha256`."
+    is_shared: bool = False  # Both sides take the digest from one place, which is no model's file.
 
 
 def obtain(files: Mapping[str, Remote]) -> Path:
@@ -100,6 +100,11 @@ def _raise_if_refused(url: str, status: int, headers: Mapping[str, str]) -> None
         raise InputError(f"{url} answered with HTTP {status}. Check the address, and that it is public.")
 
 
+def changed(problem: str) -> MachineError:
+    """Both sides meet it, and as a failure of the model that they share it would not block."""
+    return MachineError(f"{problem} If it was meant to change, run `abreast lock --update` and commit the result.")
+
+
 def unreachable(url: str, error: Exception) -> TransientError:
     # The error's own text may hold the signed address that a redirect led to.
     return TransientError(f"{url} could not be fetched ({type(error).__name__}).")
@@ -126,7 +131,10 @@ def _download(remote: Remote, part: Path, file: Path) -> None:
         found = _complete(remote, part)
     if found != remote.digest:
         part.unlink()
-        raise InputError(f"{remote.url} has the digest {found}, not {remote.digest}. {remote.fix}")
+        problem = f"{remote.url} has the digest {found}, not {remote.digest}."
+        if remote.is_shared:
+            raise changed(problem)
+        raise InputError(f"{problem} If it was meant to change, update `sha256`.")
     _keep(part, file)
 
 

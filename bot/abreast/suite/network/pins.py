@@ -10,14 +10,11 @@ import tomlkit
 from pydantic import Field
 
 from abreast.cache import cleanup, digests, places
-from abreast.schema.errors import MachineError
 from abreast.schema.files import read_toml, write_atomic
 from abreast.schema.records import Settings, parse
 from abreast.suite.network import downloads
 
 LOCK_NAME = "abreast.lock"
-
-_FIX = "If it was meant to change, run `abreast lock --update` and commit the result."
 
 
 class _Lock(Settings):
@@ -42,11 +39,11 @@ def lock_text(locked: dict[str, str]) -> str:
 
 def remote(url: str, lock: Path) -> downloads.Remote:
     if digest := read_lock(lock).get(url):
-        return downloads.Remote(url, digest, fix=_FIX)
+        return downloads.Remote(url, digest, is_shared=True)
     seen = _seen_in_this_run(url)
-    if seen.last != seen.first:  # Both sides meet this, and a failure that they shared would not block.
-        raise MachineError(f"{url} has changed since this runner first downloaded it. {_FIX}")
-    return downloads.Remote(url, seen.first, fix=_FIX)
+    if seen.last != seen.first:
+        raise downloads.changed(f"{url} has changed since this runner first downloaded it.")
+    return downloads.Remote(url, seen.first, is_shared=True)
 
 
 def present_digest(url: str) -> str:

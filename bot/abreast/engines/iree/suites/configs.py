@@ -8,6 +8,7 @@ import json5
 from pydantic import Field
 
 from abreast.engines.iree.suites import json_edit
+from abreast.engines.iree.suites.operators import OperatorTest
 from abreast.engines.iree.suites.tests import Upstream, goldens
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_text
@@ -16,9 +17,7 @@ from abreast.suite.layout import Table
 
 OUTCOMES, DEFAULT = "tests_and_expected_outcomes", "default"
 
-_RUNNING = ["run", "check"]  # iree-run-module does both.
-_FAILURES = {"expected_compile_failures": ["compile"], "expected_run_failures": _RUNNING}
-_FAILING_OUTCOMES = {"fail-import": ["import"], "fail-compile": ["compile"], "fail-run": _RUNNING}
+_FAILING_OUTCOMES = {"fail-import": ["import"], "fail-compile": ["compile"], "fail-run": ["run", "check"]}
 
 
 class IreeConfig(Upstream):
@@ -33,24 +32,23 @@ class IreeConfig(Upstream):
     tolerance_factor: Annotated[float, Field(ge=1)] = 1.1
     tests_and_expected_outcomes: dict[str, Literal["pass", "skip", "fail-import", "fail-compile", "fail-run"]] = {}
 
-    def of_operator(self, test: str, name: str) -> Table:
-        """What it says of a test of `onnx_ops` or `torch_ops`. `name` is its file's."""
-        if test in self.skip_compile_tests:
+    def of_operator(self, test: OperatorTest, name: str) -> Table:
+        """`name` is that of the config's file."""
+        if test.id in self.skip_compile_tests:
             return {"skip": f"{name} has it in skip_compile_tests"}
-        table = goldens({"latency": self.golden_times_ms.get(test)}, self.tolerance_factor)
-        if test in self.skip_run_tests:
+        table = goldens({"latency": self.golden_times_ms.get(test.id)}, self.tolerance_factor)
+        if test.id in self.skip_run_tests:
             table = {"compile-only": True}
-        for key, stages in _FAILURES.items():
-            if test in getattr(self, key):
+        for key, stages in _failures(test).items():
+            if test.id in getattr(self, key):
                 return table | {"xfail": {"stage": stages, "reason": f"{name} has it in {key}"}}
         return table
 
     def outcome_of(self, test: str) -> str:
         outcomes = self.tests_and_expected_outcomes
-        return outcomes.get(test, outcomes.get(DEFAULT, "pass"))
+        return outcomes.get(test, outcomes.get(DEFAULT, "skip"))
 
     def of_model(self, test: str, name: str) -> Table:
-        """The same for `onnx_models`."""
         outcome = self.outcome_of(test)
         reason = f"{name} gives it the outcome {outcome}"
         if outcome in _FAILING_OUTCOMES:
@@ -72,13 +70,17 @@ def _parsed(text: str, file: Path) -> IreeConfig:
     return parse(IreeConfig, data, file)
 
 
-def with_operators_failure(text: str, test: str, stage: str | None) -> str | None:
+def _failures(test: OperatorTest) -> dict[str, list[str]]:
+    return {"expected_compile_failures": ["compile"], "expected_run_failures": test.running}
+
+
+def with_operators_failure(text: str, test: OperatorTest, stage: str | None) -> str | None:
     """With no stage the test passes. None if a config cannot expect a failure there."""
-    if stage and not any(stage in stages for stages in _FAILURES.values()):
+    if stage and not any(stage in stages for stages in _failures(test).values()):
         return None
-    for key, stages in _FAILURES.items():
+    for key, stages in _failures(test).items():
         edit = json_edit.with_item if stage in stages else json_edit.without_item
-        text = edit(text, key, test)
+        text = edit(text, key, test.id)
     return text
 
 

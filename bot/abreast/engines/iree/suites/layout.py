@@ -42,17 +42,22 @@ class IreeLayout(Layout):
             config, name = configs.read_config(file), file.name
             _check_config(config, name, list(tests.values()), device)
             implied = _implied(config, file, device)
+        tolerances = [{"tolerance": tool_flags.TOLERANCE}]
+        tolerances += [{"tolerance": table["tolerance"]} for table in (implied, target) if "tolerance" in table]
 
         def model_of(test: Test) -> Model | None:
             if not test.suits(hardware) or (config and not _is_of(config, test)):
                 return None
             own = test.options(hardware)
-            tables = [{"tolerance": tool_flags.TOLERANCE}, {"tolerance": implied.get("tolerance", {})}, own]
+            tables = [*tolerances, own]
             if test.id is None and device == "cpu" and "threads" not in target:
                 tables.append(_threads(own.get("run-flags", [])))
-            if config and test.id:
-                of_test = config.of_model if isinstance(test, onnx_models.OnnxModel) else config.of_operator
-                tables.append(of_test(test.id, name))
+            if not (own.get("measure", True) or "expected" in own or "onnx" in own or "check" in target):
+                tables.append({"check": "base"})  # Nothing else could tell a wrong output.
+            if config and isinstance(test, operators.OperatorTest):
+                tables.append(config.of_operator(test, name))
+            elif config and test.id:
+                tables.append(config.of_model(test.id, name))
             return _model(test, tables)
 
         return ForTarget(implied, {name: model_of(test) for name, test in tests.items()})
@@ -68,11 +73,12 @@ class IreeLayout(Layout):
         if test.id is None or settings.iree_config is None:
             return None
         file, text = benchmark.path(settings.iree_config), None
-        is_operator = isinstance(test, operators.OperatorTest)
-        if key == ("xfail",):
-            edit = configs.with_operators_failure if is_operator else configs.with_models_failure
-            text = edit(read(file), test.id, value["stage"] if value else None)
-        elif key == ("golden", "latency") and is_operator:
+        stage = value["stage"] if isinstance(value, dict) else None
+        if isinstance(test, operators.OperatorTest) and key == ("xfail",):
+            text = configs.with_operators_failure(read(file), test, stage)
+        elif key == ("xfail",):
+            text = configs.with_models_failure(read(file), test.id, stage)
+        elif isinstance(test, operators.OperatorTest) and key == ("golden", "latency"):
             text = json_edit.with_value(read(file), ("golden_times_ms", test.id), value)
         return (file, text) if text else None
 

@@ -1,9 +1,10 @@
 """`onnx_ops` and `torch_ops`: a folder for each test, with its MLIR and a file that says how to run it."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from abreast.api import flags
 from abreast.engines.iree.suites import tool_flags
@@ -38,12 +39,20 @@ class _TorchFile(Formulas, Upstream):
 class OperatorTest(Test):
     table: Table
 
+    running: ClassVar[list[str]]
+    """The stages at which iree-run-module would fail."""
+
+    @property
+    @abstractmethod
+    def id(self) -> str: ...
+
     def options(self, hardware: Hardware) -> Table:
         return self.table
 
 
 class OnnxOperator(OperatorTest):
     kind = "onnx_ops"
+    running: ClassVar = ["run", "check"]
 
     @property
     def id(self) -> str:
@@ -54,6 +63,7 @@ class OnnxOperator(OperatorTest):
 
 class TorchOperator(OperatorTest):
     kind = "torch_ops"
+    running: ClassVar = ["run"]  # Its outputs are compared afterwards.
 
     @property
     def id(self) -> str:
