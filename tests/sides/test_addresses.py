@@ -33,7 +33,9 @@ def _seen(home, variables, slot):
             return ast.literal_eval(worker.log.text().strip())
 
 
-def test_the_sides_of_a_pair_have_the_same_addresses_and_the_next_pair_has_others(tmp_path):
+@pytest.mark.parametrize("seed", ["0", "1", "22"])
+def test_the_sides_of_a_pair_have_the_same_addresses_and_the_next_pair_has_others(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(addresses, "_SEED_OF_THIS_RUN", seed)
     base = _seen(tmp_path / "base", (), 1)
     head = _seen(tmp_path / "a-head-with-a-longer-path", (("MORE", "x" * 500),), 1)
     assert abs(base[0] - head[0]) <= 16

@@ -212,8 +212,8 @@ def test_a_download_replaces_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        ('{ url = "https://example.com/x.npy", sha = "0" }', 'Did you mean "sha256"'),
-        ('{ x = { url = "https://example.com/x.npy", sha = "0" } }', 'Did you mean "sha256"'),
+        ('{ url = "https://example.com/x.npy", sha265 = "0" }', 'Did you mean "sha256"'),
+        ('{ x = { url = "https://example.com/x.npy", sha265 = "0" } }', 'Did you mean "sha256"'),
         ("{ x = 4 }", "inputs.x cannot be 4. It must be a string"),
         ('{ a.b = "f32", "a.b" = "f32" }', 'has "a.b" twice'),
     ],

@@ -18,6 +18,7 @@ _NO_RANDOMIZATION = 0x0040000  # A flag of personality(2).
 _QUERY = 0xFFFFFFFF
 _STACK_BYTES, _HEAP_BYTES, _MAPPED_BYTES = 64 << 10, 16 << 20, 256 << 20
 _POINTER_BYTES = 8
+_PADDING = "ABREAST_PADDING"
 _SEED_OF_THIS_RUN = os.urandom(8).hex()
 
 
@@ -32,15 +33,19 @@ class Offsets:
     def statements(self) -> str:
         """The Python that a server begins with. The programs that it starts get random addresses again."""
         return (
+            f"import os; del os.environ[{_PADDING!r}]; "
             f"import ctypes, mmap; libc = ctypes.CDLL(None); libc.personality({_personality(_QUERY)}); "
             f"libc.sbrk(ctypes.c_ssize_t({self.heap})); gap = mmap.mmap(-1, {self.mapped}, mmap.MAP_PRIVATE, 0); "
         )
 
-    def padding(self, command: Sequence[str], variables: Mapping[str, str]) -> str:
-        """Linux puts the command and the environment at the top of the stack, and the program's path once more."""
+    def padded(self, command: Sequence[str], variables: Mapping[str, str]) -> dict[str, str]:
+        """Linux puts the command and the environment at the top of the stack, and the program's path once more.
+
+        Python maps memory for its copies of a long argument, so padding there would move the libraries.
+        """
         texts = [command[0], *command, *map("=".join, variables.items())]
         taken = sum(len(os.fsencode(text)) + 1 + _POINTER_BYTES for text in texts)
-        return " " * ((self.stack - taken) % _STACK_BYTES)
+        return {**variables, _PADDING: " " * ((self.stack - taken) % _STACK_BYTES)}
 
 
 def offsets_of(number: int) -> Offsets | None:

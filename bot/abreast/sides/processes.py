@@ -59,7 +59,7 @@ class ForkServer:
                 self._process = subprocess.Popen(
                     command,
                     cwd=spec.folder,
-                    env=dict(spec.variables),
+                    env=offsets.padded(command, dict(spec.variables)) if offsets else dict(spec.variables),
                     stdin=subprocess.DEVNULL,
                     stdout=self._log.writer,
                     stderr=self._log.writer,
@@ -193,11 +193,7 @@ def adapter(kind: Any) -> TypeAdapter[Any]:
 def _command(spec: ServerSpec, code: Path, descriptor: int, offsets: addresses.Offsets | None) -> list[str]:
     python = [str(spec.python), "-u", "-P", "-c"]
     arguments = [str(code), str(descriptor), str(code.parent), *sorted(entry.stem for entry in code.iterdir())]
-    if offsets is None:
-        return [*python, _START, *arguments]
-    program = offsets.statements() + _START
-    program += offsets.padding([*python, program, *arguments], dict(spec.variables))
-    return [*python, program, *arguments]
+    return [*python, offsets.statements() + _START if offsets else _START, *arguments]
 
 
 def _move_threads(process: psutil.Process, old: int, new: int) -> None:
