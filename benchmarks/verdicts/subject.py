@@ -16,6 +16,7 @@ import numpy as np
 def _as_a_worker(file: str) -> Callable[[], object]:
     """The file holds the request with which abreast loads a model, and the folders that its worker imports from."""
     request, import_roots = pickle.loads(Path(file).read_bytes())
+    os.chdir(import_roots[0])  # A model of the checkout is found from its root.
     os.sched_setaffinity(0, request.context.cores)
     sys.path[:0] = import_roots
     call: Callable[[], object] = request.loader.load(request.context).call
