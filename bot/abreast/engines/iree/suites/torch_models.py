@@ -78,7 +78,9 @@ class TorchModel(Test):
         compile_flags = [flag for module in self.modules for flag in module.compiler_flags]
         chip = tool_flags.value_of(compile_flags, "iree-rocm-target", "iree-hip-target", "iree-cuda-target")
         is_for_another_chip = chip and hardware.chip and chip != hardware.chip
-        return tool_flags.device_of(compile_flags) == hardware.device and not is_for_another_chip
+        # One that names no device then fails on the CPU, and is not passed over everywhere.
+        device = tool_flags.device_of(["--iree-hal-target-device=local", *compile_flags])
+        return device == hardware.device and not is_for_another_chip
 
     def options(self, hardware: Hardware) -> Table:
         modules = [(module.mlir, with_external_files(module.compiler_flags, self.file)) for module in self.modules]
@@ -117,7 +119,7 @@ def _running(test: _Run, file: Path) -> Table:
 
 def test_in(suite: Path, file: Path) -> Test | None:
     data: Any = read_json(file)
-    if not isinstance(data, dict) or not {"markers", "module", "modules"} & data.keys() > {"markers"}:
+    if not (isinstance(data, dict) and "markers" in data and ("module" in data or "modules" in data)):
         return None
     test = parse(_Statistics, data, file) if data.get("type") == "compstat" else parse(_Run, data, file)
     names = [test.module] if isinstance(test, _Statistics) else test.modules
