@@ -124,7 +124,7 @@ def _outcome(kind: _Kind, text: str) -> Outcome:
     if text in _SKIPS:
         return Outcome(status="skipped", message=text)
     if text == _RIGHT.get(kind):
-        return Outcome(status="passed", stage="check")
+        return measured({})  # Such a run times nothing, and owes no timing.
     if kind is _LEAK and text == "True":
         return Outcome(status="failed", stage="check", message="It leaks memory.")
     return Outcome(status="failed", stage="check" if text == "fail_accuracy" else "run", message=text)
