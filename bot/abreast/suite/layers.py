@@ -24,12 +24,12 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
         for key, value in layer.items():
             if _holds_flags(key) and isinstance(value, list) and not nested:
                 merged[key] = [*merged.get(key, []), *value]
+            elif _is_another_download(merged.get(key), value):
+                merged[key] = value
             elif key in _VALUES and not nested:
                 merged[key] = _merge_values(merged.get(key), value)
             elif key == "tolerance" and not nested:
                 merged[key] = _merge_tolerances(merged.get(key, {}), value)
-            elif _is_another_download(merged.get(key), value):
-                merged[key] = value
             elif isinstance(value, dict) and isinstance(merged.get(key), dict):
                 merged[key] = merge([merged[key], value], nested=True)
             else:
@@ -40,11 +40,7 @@ def merge(layers: Iterable[Mapping[str, Any]], nested: bool = False) -> Table:
 def _merge_values(weaker: Any, stronger: Any) -> Any:
     """Tables of values merge by name, and an entry is replaced whole. A download never mixes with such a table."""
     are_tables = isinstance(weaker, dict) and isinstance(stronger, dict)
-    if (
-        are_tables
-        and not _is_another_download(weaker, stronger)
-        and is_table_of_values(weaker) == is_table_of_values(stronger)
-    ):
+    if are_tables and is_table_of_values(weaker) == is_table_of_values(stronger):
         return weaker | stronger
     return stronger
 

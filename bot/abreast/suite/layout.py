@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.records import Device
 from abreast.schema.settings.model import Model
-
-Table = dict[str, Any]
+from abreast.suite.layers import Table
 
 
 @dataclass(frozen=True)

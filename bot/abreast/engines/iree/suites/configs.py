@@ -13,7 +13,7 @@ from abreast.engines.iree.suites.tests import Upstream, goldens
 from abreast.schema.errors import InputError
 from abreast.schema.files import read_text
 from abreast.schema.records import parse
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 OUTCOMES, DEFAULT = "tests_and_expected_outcomes", "default"
 

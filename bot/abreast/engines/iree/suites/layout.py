@@ -14,7 +14,8 @@ from abreast.schema.files import MAX_TEXT_BYTES
 from abreast.schema.records import Device, parse
 from abreast.schema.settings.model import Model
 from abreast.suite import layers
-from abreast.suite.layout import ForTarget, FoundModel, Layout, Table
+from abreast.suite.layers import Table
+from abreast.suite.layout import ForTarget, FoundModel, Layout
 
 
 class IreeLayout(Layout):

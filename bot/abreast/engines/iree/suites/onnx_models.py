@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from abreast.engines.iree.suites import configs
 from abreast.engines.iree.suites.tests import Hardware, Test
 from abreast.schema.errors import InputError
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 MARK = configs.OUTCOMES.encode()
 

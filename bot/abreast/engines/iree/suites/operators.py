@@ -13,7 +13,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.files import read_json
 from abreast.schema.records import parse
 from abreast.suite import layers
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 from abreast.suite.values.formulas import FORMULAS, Formulas
 
 _FLAG_FILE = "run_module_io_flags.txt"

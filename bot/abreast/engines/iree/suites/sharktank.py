@@ -14,7 +14,7 @@ from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_json
 from abreast.schema.records import parse
 from abreast.suite import layers
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 _QUALITY, _BENCHMARKS = "quality_tests", "benchmarks"
 _BACKENDS = ("cpu", "rocm")

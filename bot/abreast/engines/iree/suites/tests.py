@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from abreast.api import flags
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.records import Device, Record
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 EXTERNAL_FILES = "test_suite_files"
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from abreast.schema.errors import InputError
 from abreast.schema.records import Device
 from abreast.suite import layers
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 _ATOL = {"f16": 1e-3, "bf16": 1e-2, "f32": 1e-4, "f64": 1e-4}
 _THRESHOLDS = {f"expected_{dtype}_threshold": dtype for dtype in _ATOL}

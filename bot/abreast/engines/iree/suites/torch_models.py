@@ -12,7 +12,7 @@ from abreast.schema.errors import InputError
 from abreast.schema.files import read_json
 from abreast.schema.records import parse
 from abreast.suite import layers
-from abreast.suite.layout import Table
+from abreast.suite.layers import Table
 
 MARK = b'"markers"'
 """Every test has this key, and no module does."""
