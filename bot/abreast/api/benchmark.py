@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from abreast.schema.names import benchmark_id
 from abreast.schema.plugins import EngineOptions
 from abreast.schema.records import Device
+from abreast.schema.report import FIRST_TOKEN, LATENCIES, PER_TOKEN
 from abreast.schema.settings.model import Options
 from abreast.schema.settings.variants import Variant
 
@@ -42,6 +43,10 @@ class Benchmark(Generic[Settings_co]):
     def id(self) -> str:
         return benchmark_id(self.model, self.case, self.target, self.labels)
 
+    @property
+    def timed_metrics(self) -> list[str]:
+        return [FIRST_TOKEN, PER_TOKEN] if self.options.generates else ["latency"]
+
     def path(self, written: str) -> Path:
         """The place that a path in the model's options stands for."""
         if written.startswith(ROOT):
@@ -51,7 +56,9 @@ class Benchmark(Generic[Settings_co]):
     def min_effect(self, metric: str) -> float | None:
         """The smallest change that should alert, if the user set one."""
         given = self.options.min_effect
-        return given.get(metric) if isinstance(given, dict) else None
+        if not isinstance(given, dict):
+            return None
+        return given.get(metric, given.get("latency") if metric in LATENCIES else None)
 
     def written(self) -> dict[str, Any]:
         """All the options that were set, as they would stand in a file."""

@@ -74,6 +74,8 @@ class Engine(ABC, Generic[Settings, Loadable]):
     """Whether a call is a whole run that reports its own `figures`. It then gets no inputs, and no warm-up."""
     signless_integers: ClassVar[bool] = False
     """Whether its `i8` may stand for `ui8`, and so for each width. An output then has the sign of the right one."""
+    generates: ClassVar[bool] = False
+    """Whether it gets the models with task = "generate". `abreast.worker.generation.GraphSession` has their loop."""
     runs_torchbench: ClassVar[bool] = False
     """Whether TorchBench's `RUN_TORCHBENCH` directive may choose its targets."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from abreast.api.steps import Needs
 from abreast.worker import Artifact
 from abreast.worker.declared import Declared
+from abreast.worker.generation import Phase
 from abreast.worker.recipe import Recipe
 
 
@@ -25,6 +26,10 @@ class Program:
     """For a reference that trains: the names, or else positions, of the only outputs that its loss is to take."""
     has_state: bool = False
     """Whether a second call may rightly give other outputs than the first, as far as the model's files tell."""
+    origin: "Program | None" = None
+    """What it was exported or imported from. Then no file of the user's lies beside it."""
+    phase: Phase | None = None
+    """For timing a language model: the only part of its generation that a call is to make."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class OnnxProgram(Program):
     """The file's digest covers the external data beside it."""
 
     file: Artifact
+    decode: Artifact | None = None
+    """A language model's decode step. `file` is then its prefill."""
 
 
 @dataclass(frozen=True)

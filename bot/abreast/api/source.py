@@ -44,6 +44,10 @@ class Source(ABC):
         """For a model that lists no inputs: the step that saves some, in `tensors.FILE`."""
         return None
 
+    def with_new_tokens(self, benchmark: AnyBenchmark, program: Program, prompt: Artifact) -> Step[Task[None]]:
+        """For a language model: the step that saves the prompt and the reference's new tokens, in `tensors.FILE`."""
+        raise NotImplementedError
+
     def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
         """The model in another of `formats`."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ from abreast.report import numbers
 from abreast.schema.errors import AbreastError, InputError, MachineError, suggestion
 from abreast.schema.names import benchmark_id
 from abreast.schema.records import Mode, Stage
-from abreast.schema.report import COMPILE_METRICS, GRAPH_BREAKS, OUTPUTS, Row
+from abreast.schema.report import COMPILE_METRICS, GRAPH_BREAKS, LATENCIES, OUTPUTS, Row
 from abreast.schema.results import BenchmarkResult, Outcome, Results
 
 _MAX_ROWS_SHOWN = 5
@@ -56,7 +56,7 @@ def _worst_symptom(ends: Results, metric: str | None) -> Symptom | None:
         if failure := _failure_in(result):
             return failure
     if regressed := [row for row in _rows(ends, metric) if row.verdict == "regressed"]:
-        worst = max(regressed, key=lambda row: (row.metric == "latency", _size(row)))
+        worst = max(regressed, key=lambda row: (row.metric in LATENCIES, _size(row)))
         # torch.compile compiles only when the model is called.
         is_lazy = any(
             GRAPH_BREAKS in one.head.metrics for one in ends.benchmarks if one.id == worst.benchmark and one.head
@@ -81,7 +81,7 @@ def _failure_in(result: BenchmarkResult) -> Symptom | None:
 
 
 def is_unsure(ends: Results, metric: str | None) -> bool:
-    return any(row.verdict == "inconclusive" for row in _rows(ends, metric or "latency"))
+    return any(row.verdict == "inconclusive" and (metric or row.metric in LATENCIES) for row in _rows(ends, metric))
 
 
 def why_nothing_to_find(ends: Results, metric: str | None) -> AbreastError:
@@ -100,7 +100,7 @@ def why_nothing_to_find(ends: Results, metric: str | None) -> AbreastError:
     names = {row.metric for row in all_rows}
     if metric and metric not in names:
         return InputError(f'The ends have no metric "{metric}". {suggestion(metric, names)}')
-    rows = [row for row in all_rows if row.metric == (metric or "latency")] or all_rows
+    rows = [row for row in all_rows if row.metric in ([metric] if metric else LATENCIES)] or all_rows
     lines = ["--bad is not confirmed to be worse than --good, so nothing was bisected."]
     for row in rows[:_MAX_ROWS_SHOWN]:
         lines.append(f"{row.benchmark} {row.metric}: {_describe(row)}")

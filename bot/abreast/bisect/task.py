@@ -14,7 +14,7 @@ from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.history.commits import Commit, first_parents, shallow_hint
 from abreast.schema.errors import AbreastError, InputError
-from abreast.schema.report import OUTPUTS, Row
+from abreast.schema.report import LATENCIES, OUTPUTS, Row
 from abreast.schema.results import Results
 
 _MOST_EXPLAINED = 3
@@ -81,7 +81,7 @@ def _can_be_explained(symptom: Symptom, ends: Results) -> bool:
     """A team's own driver shows nothing of its inside, and neither does a model that does not run."""
     head = next(result.head for result in ends.benchmarks if result.id == symptom.benchmark)
     is_a_driver = symptom.driver is not None or head is None or "command" in head.options
-    return not is_a_driver and symptom.metric in ("latency", OUTPUTS) and symptom.stage in (None, "check")
+    return not is_a_driver and symptom.metric in (*LATENCIES, OUTPUTS) and symptom.stage in (None, "check")
 
 
 def _measure_ends(trials: Trials, good: str, bad: str, wanted: str, attempt: int) -> Results:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from abreast.schema.explanations import Difference
-from abreast.schema.report import Row
+from abreast.schema.report import LATENCIES, Row
 from abreast.schema.results import BenchmarkResult, Results
 
 _FLAGS = ("compile-flags", "run-flags")
@@ -16,7 +16,7 @@ _DIGEST_LENGTH = 8
 def with_causes(rows: Sequence[Row], result: BenchmarkResult, file: Results) -> list[Row]:
     """One row of a benchmark stands for it. The first is that of its outputs."""
     explanation = result.explanation
-    latencies = [row for row in rows if row.metric == "latency"]
+    latencies = sorted((row for row in rows if row.metric in LATENCIES), key=lambda row: -(row.change or 0))
     candidates = [row for row in (rows[0], *latencies, *rows) if _is_a_finding(row)]
     if explanation:
         candidates = [rows[0]] if explanation.divergence else [*latencies, rows[0]]

@@ -1,5 +1,6 @@
 """Which failures were expected."""
 
+from abreast.schema.report import LATENCIES
 from abreast.schema.results import Outcome
 
 
@@ -41,7 +42,7 @@ def with_acceptance(outcome: Outcome, accepted: bool) -> Outcome:
         return outcome
     if not accepted:
         return outcome.model_copy(update={"status": "failed", "stage": "check", "message": difference})
-    stage = "measure" if "latency" in outcome.metrics else "check"
+    stage = "check" if outcome.metrics.keys().isdisjoint(LATENCIES) else "measure"
     return outcome.model_copy(update={"status": "passed", "stage": stage, "message": None})
 
 

@@ -48,6 +48,7 @@ def outputs_row(entry: Entry) -> Row:
         stage=head.stage,
         base_problem=base_problem(entry),
         loosened=list(dict.fromkeys(changes)),
+        tokens=head.checked.tokens if head.checked else None,
         facts=head.facts,
         counts={name: (base.counts.get(name) if base else None, count) for name, count in head.counts.items()},
         **fields,

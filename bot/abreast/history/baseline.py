@@ -11,6 +11,7 @@ from abreast.schema import plugins
 from abreast.schema.errors import AbreastError
 from abreast.schema.history import Figure, StoredBenchmark
 from abreast.schema.names import matches
+from abreast.schema.report import LATENCIES
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results, SideFacts
 from abreast.schema.settings.config import Config
 from abreast.schema.units import factor
@@ -96,7 +97,7 @@ def _with_base(benchmark: BenchmarkResult, past: list[PastRun], hardware: str) -
 def _comparable_runs(past: list[PastRun], head: Outcome) -> list[PastRun]:
     """The runs that passed and measured what head did. Failing that, those that passed, or else all of them."""
     passed = [run for run in past if not run.benchmark.failure]
-    needed = {"latency"} if "latency" in head.metrics else set(head.metrics)
+    needed = head.metrics.keys() & LATENCIES or set(head.metrics)
     measured = [run for run in passed if not needed.isdisjoint(run.benchmark.figures)]
     return measured or passed or past
 

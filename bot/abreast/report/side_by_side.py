@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from abreast.report.numbers import NOTHING, quantity, times
 from abreast.report.table import Cell, Layout, Table
 from abreast.schema.errors import InputError, suggestion
-from abreast.schema.report import Report, Row
+from abreast.schema.report import LATENCIES, Report, Row
 from abreast.schema.units import factor
 
 _CAPTION = "These are head's figures. They were not measured in alternation, so small differences mean little."
@@ -14,11 +14,11 @@ _CAPTION = "These are head's figures. They were not measured in alternation, so 
 
 def side_by_side(report: Report, layout: Layout, against: str | None) -> list[Table]:
     """`against` is a target or a variant's `key=value`. Without it, each case's first benchmark is the reference."""
-    cases: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    cases: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
     known: set[str] = set()
     for row in report.rows:
-        if row.metric == "latency" and row.head and row.head > 0:
-            cases[row.model, row.case].append(row)
+        if row.metric in LATENCIES and row.head and row.head > 0:
+            cases[row.model, row.case, row.metric].append(row)
             known.update(_labels(row))
     if against is not None and against not in known:
         problem = f'no timed benchmark has the target or variant "{against}"'
@@ -35,7 +35,7 @@ def side_by_side(report: Report, layout: Layout, against: str | None) -> list[Ta
         if usage := memory.get(row.benchmark):
             peak = quantity(usage.head, usage.unit)
         return [
-            layout.name(row),
+            layout.name_of_a_latency(row),
             ", ".join(differs) or reference.benchmark,
             f"{quantity(row.head, row.unit)} (vs. {quantity(reference.head, reference.unit)})",
             speed,

@@ -1,7 +1,7 @@
 """A table, before it is Markdown or HTML."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from abreast.report.links import Links
@@ -87,6 +87,13 @@ class Layout:
         if not row.required:
             tags.append("optional")
         return Cell(clip_name(row.benchmark, self.name_length), link, ", ".join(tags))
+
+    def name_of_a_latency(self, row: Row) -> Cell:
+        """For a table with no column for the metric."""
+        cell = self.name(row)
+        if row.metric == "latency":
+            return cell
+        return replace(cell, tag=", ".join(filter(None, [row.metric, cell.tag])))
 
 
 def clip(text: str, length: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from abreast.compare.failures import first_line
-from abreast.report import causes, numbers
+from abreast.report import causes, generation, numbers
 from abreast.report.headline import short
 from abreast.report.numbers import NOTHING, number, quantity
 from abreast.report.selection import Rows, worst_first
@@ -36,6 +36,7 @@ def summary(report: Report, rows: Rows, layout: Layout) -> list[Table]:
         *_kernels(report, layout),
         *_latencies("Regressed Latencies 🚩", worst_first(rows.of("latency", "regressed")), layout),
         *_latencies("Improved Latencies 🎉", worst_first(rows.of("latency", "improved")), layout),
+        *generation.table(rows, layout),
         *_changed("Compilation Metrics", rows.of("compile", "regressed", "improved"), layout),
         *_changed("Run Metrics", changed_others, layout),
         *_latencies("Raw Latencies", sorted(raw, key=lambda row: -(row.head or 0)), layout),
@@ -210,7 +211,7 @@ def _latencies(title: str, rows: Sequence[Row], layout: Layout) -> list[Table]:
 
         head, base = row.head_spread or Spread(samples=0), row.base_spread or Spread(samples=0)
         found: list[Cell | str] = [
-            layout.name(row),
+            layout.name_of_a_latency(row),
             against(row.head, row.base),
             against(head.median, base.median),
             show(head.stddev),

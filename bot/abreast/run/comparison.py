@@ -84,7 +84,8 @@ def is_identical(comparison: Comparison) -> bool:
 
 
 def as_identical(comparison: Comparison) -> Comparison:
-    untimed = {"latency": Metric(unit="ms", samples=[], kind="paired", identical=True)}
+    metric = Metric(unit="ms", samples=[], kind="paired", identical=True)
+    untimed = dict.fromkeys(comparison.head.benchmark.timed_metrics, metric)
     return comparison.each(lambda trial: driver.with_metrics(replace(trial, stage="measure"), untimed))
 
 

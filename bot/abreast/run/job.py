@@ -221,7 +221,7 @@ class _TargetRun:
             for done, comparison in enumerate(in_order, 1):
                 timing = Timing(comparison, self._alpha / len(in_order), sides)
                 self.update(timing.take())
-                if measurement := timing.measurement:
+                for measurement in timing.measurements:
                     saved += max(0, measurement.budget - measurement.seconds)
                     if measurement.is_undecided and not comparison.incomparable:
                         undecided.append((comparison.id, timing, measurement))
@@ -230,7 +230,8 @@ class _TargetRun:
             if saved > 0:
                 spent = measurement.seconds
                 with terminal.activity(f"Timing {name} further"):
-                    self.update(timing.take(saved / (len(undecided) - position)))
+                    measurement.take(saved / (len(undecided) - position))
+                self.update(timing.so_far())
                 saved -= measurement.seconds - spent
 
     def _look_at_base(self) -> None:

@@ -17,6 +17,7 @@ from abreast.run.rows import result_of
 from abreast.run.selection import Selection
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
+from abreast.schema.report import LATENCIES
 from abreast.schema.results import BenchmarkResult, KernelFinding, Outcome, Results, SideFacts, read_results, sealed
 from abreast.sides import machine
 
@@ -158,7 +159,7 @@ def _in_brief(outcome: Outcome | None) -> str:
         return f"failed at {outcome.stage}"
     if outcome.machine_fault:
         return f"not run. {outcome.message}"
-    latency = outcome.metrics.get("latency")
-    if latency and latency.samples:
-        return f"{sum(latency.samples) / len(latency.samples):.4g} ms"
-    return "identical" if latency else outcome.status
+    latencies = [outcome.metrics[name] for name in LATENCIES if name in outcome.metrics]
+    if latencies and latencies[0].samples:
+        return " + ".join(f"{sum(latency.samples) / len(latency.samples):.4g} ms" for latency in latencies)
+    return "identical" if latencies else outcome.status

@@ -8,40 +8,52 @@ from abreast.run import driver
 from abreast.run.checks import last_call
 from abreast.run.comparison import Comparison
 from abreast.run.trial import Trial
+from abreast.schema.report import FIRST_TOKEN, PER_TOKEN
 from abreast.sides.side import Side
 from abreast.timing.measurement import Measurement
 from abreast.timing.samplers import Contender
+from abreast.worker.generation import Phase
+
+PHASES: dict[str, Phase] = {FIRST_TOKEN: "prefill", PER_TOKEN: "decode"}
 
 
 class Timing:
     """A comparison whose head has passed its check, and the samples that have been taken of it."""
 
     def __init__(self, comparison: Comparison, alpha: float, every_side: Collection[Side]) -> None:
+        """Each phase of a language model is measured apart, with a budget of its own."""
         self._before = comparison.each(lambda trial: driver.with_cores(trial, timed=True))
-        self.measurement = None
-        if self._before.head.ok:
-            base = self._before.working_base
-            self.measurement = Measurement(
-                _contender(comparison.head), _contender(base) if base else None, alpha, every_side
-            )
+        self.measurements: list[Measurement] = []
+        head, base = self._before.head, self._before.working_base
+        metrics = head.benchmark.timed_metrics if head.ok else []
+        if base and base.benchmark.timed_metrics != metrics:
+            base = None
+        for metric in metrics:
+            other = _contender(base, metric) if base else None
+            self.measurements.append(Measurement(_contender(head, metric), other, alpha / len(metrics), every_side))
 
-    def take(self, extra_seconds: float | None = None) -> Comparison:
-        """For its budget, or for this much longer than it has had."""
-        measurement, before = self.measurement, self._before
-        if measurement is None:
-            return before
-        measurement.take(extra_seconds)
-        base = before.base
-        if base and measurement.base:
-            base = _measured(base, measurement, measurement.base)
-        return replace(before, head=_measured(before.head, measurement, measurement.head), base=base)
+    def take(self) -> Comparison:
+        for measurement in self.measurements:
+            measurement.take()
+        return self.so_far()
+
+    def so_far(self) -> Comparison:
+        head, base = self._before.head, self._before.base
+        for measurement in self.measurements:
+            head = _measured(head, measurement, measurement.head)
+            if base and measurement.base:
+                base = _measured(base, measurement, measurement.base)
+        return replace(self._before, head=head, base=base)
 
 
-def _contender(trial: Trial) -> Contender:
-    assert trial.outputs is not None
-    return Contender(
-        trial.outputs.loadable, trial.outputs.peak_memory, trial.outputs.figures, last_call.check_of(trial)
-    )
+def _contender(trial: Trial, metric: str) -> Contender:
+    assert trial.outputs is not None and trial.executable is not None and trial.imported is not None
+    loadable = trial.outputs.loadable
+    if metric in PHASES:
+        program = replace(trial.executable.program, phase=PHASES[metric])
+        step = trial.benchmark.engine.load(trial.benchmark, program, trial.imported.script[0])
+        loadable = replace(loadable, step=replace(loadable.step, work=step.work))
+    return Contender(loadable, trial.outputs.peak_memory, trial.outputs.figures, last_call.check_of(trial), metric)
 
 
 def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> Trial:

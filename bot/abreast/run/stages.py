@@ -26,6 +26,7 @@ _MOST_REASONS = 100
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B"}
 DEFINING_KEYS = {"torch", "huggingface", "onnx", "mlir", "modules", "operator"}
 DEFINING_KEYS |= {"args", "arguments", "function", "calls", "weights", "seed", "dims", "input_range"}
+DEFINING_KEYS |= {"task", "prompt", "new_tokens", "tokenizer"}
 
 
 def fetch(benchmark: AnyBenchmark, builder: StepBuilder, to_run: bool) -> Fetched:
@@ -92,6 +93,9 @@ def import_(benchmark: AnyBenchmark, model: Fetched, builder: StepBuilder, to_ru
         if benchmark.variant.batch_size:
             others = others and _batched(benchmark, others, expected, home)[0]
             inputs, expected = _batched(benchmark, inputs, expected, home)
+        if benchmark.options.generates:
+            inputs = _with_new_tokens(benchmark, program, inputs, builder)
+            others = others and _with_new_tokens(benchmark, program, others, builder)
         shapes = builder.facts["inputs"] = " ".join(tensors.signatures(inputs.path))
         builder.facts["named inputs"] = tensors.summary(inputs.path)
         names = tensors.names(inputs.path)
@@ -108,6 +112,10 @@ def import_(benchmark: AnyBenchmark, model: Fetched, builder: StepBuilder, to_ru
 def _example_inputs(benchmark: AnyBenchmark, program: Program, builder: StepBuilder) -> Artifact:
     step = benchmark.source.example_inputs(benchmark, program)
     return builder.perform(step).files[tensors.FILE] if step else stored([], builder.side.home)
+
+
+def _with_new_tokens(benchmark: AnyBenchmark, program: Program, prompt: Artifact, builder: StepBuilder) -> Artifact:
+    return builder.perform(benchmark.source.with_new_tokens(benchmark, program, prompt)).files[tensors.FILE]
 
 
 def _is_alike(others: Artifact, inputs: Artifact) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from abreast.schema.explanations import Difference, Explanation
 from abreast.schema.gate import Cause, Obligation
 from abreast.schema.records import Mode, Record, Stage
-from abreast.schema.results import KernelFinding, Machine, SideFacts
+from abreast.schema.results import KernelFinding, Machine, SideFacts, TokenAgreement
 from abreast.schema.units import Better
 
 Verdict = Literal[
@@ -32,11 +32,14 @@ Rule = Literal["paired", "exact", "history", "short-history", "test", "threshold
 Family = Literal["outputs", "latency", "compile", "memory", "other", "restated"]
 
 OUTPUTS = "outputs"
+FIRST_TOKEN, PER_TOKEN = "time-to-first-token", "time-per-token"
+LATENCIES = ("latency", FIRST_TOKEN, PER_TOKEN)  # A language model has the last two in place of the first.
 GRAPH_BREAKS = "graph-breaks"
 COMPILE_METRICS = ("dispatch-count", "binary-size", "transient-memory", "compile-time", GRAPH_BREAKS, "recompiles")
 TIMINGS: tuple[Family, ...] = ("latency", "other")  # What the headline counts. Other tools' figures are "other".
 
-_FAMILIES: dict[str, Family] = {OUTPUTS: "outputs", "latency": "latency"}
+_FAMILIES: dict[str, Family] = {OUTPUTS: "outputs"}
+_FAMILIES |= dict.fromkeys(LATENCIES, "latency")
 _FAMILIES |= {"peak-memory": "memory", "peak-device-memory": "memory"}
 _FAMILIES |= dict.fromkeys(COMPILE_METRICS, "compile")
 
@@ -96,6 +99,7 @@ class Row(Record):
 
     # Only on `outputs` rows.
     outputs: Literal["match", "changed", "not-compared", "not-run"] | None = None
+    tokens: TokenAgreement | None = None
     base_problem: str | None = None  # Why base gives nothing to compare with.
     loosened: list[str] = []  # What head asks less of itself than base did.
     commands: list[str] = []

@@ -70,6 +70,14 @@ class Metric(Record):
     reasons: list[str] = []  # For a count of graph breaks or the like: where each is, and why.
 
 
+class TokenAgreement(Record):
+    """How many of a language model's most likely tokens are the right ones, when each step is fed the right ones."""
+
+    agreeing: int
+    total: int
+    first_difference: int | None = None  # The step, from 0.
+
+
 class Checked(Record):
     against: Check
     compared: int = 0  # How many outputs were really compared.
@@ -78,6 +86,7 @@ class Checked(Record):
     differs: str | None = None  # The same where it does not. The outcome fails unless `accept-change` covers it.
     uncompared: str | None = None  # Why base's outputs, which the check needs, could not be had.
     notes: list[str] = []
+    tokens: TokenAgreement | None = None
 
 
 class Outcome(Record):

@@ -9,12 +9,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from abreast.api import Engine, registry
+from abreast.api import Engine, Source, TorchProgram, registry
 from abreast.api.benchmark import AnyBenchmark, Benchmark
 from abreast.schema import plugins
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.names import matches
 from abreast.schema.records import parse
+from abreast.schema.report import LATENCIES
 from abreast.schema.settings.config import CONFIG_NAME, Config
 from abreast.schema.settings.model import MODEL_NAME, Layer, Model, Options
 from abreast.schema.settings.variants import Variant
@@ -28,7 +29,7 @@ MAX_BENCHMARKS = 50_000
 
 _AXES = [name.replace("_", "-") for name in Variant.model_fields]
 _METRICS = (
-    "latency",
+    *LATENCIES,
     "peak-memory",
     "peak-device-memory",
     "compile-time",
@@ -155,6 +156,9 @@ def _of_model(
             continue
         if table.get("compile-only") and not engine.compiles:
             continue
+        _check_the_task(table, source, origin)
+        if table.get("task") == "generate" and not engine.generates:
+            continue
         own = layers.of_case([*stack.own, *stack.by_its_name], case)
         own_dims = {dim for layer in own for dim in layer.get("dims", {})}
         if own_dims and not source.takes_dims:
@@ -198,6 +202,18 @@ def _source(table: layers.Table, origin: Path) -> str:
             found = f"it has {' and '.join(given)}"
         raise InputError(f"{origin}: {found}. Set exactly one of {', '.join(SOURCES)}.")
     return given[0]
+
+
+def _check_the_task(table: layers.Table, source: Source, origin: Path) -> None:
+    if table.get("task") != "generate":
+        if stray := [key for key in ("prompt", "prompt-length", "new-tokens", "tokenizer") if key in table]:
+            raise InputError(f'{origin}: "{stray[0]}" is for a model that generates. Add task = "generate".')
+    elif source.formats[0] is not TorchProgram:
+        raise InputError(f'{origin}: only a `huggingface` or `torch` model has task = "generate". Remove it.')
+    elif len(given := [key for key in ("prompt", "prompt-length", "inputs") if key in table]) > 1:
+        raise InputError(f'{origin}: "{given[0]}" and "{given[1]}" both give the prompt. Keep one.')
+    elif "arguments" in table:
+        raise InputError(f'{origin}: a model that generates takes no "arguments". Give its prompt in `inputs`.')
 
 
 def _split(

@@ -9,6 +9,7 @@ from statistics import fmean, quantiles
 from abreast import terminal
 from abreast.api import StageFailed
 from abreast.compare.stats import paired
+from abreast.schema.report import FIRST_TOKEN, PER_TOKEN
 from abreast.schema.results import Metric
 from abreast.sides import addresses, machine
 from abreast.sides.side import Side
@@ -53,7 +54,7 @@ class CallSampler(Sampler):
         for name, metric in after.items():
             if not metric.follows and name in before and min(*before[name].samples, *metric.samples) > 0:
                 least = paired.min_effect_of(name, before[name].min_effect)
-                alpha, is_timing = metric.risk or self._alpha, name == "latency"
+                alpha, is_timing = metric.risk or self._alpha, name == head.metric
                 found.append(stopping.Series(before[name].samples, metric.samples, alpha, least, is_timing=is_timing))
         return found
 
@@ -65,7 +66,7 @@ class CallSampler(Sampler):
             return False
         self._allocated = {contender: allocation.pages_per_call(contender, cores) for contender in contenders}
         pages = self._allocated[base], self._allocated[head]
-        if not allocation.could_hide(*pages, latency.verdict, fmean(latency.base), latency.min_effect):
+        if not allocation.could_hide(*pages, latency.verdict, fmean(latency.base) * base.steps, latency.min_effect):
             return False
         self._taken = {contender: [] for contender in contenders}
         self._quiet_heap, self.pairs = False, 0
@@ -138,8 +139,9 @@ class CallSampler(Sampler):
 
     def samples(self, contender: Contender) -> Samples:
         taken, metrics = self._taken[contender], self._metrics(contender)
-        tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
-        metrics["latency"] = metrics["latency"].model_copy(update={"percentiles": tails})
+        if contender.steps == 1:
+            tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
+            metrics[contender.metric] = metrics[contender.metric].model_copy(update={"percentiles": tails})
         facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap}
         facts["addresses"] = "alike within a pair" if addresses.can_be_chosen() else "random"
         facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
@@ -155,17 +157,22 @@ class CallSampler(Sampler):
         benchmark, taken = contender.benchmark, self._taken[contender]
         latency = Metric(
             unit="ms",
-            samples=[sample.milliseconds for sample in taken],
+            samples=[sample.milliseconds / contender.steps for sample in taken],
             kind="paired",
-            min_effect=benchmark.min_effect("latency"),
+            min_effect=benchmark.min_effect(contender.metric),
             risk=self._alpha * schedule.ALPHA_SHARES["latency"],
             batches=[sample.batches for sample in taken],
         )
-        metrics = {"latency": latency}
+        metrics = {contender.metric: latency}
+        if contender.metric == FIRST_TOKEN:  # The processes that decode have made a prefill too, and tell the rest.
+            return metrics
         at_once = benchmark.variant.instances * (benchmark.variant.batch_size or 1)
-        metrics["throughput"] = _rate(latency, at_once, "samples")
-        if rate := benchmark.options.rate:
-            metrics["rate"] = _rate(latency, at_once * rate.per_sample, rate.unit)
+        if contender.metric == PER_TOKEN:
+            metrics["rate"] = _rate(latency, at_once, "tokens", PER_TOKEN)
+        else:
+            metrics["throughput"] = _rate(latency, at_once, "samples")
+            if rate := benchmark.options.rate:
+                metrics["rate"] = _rate(latency, at_once * rate.per_sample, rate.unit)
         for name, (_, unit) in taken[0].usage.items():
             metrics[name] = Metric(
                 unit=unit,
@@ -184,10 +191,11 @@ def _percentiles(times: Sequence[float]) -> dict[str, float]:
     return {f"p{rank}": cuts[rank - 1] for rank in enough}
 
 
-def _rate(latency: Metric, amount: float, unit: str) -> Metric:
+def _rate(latency: Metric, amount: float, unit: str, follows: str = "latency") -> Metric:
     per_second = [amount * 1000 / milliseconds for milliseconds in latency.samples]
-    return Metric(unit=f"{unit}/s", samples=per_second, kind="paired", better="higher", follows="latency")
+    return Metric(unit=f"{unit}/s", samples=per_second, kind="paired", better="higher", follows=follows)
 
 
 def _min_effect(contenders: Sequence[Contender]) -> float:
-    return paired.min_effect_of("latency", contenders[0].benchmark.min_effect("latency"))
+    first = contenders[0]
+    return paired.min_effect_of(first.metric, first.benchmark.min_effect(first.metric))

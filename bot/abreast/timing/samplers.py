@@ -8,6 +8,7 @@ from pathlib import Path
 from abreast.api import Figures, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import Loadable
+from abreast.schema.report import PER_TOKEN
 from abreast.schema.results import Metric
 from abreast.timing import stopping
 
@@ -27,10 +28,16 @@ class Contender:
     peak_memory: int  # Of the process that was checked.
     figures: Figures | None = None  # What that run reported, if the engine measures itself.
     last_call: LastCallCheck | None = None
+    metric: str = "latency"  # The one that a call's time gives.
 
     @property
     def benchmark(self) -> AnyBenchmark:
         return self.loadable.benchmark
+
+    @property
+    def steps(self) -> int:
+        """How many times a call does what its metric is the time of."""
+        return self.benchmark.options.new_tokens - 1 if self.metric == PER_TOKEN else 1
 
 
 @dataclass(frozen=True)

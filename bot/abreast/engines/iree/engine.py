@@ -1,4 +1,6 @@
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +32,7 @@ from abreast.engines.iree.worker.tasks import (
     Probe,
 )
 from abreast.schema.settings.model import File
+from abreast.sources.torch.source import graph_inputs
 from abreast.worker import Loader, Task
 
 if TYPE_CHECKING:
@@ -48,6 +51,7 @@ class Iree(Engine[IreeOptions, IreeProgram]):
     extras = ("iree", "onnx", "models")
     packages = ("iree-base-compiler",)
     signless_integers = True
+    generates = True
 
     def configure(self, benchmark: IreeBenchmark) -> IreeOptions:
         return benchmark.settings.model_copy(update={"compile_flags": targets.compile_flags(benchmark)})
@@ -77,15 +81,16 @@ class Iree(Engine[IreeOptions, IreeProgram]):
     ) -> Step[Loader] | None:
         if benchmark.options.calls:  # The tools invoke one function.
             return None
-        named = importing.with_names(program, inputs, builder)
-        dispatches = builder.perform(compiling.step(benchmark, named, ListDispatches)).value
+        named, model = importing.with_names(program, inputs, builder), _loader(benchmark, program, inputs)
+        if program.phase:  # Each of a language model's graphs is profiled as a model of its own.
+            model = replace(model, function=program.phase, inputs=graph_inputs(program, inputs, builder))
+        listing = partial(ListDispatches, function=program.phase or "")
+        dispatches = builder.perform(compiling.step(benchmark, named, listing)).value
         apart = None
         if benchmark.device not in _PROFILES_A_CALL:
             apart = builder.perform(compiling.step(benchmark, program, CompileDispatches)).folder
         source = " ".join(module.file.digest for module in program.modules)
-        return Step(
-            LoadProfiled(_loader(benchmark, program, inputs), dispatches, source, apart), _RUNTIME, cacheable=True
-        )
+        return Step(LoadProfiled(model, dispatches, source, apart), _RUNTIME, cacheable=True)
 
     def graph(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder) -> Graph | None:
         if len(program.modules) > 1 or benchmark.options.calls:
@@ -114,6 +119,8 @@ def _loader(benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) ->
         calls=tuple(
             FunctionCall(call.function, tuple(map(_argument, call.inputs))) for call in benchmark.options.calls or ()
         ),
+        generates=benchmark.options.generates,
+        phase=program.phase,
     )
 
 

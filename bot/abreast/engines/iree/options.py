@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram, Program
+from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram
 from abreast.schema.settings.model import File, Text
 
 
@@ -24,5 +24,4 @@ IreeBenchmark = Benchmark[IreeOptions]
 @dataclass(frozen=True)
 class IreeProgram(MlirProgram):
     tuning_spec: Artifact | None
-    origin: Program | None = None  # What it was imported from. Then no file of the user's lies beside its MLIR.
     inline_weights: bool = False

@@ -15,7 +15,8 @@ _PROFILE = ["--device_profiling_mode=host-execution", "--device_profiling_output
 
 
 def lines(benchmark: IreeBenchmark, failure: Failure[IreeProgram], out: Path) -> list[str]:
-    if benchmark.options.calls and failure.stage != "compile":  # The tools invoke one function.
+    has_several_calls = benchmark.options.calls or benchmark.options.generates
+    if has_several_calls and failure.stage != "compile":  # The tools invoke one function.
         return []
     kit, program = Kit(out), failure.program
     found = []

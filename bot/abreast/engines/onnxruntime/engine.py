@@ -5,6 +5,7 @@ from abreast.api.benchmark import AnyBenchmark
 from abreast.engines.onnxruntime import reproduce
 from abreast.engines.onnxruntime.worker.tasks import LoadModel, LoadProfiled, NameLayers, Probe
 from abreast.sources.onnx.source import REFERENCE
+from abreast.sources.torch.source import graph_inputs
 from abreast.worker import Loader, Task
 
 _RUNTIME = Needs(preload=("abreast.engines.onnxruntime.worker.runtime",))
@@ -15,6 +16,7 @@ class OnnxRuntime(Engine[EngineOptions, OnnxProgram]):
     accepts = (OnnxProgram,)
     requires = (Requirement("numpy", "numpy"), Requirement("onnxruntime", "onnxruntime", "onnx"))
     workers = ("abreast.engines.onnxruntime.worker",)
+    generates = True
 
     def probe(self, benchmark: AnyBenchmark) -> Step[Task[str]] | None:
         if benchmark.device == "cpu":
@@ -27,12 +29,15 @@ class OnnxRuntime(Engine[EngineOptions, OnnxProgram]):
     def profile(
         self, benchmark: AnyBenchmark, program: OnnxProgram, inputs: Artifact, builder: Builder
     ) -> Step[Loader]:
+        if program.decode:  # Each of a language model's graphs is profiled as a model of its own.
+            inputs = graph_inputs(program, inputs, builder)
+            program = OnnxProgram(program.decode if program.phase == "decode" else program.file)
         model = _loader(benchmark, program, inputs)
         layers = builder.perform(Step(NameLayers(model), REFERENCE, cacheable=True)).value
         return Step(LoadProfiled(model, layers), _RUNTIME, cacheable=True)
 
     def reproduce(self, benchmark: AnyBenchmark, failure: Failure[OnnxProgram], out: Path) -> list[str]:
-        return reproduce.lines(benchmark, failure, out)
+        return [] if failure.program.decode else reproduce.lines(benchmark, failure, out)
 
     def is_reference(self, benchmark: AnyBenchmark) -> bool:
         return benchmark.device == "cpu" and benchmark.source.formats[0] is OnnxProgram
@@ -40,4 +45,6 @@ class OnnxRuntime(Engine[EngineOptions, OnnxProgram]):
 
 def _loader(benchmark: AnyBenchmark, program: OnnxProgram, inputs: Artifact) -> LoadModel:
     flags = tuple(benchmark.options.run_flags)
-    return LoadModel(program.file, inputs, benchmark.device, benchmark.variant.threads, flags)
+    return LoadModel(
+        program.file, inputs, benchmark.device, benchmark.variant.threads, flags, program.decode, program.phase
+    )

@@ -19,6 +19,7 @@ class Torch(Engine[TorchOptions, Program]):
     workers = ("abreast.engines.torch.worker", "abreast.engines.torch.kernels.worker")
     extras = ("models",)
     server_megabytes = 150
+    generates = True
     runs_torchbench = True
 
     def unsupported(self, benchmark: TorchBenchmark) -> str | None:
@@ -46,7 +47,8 @@ class Torch(Engine[TorchOptions, Program]):
     def is_reference(self, benchmark: TorchBenchmark) -> bool:
         variant = benchmark.variant
         is_tuned = (variant.threads, variant.allocator, variant.openmp) != (1, "default", "gnu")
-        return benchmark.device == "cpu" and benchmark.settings.is_plain and not is_tuned
+        is_plain = benchmark.settings.is_plain and not benchmark.options.generates
+        return benchmark.device == "cpu" and is_plain and not is_tuned
 
     def reference(self, benchmark: TorchBenchmark, program: Program, inputs: Artifact) -> Step[Loader]:
         assert isinstance(program, TorchProgram)

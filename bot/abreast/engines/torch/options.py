@@ -70,6 +70,8 @@ def unsupported(benchmark: TorchBenchmark, mode: Mode) -> str | None:
         (trains and settings.compiler == TRACE, "a TorchScript trace is for inference only"),
         (settings.precision == "int8" and benchmark.device != "cpu", "int8 runs on the CPU only"),
         (bool(settings.kernels) and settings.compiler != EAGER, "compiled code would go round the kernels"),
+        (benchmark.options.generates and trains, "generating is for inference only"),
+        (benchmark.options.generates and settings.compiler == TRACE, "a TorchScript trace cannot grow a cache"),
         (is_operator and trains, "an operator has no training step"),
         (is_operator and reshaped, "an operator's cases set its shapes, dtypes and strides"),
     ]

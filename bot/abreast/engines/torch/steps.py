@@ -31,6 +31,8 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
         dynamic=settings.dynamic,
         fullgraph=settings.fullgraph,
         kernels=program.kernels if isinstance(program, WithKernels) else (),
+        generates=benchmark.options.generates,
+        phase=program.phase,
         dropout=program.dropout,
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from abreast.api.agreement import agreement, first_nan
 from abreast.run.trial import Call
+from abreast.schema.results import TokenAgreement
 from abreast.schema.settings.expectations import Tolerance
 from abreast.worker import Tensor, tensors
 from abreast.worker.recording import as_input
@@ -20,6 +21,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     problem: str | None = None
     right: Call | None = None  # The one that the problem is with.
+    tokens: TokenAgreement | None = None
 
 
 def judge(got: Sequence[Call], right: Sequence[Call], against: str, tolerance: Tolerance, precision: str) -> Verdict:

@@ -56,7 +56,7 @@ def bases_model_on_head(head: Trial, base: Trial) -> AnyBenchmark:
     """Head's benchmark, but with base's folder, files and defining keys."""
     old, new = base.benchmark, head.benchmark
     keys = {key: getattr(old.options, key) for key in (*DEFINING_KEYS, "inputs", "expected", "batched")}
-    keys |= {key: _in_base(keys[key], base) for key in keys.keys() - {"torch", "args"}}
+    keys |= {key: _in_base(keys[key], base) for key in keys.keys() - {"torch", "args", "prompt"}}
     options = new.options.model_copy(update=keys | {"depends": None})
     folder, suite = old.folder, old.suite
     if folder.is_relative_to(old.root):

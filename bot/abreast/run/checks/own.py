@@ -7,6 +7,7 @@ from abreast.api.agreement import first_nan
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import StepBuilder
 from abreast.run import stages
+from abreast.run.checks import tokens
 from abreast.run.checks.calls import Verdict, judge
 from abreast.run.checks.references import reference_calls, runs_the_checkouts_code
 from abreast.run.trial import Call, Trial, WrongOutputs
@@ -73,7 +74,13 @@ def as_checked(against: Check, verdict: Verdict) -> Checked:
     if against == "runs":
         return Checked(against=against)
     notes = list(verdict.notes)
-    return Checked(against=against, compared=verdict.compared, largest_error=verdict.largest_error, notes=notes)
+    return Checked(
+        against=against,
+        compared=verdict.compared,
+        largest_error=verdict.largest_error,
+        notes=notes,
+        tokens=verdict.tokens,
+    )
 
 
 def judged(trial: Trial, got: tuple[Call, ...], right: tuple[Call, ...], against: str) -> Verdict:
@@ -105,6 +112,8 @@ def _against_reference(trial: Trial, calls: tuple[Call, ...], builder: StepBuild
     if _has_state(trial):
         right = right[:1]
     verdict = judged(trial, calls, right, REFERENCE)
+    if trial.benchmark.options.generates:
+        return replace(verdict, tokens=tokens.agreement(calls[0].results(), right[0].results()))
     if not verdict.problem or not outputs.own_masks:
         return verdict
     builder.facts["dropout"] = "on, but off for the check against the reference, which draws other masks"

@@ -14,11 +14,12 @@ from abreast.run import driver, folders, output_check
 from abreast.run.comparison import Comparison
 from abreast.run.explaining import cuts, modules, profiling
 from abreast.run.explaining.budget import Deadline, OutOfTime
+from abreast.run.measuring import PHASES
 from abreast.run.request import RunRequest
 from abreast.run.trial import Trial
 from abreast.schema.explanations import Divergence, Explanation, Profile
 from abreast.schema.files import write_atomic
-from abreast.schema.report import OUTPUTS, Row
+from abreast.schema.report import LATENCIES, OUTPUTS, Row
 from abreast.schema.results import Results
 from abreast.schema.settings.config import Target
 from abreast.timing import locks
@@ -72,7 +73,7 @@ def chosen(rows: Sequence[Row], everything: bool) -> list[Row]:
     """One row for each benchmark. Wrong outputs and slowdowns take turns, so that neither uses up the budget."""
     outputs = [row for row in rows if row.metric == OUTPUTS]
     wrong = sorted((row for row in outputs if _is_wrong(row)), key=lambda row: row.benchmark)
-    latencies = sorted((row for row in rows if row.metric == "latency"), key=lambda row: -(row.change or 0))
+    latencies = sorted((row for row in rows if row.metric in LATENCIES), key=lambda row: -(row.change or 0))
     slower = [row for row in latencies if row.is_worse]
     if everything:
         changed = [row for row in outputs if row.outputs == "changed"]
@@ -133,7 +134,8 @@ class _Explainer:
 
     def _profile(self) -> Profile | None:
         trials = [trial for trial in (self._base, self.comparison.head) if trial]
-        sides = profiling.profiles_of(trials, self.deadline)
+        phase = PHASES.get(self.row.metric, "decode") if trials[-1].benchmark.options.generates else None
+        sides = profiling.profiles_of(trials, phase, self.deadline)
         if sides is None:
             return None
         for trial, processes in zip(trials, sides, strict=True):
@@ -147,13 +149,16 @@ class _Explainer:
         head, call = self.comparison.head, output_check.failed_call(self.comparison.head)
         if call is None:
             return None
-        base = self._base
+        base, generates = self._base, head.benchmark.options.generates
+        if generates and not modules.differs_from_base(head):  # Its steps have no counterparts in the reference's pass.
+            return None
         if self.comparison.base is None and (begun := self.job.base_of(self.comparison)):
             # Validating has compared only the sides' references.
             base = driver.advance(self.deadline.bound(begun), "fetch")
         with locks.reserve(0, locks.devices_of(head.benchmark)):
             found = modules.first_wrong(head, base, call.inputs, self.deadline)
-            found = found or cuts.first_wrong(head, self._base, call.inputs, self.deadline, self._home / "piece")
+            if found is None and not generates:
+                found = cuts.first_wrong(head, self._base, call.inputs, self.deadline, self._home / "piece")
         if found is None:
             self._problems.append("In one call, no value inside it was seen to leave a reference's or base's.")
         return found

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 
@@ -14,6 +15,7 @@ from abreast.run.trial import Trial
 from abreast.sides.processes import Worker
 from abreast.timing import locks, placement
 from abreast.worker import Spans
+from abreast.worker.generation import Phase
 from abreast.worker.profiling import BeginProfile, TellProfile
 from abreast.worker.requests import TimeBatch
 
@@ -22,11 +24,11 @@ _SECONDS_FOR_A_PAIR = 2.0
 _MOST_ROUNDS = 8  # Each has two calls of each side.
 
 
-def profiles_of(trials: Sequence[Trial], deadline: Deadline) -> list[list[Spans]] | None:
+def profiles_of(trials: Sequence[Trial], phase: Phase | None, deadline: Deadline) -> list[list[Spans]] | None:
     """Each side's, from each of its processes. None if the engine does not profile."""
     threads = 1 if any("large" in trial.benchmark.options.tags for trial in trials) else len(trials)
     with ThreadPool(threads) as pool:
-        loadables = [found for found in pool.map(partial(_loadable, deadline), trials) if found]
+        loadables = [found for found in pool.map(partial(_loadable, phase, deadline), trials) if found]
     if len(loadables) < len(trials):
         return None
     keeps_heap = trials[-1].facts.get("heap") == "kept"
@@ -41,10 +43,10 @@ def profiles_of(trials: Sequence[Trial], deadline: Deadline) -> list[list[Spans]
     return sides
 
 
-def _loadable(deadline: Deadline, trial: Trial) -> Loadable | None:
+def _loadable(phase: Phase | None, deadline: Deadline, trial: Trial) -> Loadable | None:
     trial = deadline.bound(trial)
     assert trial.executable is not None and trial.imported is not None and trial.imported.inputs is not None
-    program = trial.executable.program
+    program = replace(trial.executable.program, phase=phase)
     builder = trial.builder(program)
     step = trial.benchmark.engine.profile(trial.benchmark, program, trial.imported.inputs, builder)
     return builder.loadable(step) if step else None

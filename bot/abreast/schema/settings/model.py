@@ -13,7 +13,7 @@ from abreast.schema.files import read_toml
 from abreast.schema.plugins import EngineName, WithEngineKeys
 from abreast.schema.records import MAX_DEPTH, Device, Settings, no_deeper_than, parse
 from abreast.schema.settings.expectations import Check, Fraction, Golden, Tolerance, Xfail
-from abreast.schema.settings.variants import Axes
+from abreast.schema.settings.variants import Axes, Count
 
 MODEL_NAME = "model.toml"
 
@@ -164,6 +164,11 @@ class Options(Tuning):
     ops: Ops | None = None
     # Keywords for the function that `torch` names, or for a Hugging Face config.
     args: Annotated[dict[str, Any], no_deeper_than(MAX_DEPTH)] = {}
+    task: Literal["forward", "generate"] = "forward"
+    prompt: Text | None = None
+    prompt_length: Count | list[Count] | None = None
+    new_tokens: Annotated[int, Field(ge=2, le=1 << 16)] = 16
+    tokenizer: File | None = None
     function: str | None = None
     calls: Annotated[list[FunctionCall], Field(min_length=1), AfterValidator(_taking_only_earlier_results)] | None = (
         None
@@ -180,6 +185,10 @@ class Options(Tuning):
     xfail: Xfail | Literal[False] = False
     skip: Annotated[str, Field(min_length=1)] | Literal[False] = False
     golden: Golden = Golden()
+
+    @property
+    def generates(self) -> bool:
+        return self.task == "generate"
 
 
 class Layer(Options):

@@ -22,10 +22,11 @@ class Variant(Settings):
     openmp: OpenMP = "gnu"
     allocator: Allocator = "default"
     batch_size: Count | None = None
+    prompt_length: Count | None = None
 
 
 class Axes(Settings):
-    """The keys of `Variant`, as they may be written."""
+    """The keys of `Variant` that a target may set too, as they may be written."""
 
     threads: Threads | list[Threads] | None = None
     instances: Count | list[Count] | None = None

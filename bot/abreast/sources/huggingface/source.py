@@ -18,9 +18,11 @@ class HuggingFaceSource(ModuleSource):
         return [(_address(benchmark), self.key)]
 
     def fetch(self, benchmark: AnyBenchmark, builder: Builder, to_run: bool) -> Program:
-        folder = builder.locate(_address(benchmark), self.key)
-        recipe = Pretrained(folder, benchmark.options.args, seed=benchmark.options.seed)
-        return TorchProgram(recipe, needs=TORCH | TRANSFORMERS)
+        options, address = benchmark.options, _address(benchmark)
+        args = {"use_cache": True} | options.args if options.generates else options.args
+        recipe = Pretrained(builder.locate(address, self.key), args, seed=options.seed)
+        tokenizer = options.tokenizer or f"{address.rstrip('/')}/tokenizer.json"
+        return self.for_its_task(benchmark, TorchProgram(recipe, needs=TORCH | TRANSFORMERS), builder, tokenizer)
 
 
 def _address(benchmark: AnyBenchmark) -> str:

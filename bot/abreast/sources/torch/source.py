@@ -13,11 +13,15 @@ from abreast.cache import trees
 from abreast.schema.settings.model import File, blamed_on
 from abreast.sources.torch.argument_strings import parse_arguments
 from abreast.sources.torch.worker.tasks import (
+    DECODE_FILE,
     ONNX_FILE,
+    ChooseTokens,
     Draws,
     ExampleInputs,
     ExportOnnx,
     Factory,
+    Generates,
+    GraphInputs,
     LoadEager,
     RecordDraws,
     RecordModules,
@@ -34,6 +38,7 @@ EXPORTING = Needs(preload=("torch._dynamo",))
 """All steps before an export have it too, so that one fork server does for them all."""
 
 _DIFFUSERS = Needs((Requirement("diffusers", "diffusers", "models"),), ("diffusers.models.modeling_utils",))
+_TOKENIZERS = Needs((Requirement("tokenizers", "tokenizers", "models"),))
 _ONNX_EXPORTER = Needs((Requirement("onnx", "onnx", "onnx"), Requirement("onnxscript", "onnxscript", "onnx")))
 
 
@@ -43,6 +48,25 @@ class ModuleSource(Source):
     formats: ClassVar[tuple[type[Program], ...]] = (TorchProgram, OnnxProgram)
     has_reference = True
 
+    def for_its_task(
+        self, benchmark: AnyBenchmark, program: TorchProgram, builder: Builder, tokenizer: File | None
+    ) -> TorchProgram:
+        options = benchmark.options
+        if not options.generates:
+            return program
+        file, needs = None, program.needs
+        if options.prompt is not None:
+            if tokenizer is None:
+                with blamed_on("prompt", benchmark.folder, benchmark.root):
+                    raise InputError('it needs a tokenizer. Add tokenizer = "hf://org/name/tokenizer.json".')
+            file, needs = builder.locate(tokenizer, "tokenizer"), needs | _TOKENIZERS
+        length = benchmark.variant.prompt_length
+        return TorchProgram(Generates(program.recipe, length, options.prompt, file, seed=options.seed), needs=needs)
+
+    def with_new_tokens(self, benchmark: AnyBenchmark, program: Program, prompt: Artifact) -> Step[Task[None]]:
+        assert isinstance(program, TorchProgram)
+        return Step(ChooseTokens(program.recipe, prompt, benchmark.options.new_tokens), EXPORTING, cacheable=True)
+
     def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
         recipe = replace(program.recipe, seed=benchmark.options.seed)
@@ -51,9 +75,8 @@ class ModuleSource(Source):
     def export(self, program: Program, to: type[Program], inputs: Artifact, builder: Builder) -> Program:
         assert isinstance(program, TorchProgram)
         product = builder.perform(Step(ExportOnnx(program.recipe, inputs), EXPORTING | _ONNX_EXPORTER, cacheable=True))
-        return OnnxProgram(
-            Artifact(product.files[ONNX_FILE].path, product.folder.digest), output_names=tuple(product.value)
-        )
+        files = {name: Artifact(file.path, product.folder.digest) for name, file in product.files.items()}
+        return OnnxProgram(files[ONNX_FILE], files.get(DECODE_FILE), output_names=tuple(product.value), origin=program)
 
     def reference(self, program: Program, inputs: Artifact) -> Step[Task[None]]:
         assert isinstance(program, TorchProgram)
@@ -79,6 +102,14 @@ class ModuleSource(Source):
             return None
         saved = theirs.files[tensors.FILE]
         return replace(program, recipe=Redrawn(model, saved, replaced, seed=model.seed, arguments=model.arguments))
+
+
+def graph_inputs(exported: Program, inputs: Artifact, builder: Builder) -> Artifact:
+    """Those of the graph that a language model's `phase` names."""
+    origin = exported.origin
+    assert isinstance(origin, TorchProgram) and exported.phase is not None
+    step = Step(GraphInputs(origin.recipe, inputs, exported.phase), origin.needs | EXPORTING, cacheable=True)
+    return builder.perform(step).files[tensors.FILE]
 
 
 def _matching(own: Draws, other: Draws) -> tuple[tuple[int, int], ...]:
@@ -129,7 +160,8 @@ class TorchSource(ModuleSource):
         own = Needs(
             user_code=not is_shipped, unbounded=flags.names_absolute_path([json.dumps(options.args, default=str)])
         )
-        return TorchProgram(recipe, needs=TORCH | _libraries(code.path) | own)
+        program = TorchProgram(recipe, needs=TORCH | _libraries(code.path) | own)
+        return self.for_its_task(benchmark, program, builder, options.tokenizer)
 
 
 def _weights(benchmark: AnyBenchmark) -> dict[str, File]:

@@ -18,21 +18,22 @@ _TOP_LEVEL = re.compile(r"^  (?=\w+\.\w)", re.MULTILINE)
 _DISPATCH = re.compile(r'stream\.cmd\.dispatch .*?::@"?([\w$.-]+)(?:.*\n)+?\s*\}.*? loc(\(.*)')
 
 
-def listed(units: Sequence[Unit], context: Context) -> Dispatches:
+def listed(units: Sequence[Unit], function: str, context: Context) -> Dispatches:
     found: list[Dispatch] = []
     tool, nodes = compiler.tool_of(context), Counter[str]()
     for unit in units:
         source, listing = context.stage / unit.source, context.out / "stream.mlir"
         compiler.run_compiler([str(tool), source.name, *unit.flags, *_LISTING, "-o", str(listing)], source.parent)
-        found += _dispatches_in(listing.read_text(errors="replace"))
+        found += _dispatches_in(listing.read_text(errors="replace"), function)
         listing.unlink()
         nodes += locations.nodes_by_layer(source.read_text(errors="replace"))
     return Dispatches(found, dict(nodes))
 
 
-def _dispatches_in(listing: str) -> Iterator[Dispatch]:
+def _dispatches_in(listing: str, function: str) -> Iterator[Dispatch]:
     for definition in _TOP_LEVEL.split(listing):
-        if definition.startswith("util.func"):  # An initializer runs only once, at loading.
+        # An initializer runs only once, at loading.
+        if definition.startswith("util.func") and f"@{function}" in definition.partition("(")[0]:
             for name, location in _DISPATCH.findall(definition):
                 layer, _ = locations.named_in(location) or ("", "")
                 yield Dispatch(name, layer, locations.line_in(location))

@@ -9,7 +9,7 @@ from iree.compiler.extras.fx_importer import FxImporter, FxImporterHooks
 from torch.export.graph_signature import OutputKind
 
 from abreast.engines.iree.worker import weights
-from abreast.sources.torch.worker.flat import Flat
+from abreast.sources.torch.worker.graphs import Graph, graphs_of, output_names
 
 aten = torch.ops.aten
 
@@ -23,26 +23,25 @@ _ELEMENT_TYPES = {
 
 def export(module: Any, inputs: tuple[Any, ...], mlir: Path, inline: bool) -> list[str]:
     """Gives the names of the outputs."""
-    names: list[str] = []
-    program = exported(module, inputs, names)
-    outside = OutsideWeights(program)
+    graphs, outside = graphs_of(module, inputs), OutsideWeights()
     importer = FxImporter(context=ir.Context(), hooks=None if inline else outside)
-    importer.import_frozen_program(program)
+    for name, graph in graphs.items():
+        importer.import_frozen_program(outside.of(exported(graph)), func_name=name)
     # Text, because an older compiler cannot read a newer one's bytecode.
     with mlir.open("wb") as file:
         importer.module.operation.print(file=file, binary=True)
     if outside.buffers:
         weights.write(outside.buffers, weights.archive(mlir.parent))
-    return names
+    return output_names(graphs, inputs)
 
 
-def exported(module: Any, inputs: tuple[Any, ...], names: list[str]) -> Any:
-    """It puts the names of the outputs into `names`."""
-    for part in module.modules():
+def exported(graph: Graph) -> Any:
+    for part in graph.module.modules():
         part._non_persistent_buffers_set.clear()  # The importer finds buffers through the state dict alone.
     torch.backends.mkldnn.enabled = False  # Else recurrent layers become operators that only oneDNN has.
     with torch.no_grad():
-        program = torch.export.export(Flat(module, names), inputs).run_decompositions(_decompositions())
+        program = torch.export.export(graph.flat(), graph.inputs, dynamic_shapes=graph.dynamic_shapes())
+        program = program.run_decompositions(_decompositions())
     _drop_mutations(program)
     return program
 
@@ -50,13 +49,16 @@ def exported(module: Any, inputs: tuple[Any, ...], names: list[str]) -> Any:
 class OutsideWeights(FxImporterHooks):  # type: ignore[misc]
     """Turns each large tensor into a named parameter."""
 
-    def __init__(self, program: Any) -> None:
-        state = self._state = {
-            **program.constants,
-            **program.state_dict,
-        }  # An id means nothing once its object is gone.
-        self._names = {id(value): name.removeprefix("module.") for name, value in state.items()}
+    def __init__(self) -> None:
         self.buffers: dict[str, Any] = {}
+
+    def of(self, program: Any) -> Any:
+        """Gives the program back, which is the next to be imported. The programs of one module share their weights."""
+        self._state = {**program.constants, **program.state_dict}  # An id means nothing once its object is gone.
+        # An export numbers the constants that it makes, so only the model's own names hold for another program.
+        own = {name: f"{len(self.buffers)}.{name}" if self.buffers else name for name in program.constants}
+        self._names = {id(value): own.get(name, name).removeprefix("module.") for name, value in self._state.items()}
+        return program
 
     def resolve_literal(self, gni: Any, literal: Any, info: Any = None) -> Any:
         name = self._names.get(id(literal))

@@ -12,24 +12,26 @@ from iree.compiler.extras import fx_importer
 from abreast.engines.iree.worker import from_torch, locations
 from abreast.sources.torch.worker import values as torch_values
 from abreast.sources.torch.worker.flat import layer_named
+from abreast.sources.torch.worker.graphs import Graph, graphs_of
 from abreast.worker import Tensor
 
 
 def export(module: Any, inputs: tuple[Any, ...], mlir: Path, inline: bool) -> None:
-    program, context = from_torch.exported(module, inputs, []), ir.Context()
+    context, outside = ir.Context(), from_torch.OutsideWeights()
 
     def location(_cache: Any, node: Any) -> Any:
         return ir.Location.name(locations.name(_layer_of(node, module), node.name), context=context)
 
-    importer = fx_importer.FxImporter(context=context, hooks=None if inline else from_torch.OutsideWeights(program))
+    importer = fx_importer.FxImporter(context=context, hooks=None if inline else outside)
     with mock.patch.object(fx_importer.ContextCache, "get_node_location", location):
-        importer.import_frozen_program(program)
+        for name, graph in graphs_of(module, inputs).items():
+            importer.import_frozen_program(outside.of(from_torch.exported(graph)), func_name=name)
     locations.write(importer.module.operation, mlir)
 
 
 def values(module: Any, inputs: tuple[Any, ...], keys: Collection[str]) -> list[Tensor]:
     """Of a node with several results, it is the first."""
-    program = from_torch.exported(module, inputs, [])
+    program = from_torch.exported(Graph(module, inputs))
     found = [torch_values.from_torch(value, f"input {position}") for position, value in enumerate(inputs)]
 
     class Recorder(torch.fx.Interpreter):  # type: ignore[misc]

@@ -4,14 +4,16 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from abreast.engines.iree.worker import assertions, signature, values
 from abreast.engines.iree.worker.binding import rt
 from abreast.engines.iree.worker.calling import Caller, Invocation, signature_of
+from abreast.engines.iree.worker.generating import Generating
 from abreast.engines.iree.worker.options import DeviceOptions, device_options, module_files
 from abreast.engines.iree.worker.tasks import LoadModules
 from abreast.worker import Artifact, Context, Session, TaskError, Tensor, memory, tensors
+from abreast.worker.generation import Phase
 
 _NEEDS = {
     "cpu": "Correct `--device` in `run-flags`",
@@ -43,14 +45,17 @@ def load(model: LoadModules, context: Context) -> Session:
         modules.append(rt.VmModule.copy_buffer(instance, compiled))
         del compiled  # It would count towards the peak of memory.
     inputs = tensors.load(model.inputs.path)
+    parameters = rt.create_io_parameters_module(instance, *_providers(model.weights, model.device))
+    built_in = [parameters, rt.create_hal_module(instance, device)]
+    if model.generates:
+        graphs = {graph: entry_of(modules, graph) for graph in get_args(Phase)}
+        return Generating(rt.VmContext(instance, modules=built_in + modules), device, graphs, inputs, model.phase)
     invocations = [Invocation(entry_of(modules, call.function), call.arguments) for call in model.calls]
     invocations = invocations or [Invocation(entry_of(modules, model.function), range(len(inputs)))]
     functions = [invocation.function for invocation in invocations]
     context.facts["function"] = ", ".join(f"{function.module_name}.{function.name}" for function in functions)
     if not model.calls and signature_of(functions[0]):
         context.facts["signature"] = signature_of(functions[0])
-    parameters = rt.create_io_parameters_module(instance, *_providers(model.weights, model.device))
-    built_in = [parameters, rt.create_hal_module(instance, device)]
     if not has_assertions:
         vm = rt.VmContext(instance, modules=built_in + modules)
         return _Session(model.device, device, Caller(vm, device, invocations, len(inputs)), inputs)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from abreast.engines.iree.worker import weights
 from abreast.worker import Artifact, Context, Loader, Session, Task, tensors
+from abreast.worker.generation import Phase
 from abreast.worker.nodes import Node
 from abreast.worker.recipe import Recipe
 
@@ -117,6 +118,8 @@ class LoadModules(Loader):
     threads: int
     flags: tuple[str, ...]
     calls: tuple[FunctionCall, ...] = ()  # In place of `function`.
+    generates: bool = False
+    phase: Phase | None = None
 
     def load(self, context: Context) -> Session:
         from abreast.engines.iree.worker import runtime
@@ -168,11 +171,12 @@ class Dispatches:
 @dataclass(frozen=True)
 class ListDispatches(Task[Dispatches]):
     units: tuple[Unit, ...]
+    function: str = ""  # The only one whose dispatches are wanted.
 
     def run(self, context: Context) -> Dispatches:
         from abreast.engines.iree.worker import dispatches
 
-        return dispatches.listed(self.units, context)
+        return dispatches.listed(self.units, self.function, context)
 
 
 @dataclass(frozen=True)

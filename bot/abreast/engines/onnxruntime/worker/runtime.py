@@ -3,11 +3,13 @@
 import mmap
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import onnxruntime as ort
 
+from abreast.engines.onnxruntime.worker.generating import Generating
 from abreast.engines.onnxruntime.worker.profiling import ProfiledSession
 from abreast.engines.onnxruntime.worker.tasks import LoadModel
 from abreast.sources.onnx.worker.session import CPU, BoundSession, open_model
@@ -39,6 +41,10 @@ def probe(device: str, flags: Sequence[str], context: Context) -> str:
 
 def load(model: LoadModel, context: Context) -> Session:
     """A process that is not timed runs under the profiler, which is the one cheap way to count the nodes."""
+    if model.decode:
+        prefill, decode = _open(model, [], context), _open(replace(model, file=model.decode), [], context)
+        inputs = tensors.load(model.inputs.path)
+        return Generating({"prefill": prefill, "decode": decode}, inputs, model.device, model.phase)
     if not context.cores and not _may_loop(model.file.path):
         return load_profiled(model, context)
     return BoundSession(_open(model, [], context), tensors.load(model.inputs.path), model.device)

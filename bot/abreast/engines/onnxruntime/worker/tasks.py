@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from abreast.worker import Artifact, Context, Loader, Session, Task
+from abreast.worker.generation import Phase
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class LoadModel(Loader):
     device: str
     threads: int
     flags: tuple[str, ...]
+    decode: Artifact | None = None  # Of a language model.
+    phase: Phase | None = None
 
     def load(self, context: Context) -> Session:
         from abreast.engines.onnxruntime.worker import runtime

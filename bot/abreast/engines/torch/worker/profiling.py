@@ -1,7 +1,7 @@
 """A call's time by module and operator, from PyTorch's own profiler."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -26,11 +26,12 @@ def load(model: LoadModel, context: Context) -> Session:
         import torch._inductor.config as inductor
 
         inductor.cpp.enable_kernel_profile = True
-    session = sessions.load(model, context)
+    session = model.load(context)
     if model.compiler == EAGER:  # Hooks would break a compiled graph.
         _mark_modules(unwrapped(session.module))
     session.call()
-    return _Profiled(session, with_shapes=model.compiler != EAGER)
+    steps = session.inputs[1].shape[1] - 1 if model.phase == "decode" else 1
+    return _Profiled(session, model.compiler != EAGER, steps)
 
 
 def _mark_modules(model: Any) -> None:
@@ -50,8 +51,9 @@ def _mark_modules(model: Any) -> None:
 
 
 class _Profiled(Session):
-    def __init__(self, session: sessions.Inference, with_shapes: bool) -> None:
-        self._session, self._with_shapes = session, with_shapes
+    def __init__(self, session: sessions.Inference, with_shapes: bool, steps: int) -> None:
+        """A call makes so many steps, and the spans are those of one."""
+        self._session, self._with_shapes, self._steps = session, with_shapes, steps
         self._calls: list[list[Span]] = []
 
     def call(self) -> None:
@@ -63,7 +65,8 @@ class _Profiled(Session):
         ):
             self._session.call()
         # The profiler's own tree of events would take several times as long to build as the call does.
-        self._calls.append(_spans(profiler.profiler.kineto_results.events(), on_gpu))
+        spans = _spans(profiler.profiler.kineto_results.events(), on_gpu)
+        self._calls.append([replace(span, nanoseconds=span.nanoseconds // self._steps) for span in spans])
 
     def outputs(self) -> list[Tensor]:
         return self._session.outputs()

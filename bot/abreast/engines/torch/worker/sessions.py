@@ -45,13 +45,6 @@ def prepare_device(device: str, threads: int) -> str:
     return "cuda"
 
 
-def load(model: LoadModel, context: Context) -> "Inference":
-    kind = Training if model.mode == "training" else Inference
-    session = kind(model, context)
-    session.start(context)
-    return session
-
-
 class Inference(ModuleSession):
     def __init__(self, model: LoadModel, context: Context) -> None:
         self._model, device = model, prepare_device(model.device, model.threads)
@@ -148,7 +141,7 @@ class Inference(ModuleSession):
         return {} if self.device == "cpu" else {"peak-device-memory": (torch.cuda.max_memory_allocated(), "B")}
 
     def evidence(self) -> Evidence:
-        places = sorted({str(leaf.device) for _, leaf in tensors_of(self.result)})
+        places = sorted({str(leaf.device) for _, leaf in tensors_of(self.returned())})
         if self.device != "cpu" and set(places) <= {"cpu"}:
             raise TaskError("Every output is on the CPU, so the GPU may not have run. Return tensors as they are.")
         facts = {"threads": str(torch.get_num_threads()), "device": ", ".join(places), "mode": self._proof_of_mode()}
@@ -170,6 +163,9 @@ class Inference(ModuleSession):
                 idle.append(value)
         return Evidence(facts, idle, self.compile_seconds, own_masks, counts=self._counts, faults=faults)
 
+    def _eager(self) -> Any:
+        return self.module
+
     def _proof_of_mode(self) -> str:
         return "inference"
 
@@ -186,7 +182,7 @@ class Inference(ModuleSession):
             asked["channels-last"] = "channels-last"
         if not asked:
             return {}
-        self._forward = self.module
+        self._forward = self._eager()
         self.feed(self._given)
         self.restore()
         counts = tuning.count_operators(self.passes, precision)

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from abreast.worker import Artifact, Context, Loader, Session, Task, tensors
+from abreast.worker.generation import Phase
 from abreast.worker.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -42,14 +43,20 @@ class LoadModel(Loader):
     dynamic: bool = False
     fullgraph: bool = False
     kernels: tuple[Kernel, ...] = ()
+    generates: bool = False  # Else a language model makes one pass with no cache, as its reference does.
+    phase: Phase | None = None
     dropout: bool = True
     trained_outputs: tuple[str, ...] | None = None
     learning_rate: float = 0  # At 0 a step does all its work, and each call still starts from the same weights.
 
     def load(self, context: Context) -> "Inference":
-        from abreast.engines.torch.worker import sessions
+        from abreast.engines.torch.worker.generating import Generating
+        from abreast.engines.torch.worker.sessions import Inference, Training
 
-        return sessions.load(self, context)
+        kind: type[Inference] = Training if self.mode == "training" else Inference
+        session = Generating(self, context) if self.generates else kind(self, context)
+        session.start(context)
+        return session
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ async function benchmarkOf(site, view) {
   }
 
   const metrics = [...new Set(all.map((row) => row.metric))];
-  const metric = [view.metric, "latency", metrics[0]].find((name) => metrics.includes(name));
+  const metric = [view.metric, "latency", "time-per-token", metrics[0]].find((name) => metrics.includes(name));
   const machines = all.filter((row) => row.metric === metric).sort((one, other) => other.last - one.last);
   const row = machines.find((one) => site.hardware[one.hardware] === view.hardware) ?? machines[0];
   const [data, commits] = await Promise.all([

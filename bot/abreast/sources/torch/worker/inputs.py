@@ -13,12 +13,20 @@ from abreast.worker.recipe import Examples, Recipe
 Call = tuple[Sequence[Any], dict[str, Any]]
 
 
-class Adapter(torch.nn.Module):  # type: ignore[misc]
+class Wrapper(torch.nn.Module):  # type: ignore[misc]
+    """A module of abreast's around the user's."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+
+class Adapter(Wrapper):
     """Takes the tensors alone, in order, and calls the model with all its arguments."""
 
     def __init__(self, model: Any, arrange: Callable[[Iterator[Any]], Call]) -> None:
-        super().__init__()
-        self.model, self.arrange = model, arrange
+        super().__init__(model)
+        self.arrange = arrange
 
     def forward(self, *inputs: Any) -> Any:
         args, kwargs = self.arrange(iter(inputs))
@@ -27,7 +35,7 @@ class Adapter(torch.nn.Module):  # type: ignore[misc]
 
 def unwrapped(module: Any) -> Any:
     """The user's own module, whose names for its tensors are the ones to show."""
-    return module.model if isinstance(module, Adapter) else module
+    return module.model if isinstance(module, Wrapper) else module
 
 
 def as_call(module: Any, examples: Any) -> Call:

@@ -3,13 +3,14 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from abreast.sources.torch.worker import state
 from abreast.sources.torch.worker.inputs import Adapter, Call, unwrapped
+from abreast.sources.torch.worker.language import Generator
 from abreast.sources.torch.worker.state import Slot, Snapshot
 from abreast.sources.torch.worker.trees import is_container
 from abreast.sources.torch.worker.values import from_torch, outputs_of, seed_everything, tensors_of, to_torch
@@ -45,6 +46,8 @@ class ModuleSession(Session):
 
     def with_its_arguments(self, model: Callable[..., Any]) -> Callable[..., Any]:
         """The user's module, or a compiled form of it, as a function of the inputs alone."""
+        if isinstance(self.module, Generator):
+            return cast(Callable[..., Any], self.module)
         if not isinstance(self.module, Adapter):
             return model
         arrange = self.module.arrange
@@ -59,8 +62,11 @@ class ModuleSession(Session):
         if self.device != "cpu":
             torch.cuda.synchronize()
 
+    def returned(self) -> Any:
+        return self.result
+
     def outputs(self) -> list[Tensor]:
-        return outputs_of(self.result)
+        return outputs_of(self.returned())
 
     def feed(self, inputs: Sequence[Tensor]) -> None:
         """Into the same memory, so that a result which is cached by an input's address is found out."""

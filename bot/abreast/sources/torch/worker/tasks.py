@@ -1,5 +1,5 @@
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from abreast.worker import Artifact, Context, Loader, Session, Task, TaskError, tensors
@@ -7,6 +7,8 @@ from abreast.worker.nodes import Node
 from abreast.worker.recipe import Examples, Recipe
 
 ONNX_FILE = "model.onnx"
+DECODE_FILE = "decode.onnx"
+"""Of a language model, whose prefill is the other file."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,66 @@ class Factory(Recipe):
     @property
     def title(self) -> str:
         return f"{self.file.path.name}:{self.function}, args {self.args}"
+
+
+@dataclass(frozen=True)
+class Generates(Recipe):
+    """A language model. It takes a prompt and the new tokens, and gives the logits from which each is chosen."""
+
+    model: Recipe
+    prompt_length: int | None
+    prompt: str | None
+    tokenizer: Artifact | None
+
+    def build(self, context: Context, to_time: bool = False) -> tuple[Any, Examples | None]:
+        from abreast.sources.torch.worker import language
+
+        return language.build(self, *replace(self.model, seed=self.seed).build(context, to_time))
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.title}, generating"
+
+
+@dataclass(frozen=True)
+class ChooseTokens(Task[None]):
+    """Saves the prompt, and the tokens that greedy decoding adds to it."""
+
+    recipe: Recipe
+    prompt: Artifact
+    count: int
+
+    def run(self, context: Context) -> None:
+        import torch
+
+        from abreast.sources.torch.worker import language
+        from abreast.sources.torch.worker.values import from_torch, load_inputs
+
+        given = load_inputs(self.prompt)
+        if len(given) != 1 or given[0].dim() < 2 or not given[0].numel():
+            raise TaskError('inputs: to generate, give only the prompt, with its batch first, as in "1x32xi64=0..999".')
+        model, prompt = self.recipe.build(context)[0].model, given[0]
+        language.refuse_a_text_too_long(model, prompt, self.count)
+        with torch.no_grad():
+            tokens = language.LanguageModel(model).greedy_tokens(prompt, self.count)
+        tensors.save([from_torch(prompt, "prompt"), from_torch(tokens, "tokens")], context.out / tensors.FILE)
+
+
+@dataclass(frozen=True)
+class GraphInputs(Task[None]):
+    """Saves the inputs of one of a language model's graphs."""
+
+    recipe: Recipe
+    inputs: Artifact
+    graph: str
+
+    def run(self, context: Context) -> None:
+        from abreast.sources.torch.worker.flat import ready_to_export
+        from abreast.sources.torch.worker.graphs import graphs_of
+        from abreast.sources.torch.worker.values import from_torch
+
+        graph = graphs_of(*ready_to_export(self.recipe, self.inputs, context))[self.graph]
+        tensors.save([from_torch(value) for value in graph.inputs], context.out / tensors.FILE)
 
 
 @dataclass(frozen=True)
@@ -96,7 +158,7 @@ class ExportOnnx(Task[list[str]]):
         from abreast.sources.torch.worker import to_onnx
         from abreast.sources.torch.worker.flat import ready_to_export
 
-        return to_onnx.export(*ready_to_export(self.recipe, self.inputs, context), context.out / ONNX_FILE)
+        return to_onnx.export(*ready_to_export(self.recipe, self.inputs, context), context.out)
 
 
 @dataclass(frozen=True)
