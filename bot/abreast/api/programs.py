@@ -45,6 +45,11 @@ class OperatorProgram(TorchProgram):
 
 
 @dataclass(frozen=True)
+class TorchBenchProgram(TorchProgram):
+    """A model with its own inputs, `eval()` and `train()`. An engine gets these only if `accepts` names this class."""
+
+
+@dataclass(frozen=True)
 class OnnxProgram(Program):
     """The file's digest covers the external data beside it."""
 

@@ -23,6 +23,9 @@ class Source(ABC):
     takes_arguments: ClassVar[bool] = False
     takes_dims: ClassVar[bool] = False
     has_reference: ClassVar[bool] = False
+    makes_its_inputs: ClassVar[bool] = False
+    is_defined_by_its_folder: ClassVar[bool] = True
+    """Whether a change to its own files may change its outputs. Else they are code under test like any other."""
 
     def files(self, benchmark: AnyBenchmark) -> Iterable[tuple[File, str]]:
         """Each file that `fetch` would look for, with its key. They are checked before any long work."""

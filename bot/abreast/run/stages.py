@@ -15,6 +15,7 @@ from abreast.run.trial import Call, Executable, Fetched, IdleOption, Imported, O
 from abreast.schema.results import Metric
 from abreast.schema.settings.model import MODEL_NAME
 from abreast.sides import machine
+from abreast.sides.processes import Declined
 from abreast.suite import values
 from abreast.timing import locks
 from abreast.timing.runs import run_once
@@ -24,7 +25,7 @@ from abreast.worker.recording import PUT_BACK
 
 _MOST_REASONS = 100
 _UNITS = {"compile-time": "s", "binary-size": "B", "transient-memory": "B"}
-DEFINING_KEYS = {"torch", "huggingface", "onnx", "mlir", "modules", "operator"}
+DEFINING_KEYS = {"torch", "huggingface", "onnx", "mlir", "modules", "operator", "torchbench"}
 DEFINING_KEYS |= {"args", "arguments", "function", "calls", "weights", "seed", "dims", "input_range"}
 DEFINING_KEYS |= {"task", "prompt", "new_tokens", "tokenizer"}
 
@@ -39,9 +40,13 @@ def fetch(benchmark: AnyBenchmark, builder: StepBuilder, to_run: bool) -> Fetche
         raise InputError(
             f"{benchmark.folder / MODEL_NAME}: calls: only an MLIR model has several functions. Remove it."
         )
+    if options.inputs is not None and source.makes_its_inputs:
+        raise InputError(f"{benchmark.folder}: inputs: this model makes its own. Remove them, and set `batch-size`.")
     own = {name: digest for name, digest in digests.of_folder(benchmark.folder).items() if name != MODEL_NAME}
     program = source.fetch(benchmark, builder, to_run)
-    definition: list[object] = [own, [file.digest for file in builder.files.values()]]
+    definition: list[object] = []
+    if source.is_defined_by_its_folder:
+        definition += [own, [file.digest for file in builder.files.values()]]
     definition.append(options.model_dump(mode="json", include={*DEFINING_KEYS, "inputs", "expected"}))
     if isinstance(program, TorchProgram):
         definition.append(program.recipe.title)
@@ -87,7 +92,9 @@ def import_(benchmark: AnyBenchmark, model: Fetched, builder: StepBuilder, to_ru
         if to_run:
             others = _example_inputs(_with_another_seed(benchmark), program, builder)
     shapes, names = "", []
-    if inputs and not engine.measures_itself:
+    if source.makes_its_inputs:
+        others = None
+    if inputs and not (engine.measures_itself or source.makes_its_inputs):
         if others and not _is_alike(others, inputs):
             others = None
         if benchmark.variant.batch_size:
@@ -183,9 +190,12 @@ def run(benchmark: AnyBenchmark, program: Program, script: Sequence[Artifact], b
 
 def call_model(loadable: Loadable, request: requests.Call, facts: dict[str, str]) -> requests.Called:
     """What loading tells is added to `facts` even if a call then fails."""
-    with loadable.fork() as worker:
-        facts |= worker.ask(loadable.request())
-        return worker.ask(request)
+    try:
+        with loadable.fork() as worker:
+            facts |= worker.ask(loadable.request())
+            return worker.ask(request)
+    except Declined as reason:
+        raise IdleOption(str(reason)) from None
 
 
 def insist_on_cores(benchmark: AnyBenchmark, timed: bool) -> None:

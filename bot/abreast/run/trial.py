@@ -113,7 +113,7 @@ class WrongOutputs(StageFailed):
 
 
 class IdleOption(Skipped):
-    """An option changes nothing in the model. Head's code decides that, so base must show that it was so before."""
+    """An option changes nothing, or the model lacks such a test. Head's code decides, so base must show it too."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,10 @@ _GRACE_SECONDS = 10
 _LEAST_SECONDS_TO_START = 120
 
 
+class Declined(StageFailed):
+    """The worker has raised `NotImplementedHere`."""
+
+
 @dataclass(frozen=True)
 class ServerSpec:
     """All that a fork server is started with. Steps for which this is the same share one."""
@@ -151,6 +155,8 @@ class Worker:
             self._end()
             message = f"It hung: it did not end in {limit:g} s. If it needs longer, raise `timeout`."
             raise StageFailed(message, self.log.tail()) from None
+        if reply.get("skip"):
+            raise Declined(reply["error"])
         if "error" in reply:
             raise StageFailed(reply["error"], self.log.tail(), reply.get("commands", ()))
         try:

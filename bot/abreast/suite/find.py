@@ -11,7 +11,7 @@ from abreast.schema.settings.config import CONFIG_NAME, Config, GitSuite
 from abreast.schema.settings.model import MODEL_NAME, read_model
 from abreast.suite.folders import folders_in
 from abreast.suite.layout import FoundModel
-from abreast.suite.layouts import backendbench, operators
+from abreast.suite.layouts import backendbench, operators, torchbench
 from abreast.suite.network import remote
 
 
@@ -30,7 +30,7 @@ def _models(config: Config, root: Path) -> Iterator[FoundModel]:
     others: dict[Path, Path] = {}  # Each folder that is no model's → its suite.
     for suite in (_folder(suite, root) for suite in config.suites):
         for name, folder in folders_in(suite):
-            own = [*backendbench.models_in(folder), *operators.models_in(folder)]
+            own = [*backendbench.models_in(folder), *operators.models_in(folder), *torchbench.models_in(folder)]
             if (folder / MODEL_NAME).exists():
                 own.insert(0, (name, folder, read_model(folder / MODEL_NAME)))
             yield from (FoundModel(*model, suite) for model in own)

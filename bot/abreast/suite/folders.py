@@ -7,7 +7,7 @@ from pathlib import Path
 
 from abreast.schema.errors import InputError
 from abreast.schema.settings.model import MODEL_NAME
-from abreast.suite.layouts import backendbench
+from abreast.suite.layouts import backendbench, torchbench
 from abreast.suite.layouts.operators import TABLE_NAME
 
 
@@ -19,7 +19,9 @@ def folders_in(suite: Path) -> Iterator[tuple[str, Path]]:
 
 
 def is_model(folder: Path) -> bool:
-    return (folder / MODEL_NAME).exists() or backendbench.file_of(folder) is not None
+    return (
+        (folder / MODEL_NAME).exists() or backendbench.file_of(folder) is not None or bool(torchbench.models_in(folder))
+    )
 
 
 def _below(way: Sequence[Path], searched: set[Path], in_model: bool) -> Iterator[tuple[str, Path]]:

@@ -24,6 +24,10 @@ class TaskError(Exception):
         self.commands = list(commands)
 
 
+class NotImplementedHere(TaskError):
+    """The model says that it has no such test. If it does so as it loads or in its first call, it is skipped."""
+
+
 @dataclass(frozen=True)
 class Artifact:
     """A file or folder. A cache key takes its digest, and a worker its path."""

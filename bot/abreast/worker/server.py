@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 from abreast.worker import descendants, process_facts
 from abreast.worker.channel import Channel
-from abreast.worker.interface import TaskError
+from abreast.worker.interface import NotImplementedHere, TaskError
 from abreast.worker.requests import End, Fork, Process, Request
 
 
@@ -160,7 +160,8 @@ def _answer(message: bytes, process: Process) -> str:
         request: Request[Any] = pickle.loads(message)
         return json.dumps({"value": request.answer(process)}, default=dataclasses.asdict)
     except TaskError as error:
-        return json.dumps({"error": str(error), "commands": error.commands})
+        is_a_skip = isinstance(error, NotImplementedHere)
+        return json.dumps({"error": str(error), "commands": error.commands, "skip": is_a_skip})
     except (Exception, SystemExit) as error:  # noqa: BLE001 - A model's code can raise anything.
         traceback.print_exc()
         return json.dumps({"error": f"{type(error).__name__}: {error}"})

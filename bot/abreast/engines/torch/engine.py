@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from abreast.api import Artifact, Builder, Engine, Needs, Program, Requirement, Step, TorchProgram
-from abreast.api.programs import OperatorProgram
+from abreast.api.programs import OperatorProgram, TorchBenchProgram
 from abreast.engines.torch import options, steps
 from abreast.engines.torch.options import KernelCalls, TorchBenchmark, TorchOptions
 from abreast.engines.torch.worker.tasks import LoadProfiled, Probe
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class Torch(Engine[TorchOptions, Program]):
     name = "torch"
-    accepts = (TorchProgram, OperatorProgram)
+    accepts = (TorchProgram, OperatorProgram, TorchBenchProgram)
     Options = TorchOptions
     requires = (Requirement("numpy", "numpy"), Requirement("torch", "torch", "torch"))
     workers = ("abreast.engines.torch.worker", "abreast.engines.torch.kernels.worker")
@@ -48,11 +48,13 @@ class Torch(Engine[TorchOptions, Program]):
         variant = benchmark.variant
         is_tuned = (variant.threads, variant.allocator, variant.openmp) != (1, "default", "gnu")
         is_plain = benchmark.settings.is_plain and not benchmark.options.generates
+        if benchmark.source.makes_its_inputs:  # Its own `train()` cannot be told to leave dropout out for a check.
+            return benchmark.settings.mode == "training" or (is_plain and not is_tuned)
         return benchmark.device == "cpu" and is_plain and not is_tuned
 
     def reference(self, benchmark: TorchBenchmark, program: Program, inputs: Artifact) -> Step[Loader]:
         assert isinstance(program, TorchProgram)
-        return Step(steps.reference(program, inputs, benchmark.settings.mode), steps.needs(benchmark))
+        return Step(steps.reference(benchmark, program, inputs, benchmark.settings.mode), steps.needs(benchmark))
 
     def gives_plain_outputs(self, benchmark: TorchBenchmark) -> bool:
         return benchmark.settings.mode == "inference"

@@ -64,6 +64,7 @@ def unsupported(benchmark: TorchBenchmark, mode: Mode) -> str | None:
     settings = benchmark.settings
     trains = mode == "training"
     is_operator = benchmark.source.formats[0] is OperatorProgram
+    has_own_test = benchmark.source.makes_its_inputs
     reshaped = settings.precision != "fp32" or settings.channels_last or benchmark.variant.batch_size is not None
     rules = [
         (trains and settings.precision in ("int8", "fp16"), f"{settings.precision} is for inference only"),
@@ -72,6 +73,9 @@ def unsupported(benchmark: TorchBenchmark, mode: Mode) -> str | None:
         (bool(settings.kernels) and settings.compiler != EAGER, "compiled code would go round the kernels"),
         (benchmark.options.generates and trains, "generating is for inference only"),
         (benchmark.options.generates and settings.compiler == TRACE, "a TorchScript trace cannot grow a cache"),
+        (has_own_test and settings.compiler == TRACE, "TorchBench's own eval() cannot be traced"),
+        (has_own_test and settings.precision == "int8", "TorchBench's models cannot be quantized from outside"),
+        (has_own_test and bool(settings.kernels), "kernels are not tested in TorchBench's models"),
         (is_operator and trains, "an operator has no training step"),
         (is_operator and reshaped, "an operator's cases set its shapes, dtypes and strides"),
     ]

@@ -1,9 +1,12 @@
 """The steps that load a PyTorch model, as it is to be timed and as its reference."""
 
+from dataclasses import replace
+
 from abreast.api import Artifact, Needs, Step, TorchProgram
 from abreast.engines.torch.options import Mode, TorchBenchmark, WithKernels
 from abreast.engines.torch.worker.tasks import EAGER, TRACE, LoadModel, SaveOutputs
-from abreast.worker import Task
+from abreast.sources.torchbench.worker.tasks import BenchmarkModel
+from abreast.worker import Recipe, Task
 
 SESSIONS = "abreast.engines.torch.worker.sessions"
 
@@ -20,7 +23,7 @@ def needs(benchmark: TorchBenchmark) -> Needs:
 def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -> LoadModel:
     settings = benchmark.settings
     return LoadModel(
-        recipe=program.recipe,
+        recipe=_recipe(benchmark, program, settings.mode),
         inputs=inputs,
         device=benchmark.device,
         threads=benchmark.variant.threads,
@@ -37,11 +40,23 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
     )
 
 
-def reference(program: TorchProgram, inputs: Artifact, mode: Mode) -> LoadModel:
-    """fp32 eager on aten, on one CPU thread."""
+def reference(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact, mode: Mode) -> LoadModel:
+    """fp32 eager on aten, on one CPU thread. A model that draws its own inputs on the device has to stay there."""
     return LoadModel(
-        program.recipe, inputs, mode=mode, dropout=program.dropout, trained_outputs=program.trained_outputs
+        _recipe(benchmark, program, mode),
+        inputs,
+        device=benchmark.device if benchmark.source.makes_its_inputs else "cpu",
+        mode=mode,
+        dropout=program.dropout,
+        trained_outputs=program.trained_outputs,
     )
+
+
+def _recipe(benchmark: TorchBenchmark, program: TorchProgram, mode: Mode) -> Recipe:
+    if not isinstance(program.recipe, BenchmarkModel):
+        return program.recipe
+    test, device = "train" if mode == "training" else "eval", "cpu" if benchmark.device == "cpu" else "cuda"
+    return replace(program.recipe, test=test, device=device)
 
 
 def outputs(benchmark: TorchBenchmark, model: LoadModel, calls: int = 1) -> Step[Task[None]]:

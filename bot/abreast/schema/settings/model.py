@@ -156,6 +156,7 @@ class Options(Tuning):
     onnx: File | None = None
     mlir: File | None = None
     modules: Annotated[list[Module], Field(min_length=1)] | None = None
+    torchbench: Text | None = None  # The folder of one of its models.
     operator: Text | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     results: Text | None = None  # The glob of what a command writes.

@@ -67,7 +67,7 @@ class ModuleSource(Source):
         assert isinstance(program, TorchProgram)
         return Step(ChooseTokens(program.recipe, prompt, benchmark.options.new_tokens), EXPORTING, cacheable=True)
 
-    def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]]:
+    def example_inputs(self, benchmark: AnyBenchmark, program: Program) -> Step[Task[None]] | None:
         assert isinstance(program, TorchProgram)
         recipe = replace(program.recipe, seed=benchmark.options.seed)
         return Step(ExampleInputs(recipe, are_others=recipe != program.recipe), EXPORTING, cacheable=True)

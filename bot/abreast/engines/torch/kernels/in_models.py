@@ -208,6 +208,6 @@ def _outputs(trial: Trial, model: LoadModel, calls: int = 1) -> list[Tensor]:
 def _reference(trial: Trial, mode: Mode) -> list[Tensor]:
     imported = trial.imported
     assert imported and imported.inputs and isinstance(imported.program, TorchProgram)
-    plain = replace(steps.reference(imported.program, imported.inputs, mode), dropout=False)
+    plain = replace(steps.reference(benchmark_of(trial), imported.program, imported.inputs, mode), dropout=False)
     step = Step(SaveOutputs(plain), steps.needs(benchmark_of(trial)), once=True)
     return tensors.load(_builder(trial).perform(step).files[tensors.FILE].path)

@@ -81,7 +81,7 @@ class Inference(ModuleSession):
             self.restore()
         elif compiler != EAGER:
             self._forward = self.with_its_arguments(
-                compilers.compiled(unwrapped(self.module), self._model, context.out, self.device)
+                compilers.compiled(self._to_compile(), self._model, context.out, self.device)
             )
             self._dynamo = DynamoLog()
             self._is_to_compile = True
@@ -91,6 +91,9 @@ class Inference(ModuleSession):
             self.hooks = Replacements(self._model.kernels, self.module, self.device)
             self.hooks.install()
         self.reseed()
+
+    def _to_compile(self) -> Any:
+        return unwrapped(self.module)
 
     def _compile_and_call(self) -> None:
         """The first call is the one that compiles. An extra one would move the state of a model that counts them."""
@@ -141,7 +144,7 @@ class Inference(ModuleSession):
         return {} if self.device == "cpu" else {"peak-device-memory": (torch.cuda.max_memory_allocated(), "B")}
 
     def evidence(self) -> Evidence:
-        places = sorted({str(leaf.device) for _, leaf in tensors_of(self.returned())})
+        places = sorted({str(leaf.device) for leaf in self._computed()})
         if self.device != "cpu" and set(places) <= {"cpu"}:
             raise TaskError("Every output is on the CPU, so the GPU may not have run. Return tensors as they are.")
         facts = {"threads": str(torch.get_num_threads()), "device": ", ".join(places), "mode": self._proof_of_mode()}
@@ -162,6 +165,10 @@ class Inference(ModuleSession):
             if total and not count:  # With no operator at all it gave a stored result, which the check judges.
                 idle.append(value)
         return Evidence(facts, idle, self.compile_seconds, own_masks, counts=self._counts, faults=faults)
+
+    def _computed(self) -> list[Any]:
+        """Tensors that show on which device it ran."""
+        return [leaf for _, leaf in tensors_of(self.returned())]
 
     def _eager(self) -> Any:
         return self.module

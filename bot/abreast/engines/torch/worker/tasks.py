@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from abreast.sources.torchbench.worker.tasks import BenchmarkModel
 from abreast.worker import Artifact, Context, Loader, Session, Task, tensors
 from abreast.worker.generation import Phase
 from abreast.worker.recipe import Recipe
@@ -52,9 +53,14 @@ class LoadModel(Loader):
     def load(self, context: Context) -> "Inference":
         from abreast.engines.torch.worker.generating import Generating
         from abreast.engines.torch.worker.sessions import Inference, Training
+        from abreast.engines.torch.worker.torchbench import OwnTest
 
         kind: type[Inference] = Training if self.mode == "training" else Inference
-        session = Generating(self, context) if self.generates else kind(self, context)
+        if isinstance(self.recipe, BenchmarkModel):
+            kind = OwnTest
+        elif self.generates:
+            kind = Generating
+        session = kind(self, context)
         session.start(context)
         return session
 

@@ -1,0 +1,1 @@
+"""A model of TorchBench, from its own repository."""
