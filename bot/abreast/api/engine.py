@@ -87,6 +87,10 @@ class Engine(ABC, Generic[Settings, Loadable]):
     def shown_packages(self) -> list[str]:
         return [*self.packages, *(needed.package for needed in self.requires if needed.module != "numpy")]
 
+    def required_for(self, benchmark: Benchmark[Settings]) -> tuple[Requirement, ...]:
+        """Those of `requires` that these options need."""
+        return self.requires
+
     def configure(self, benchmark: Benchmark[Settings]) -> Settings:
         """Its options, with the defaults that follow from the device. It raises InputError for wrong ones."""
         return benchmark.settings
@@ -119,6 +123,10 @@ class Engine(ABC, Generic[Settings, Loadable]):
     @abstractmethod
     def load(self, benchmark: Benchmark[Settings], program: Loadable, inputs: Artifact) -> Step[Loader]:
         """The step that loads the model and its inputs. `abreast.worker.tensors.load` reads `inputs`."""
+
+    def own_timer(self, benchmark: Benchmark[Settings], program: Loadable, inputs: Artifact) -> Loader | None:
+        """If a tool of its own is to time the model: a loader whose call runs that, and gives `call_seconds`."""
+        return None
 
     def is_reference(self, benchmark: Benchmark[Settings]) -> bool:
         """Whether the benchmark runs just as the source's reference does, which can then prove nothing of it."""

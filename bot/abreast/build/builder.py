@@ -106,7 +106,7 @@ class StepBuilder:
         self.side.servers.get(self._placed(self._with_the_engine(step), tuned=True)[1].server)
 
     def _with_the_engine(self, step: Step[Loader]) -> Step[Loader]:
-        return replace(step, needs=Needs(self.benchmark.engine.requires) | step.needs)
+        return replace(step, needs=Needs(self.benchmark.engine.required_for(self.benchmark)) | step.needs)
 
     def _placed(self, step: Step[Any], tuned: bool = False) -> tuple[Step[Any], Sandbox]:
         step = replace(step, needs=self.needs | step.needs)

@@ -25,7 +25,7 @@ _OF_EITHER = [
     r"No module named '?\w+(?![\w.])|No package metadata was found|was not found in your environment",
     r"cannot open shared object file",
     r"status 127\b|command not found|sh: \d+: .*: not found|in _execute_child$",
-    r"There is no iree-compile|No working C\+\+ compiler",
+    r"There is no iree-[\w-]+\.|No working C\+\+ compiler",
     r"SIGKILL|signal 9\b|status 137\b|MemoryError|bad_alloc|RESOURCE_EXHAUSTED|(?i:out.of.memory|allocate memory)",
     r"can't start new thread|Resource temporarily unavailable|Read-only file system",
 ]

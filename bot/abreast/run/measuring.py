@@ -11,7 +11,9 @@ from abreast.run.trial import Trial
 from abreast.schema.report import FIRST_TOKEN, PER_TOKEN
 from abreast.sides.side import Side
 from abreast.timing.measurement import Measurement
+from abreast.timing.runs import of_an_own_timer
 from abreast.timing.samplers import Contender
+from abreast.worker import Loader
 from abreast.worker.generation import Phase
 
 PHASES: dict[str, Phase] = {FIRST_TOKEN: "prefill", PER_TOKEN: "decode"}
@@ -26,8 +28,8 @@ class Timing:
         self.measurements: list[Measurement] = []
         head, base = self._before.head, self._before.working_base
         metrics = head.benchmark.timed_metrics if head.ok else []
-        if base and base.benchmark.timed_metrics != metrics:
-            base = None
+        if base and head.ok and _method(base) != _method(head):
+            self._before, base = replace(self._before, incomparable="The sides are timed in different ways."), None
         for metric in metrics:
             other = _contender(base, metric) if base else None
             self.measurements.append(Measurement(_contender(head, metric), other, alpha / len(metrics), every_side))
@@ -46,14 +48,26 @@ class Timing:
         return replace(self._before, head=head, base=base)
 
 
+def _method(trial: Trial) -> tuple[list[str], bool]:
+    return trial.benchmark.timed_metrics, _own_timer(trial) is None
+
+
+def _own_timer(trial: Trial) -> Loader | None:
+    assert trial.executable is not None and trial.imported is not None
+    return trial.benchmark.engine.own_timer(trial.benchmark, trial.executable.program, trial.imported.script[0])
+
+
 def _contender(trial: Trial, metric: str) -> Contender:
     assert trial.outputs is not None and trial.executable is not None and trial.imported is not None
-    loadable = trial.outputs.loadable
+    loadable, figures = trial.outputs.loadable, trial.outputs.figures
+    loader = loadable.step.work
     if metric in PHASES:
         program = replace(trial.executable.program, phase=PHASES[metric])
-        step = trial.benchmark.engine.load(trial.benchmark, program, trial.imported.script[0])
-        loadable = replace(loadable, step=replace(loadable.step, work=step.work))
-    return Contender(loadable, trial.outputs.peak_memory, trial.outputs.figures, last_call.check_of(trial), metric)
+        loader = trial.benchmark.engine.load(trial.benchmark, program, trial.imported.script[0]).work
+    elif timer := _own_timer(trial):
+        loader, figures = timer, of_an_own_timer([])
+    loadable = replace(loadable, step=replace(loadable.step, work=loader))
+    return Contender(loadable, trial.outputs.peak_memory, figures, last_call.check_of(trial), metric)
 
 
 def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> Trial:

@@ -124,13 +124,13 @@ def probe(benchmark: AnyBenchmark, side: Side) -> str:
     except StageFailed as failure:
         raise MissingDeviceError(str(failure)) from None
     try:
-        side.insist_on(engine.requires)
+        side.insist_on(engine.required_for(benchmark))
     except StageFailed as failure:
         raise MissingEngineError(str(failure)) from None
     if step is None:
         return ""
     try:
-        return StepBuilder(benchmark, side, Needs(engine.requires)).perform_afresh(step).value
+        return StepBuilder(benchmark, side, Needs(engine.required_for(benchmark))).perform_afresh(step).value
     except StageFailed as failure:
         raise MissingDeviceError(str(failure)) from None
 

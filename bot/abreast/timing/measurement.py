@@ -22,7 +22,7 @@ class Measurement:
         self._failures: dict[Contender, StageFailed] = {}
         self._elapsed = 0.0
         self._sampler: Sampler
-        if head.benchmark.engine.measures_itself:
+        if head.figures is not None:
             self._sampler = RunSampler(self._working, alpha)
         else:
             self._sampler = CallSampler(self._working, alpha, every_side)

@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from statistics import fmean
 
 from abreast.api import Figures, StageFailed
 from abreast.build.builder import Loadable
 from abreast.compare.stats import paired
+from abreast.schema.results import Metric
 from abreast.timing import placement, stopping
 from abreast.timing.samplers import Contender, Sampler, Samples, SideFailed
 from abreast.worker.requests import Call, Called
@@ -28,10 +30,11 @@ def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) ->
     """All its instances at once. What they tell of themselves is added to `facts`."""
     benchmark = loadable.benchmark
     shares = placement.divide(cores, benchmark.variant, placement.topology())
+    own_cores = placement.own_cores(cores, benchmark.variant, placement.topology())
     with ExitStack() as stack:
         workers = [stack.enter_context(loadable.fork(share)) for share in shares]
         for instance, worker in enumerate(workers):
-            facts |= worker.ask(loadable.request(instance=instance))
+            facts |= worker.ask(loadable.request(own_cores[instance], instance))
         call = Call()
         for worker in workers:
             worker.send(call)
@@ -39,10 +42,16 @@ def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) ->
     if all(shares):
         facts["ran on cores"] = placement.describe(shares, placement.topology())
     log = "\n".join(filter(None, (worker.log.tail() for worker in workers)))
+    if not benchmark.engine.measures_itself:
+        return Run(of_an_own_timer([fmean(call.evidence.call_seconds or 0 for call in calls) * 1000]), calls, log)
     try:
         return Run(benchmark.engine.figures(benchmark, calls), calls, log)
     except StageFailed as failure:
         raise StageFailed(str(failure), log, failure.commands, failure.machine_fault) from None
+
+
+def of_an_own_timer(milliseconds: list[float]) -> Figures:
+    return Figures({("", "latency"): Metric(unit="ms", samples=milliseconds, kind="paired")})
 
 
 class RunSampler(Sampler):

@@ -26,7 +26,7 @@ class Contender:
 
     loadable: Loadable
     peak_memory: int  # Of the process that was checked.
-    figures: Figures | None = None  # What that run reported, if the engine measures itself.
+    figures: Figures | None = None  # Those that each run owes, if the engine or its tool does the timing.
     last_call: LastCallCheck | None = None
     metric: str = "latency"  # The one that a call's time gives.
 

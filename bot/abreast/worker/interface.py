@@ -71,6 +71,8 @@ class Evidence:
     """The options that changed nothing. The benchmark is then skipped, so that no figure stands under their name."""
     compile_seconds: float | None = None
     """The CPU time of a compile that loading did."""
+    call_seconds: float | None = None
+    """For the session of `Engine.own_timer`: the time of one call of the model, as its tool measured it."""
     own_masks: bool = False
     """Whether it drew dropout masks that its reference may not draw alike."""
     files: list[str] = field(default_factory=list)

@@ -27,9 +27,11 @@ from abreast.engines.iree.worker.tasks import (
     CompileDispatches,
     FunctionCall,
     ListDispatches,
+    LoadForTools,
     LoadModules,
     LoadProfiled,
     Probe,
+    ProbeWithTools,
 )
 from abreast.schema.settings.model import File
 from abreast.sources.torch.source import graph_inputs
@@ -53,6 +55,14 @@ class Iree(Engine[IreeOptions, IreeProgram]):
     signless_integers = True
     generates = True
 
+    def required_for(self, benchmark: IreeBenchmark) -> tuple[Requirement, ...]:
+        return () if _uses_tools(benchmark) else self.requires
+
+    def unsupported(self, benchmark: IreeBenchmark) -> str | None:
+        if _uses_tools(benchmark) and (benchmark.options.calls or benchmark.options.generates):
+            return "iree-run-module calls only one function"
+        return None
+
     def configure(self, benchmark: IreeBenchmark) -> IreeOptions:
         return benchmark.settings.model_copy(update={"compile_flags": targets.compile_flags(benchmark)})
 
@@ -65,6 +75,8 @@ class Iree(Engine[IreeOptions, IreeProgram]):
             raise StageFailed(problem)
         if benchmark.device == "cpu":
             return None
+        if _uses_tools(benchmark):
+            return Step(ProbeWithTools(benchmark.device, tuple(benchmark.options.run_flags)))
         return Step(Probe(benchmark.device, tuple(benchmark.options.run_flags)), _RUNTIME)
 
     def convert(self, benchmark: IreeBenchmark, program: Program, inputs: Artifact | None, builder: Builder) -> Program:
@@ -74,7 +86,13 @@ class Iree(Engine[IreeOptions, IreeProgram]):
         return compiling.step(benchmark, program, Compile)
 
     def load(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> Step[Loader]:
-        return Step(_loader(benchmark, program, inputs), _RUNTIME, cacheable=True)
+        model = _loader(benchmark, program, inputs)
+        if _uses_tools(benchmark):  # No key covers a program that is no part of a package.
+            return Step(LoadForTools(model))
+        return Step(model, _RUNTIME, cacheable=True)
+
+    def own_timer(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> Loader | None:
+        return LoadForTools(_loader(benchmark, program, inputs), to_time=True) if _uses_tools(benchmark) else None
 
     def profile(
         self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder
@@ -90,7 +108,7 @@ class Iree(Engine[IreeOptions, IreeProgram]):
         if benchmark.device not in _PROFILES_A_CALL:
             apart = builder.perform(compiling.step(benchmark, program, CompileDispatches)).folder
         source = " ".join(module.file.digest for module in program.modules)
-        return Step(LoadProfiled(model, dispatches, source, apart), _RUNTIME, cacheable=True)
+        return Step(LoadProfiled(model, dispatches, source, apart))
 
     def graph(self, benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact, builder: Builder) -> Graph | None:
         if len(program.modules) > 1 or benchmark.options.calls:
@@ -104,6 +122,10 @@ class Iree(Engine[IreeOptions, IreeProgram]):
         from abreast.engines.iree.suites.layout import IreeLayout  # Planning has no use for it.
 
         return IreeLayout()
+
+
+def _uses_tools(benchmark: IreeBenchmark) -> bool:
+    return benchmark.settings.runtime == "tools"
 
 
 def _loader(benchmark: IreeBenchmark, program: IreeProgram, inputs: Artifact) -> LoadModules:

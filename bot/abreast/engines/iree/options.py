@@ -1,6 +1,7 @@
 """IREE's keys, and a program as its compiler takes it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from abreast.api import Artifact, Benchmark, EngineOptions, MlirProgram
 from abreast.schema.settings.model import File, Text
@@ -14,6 +15,7 @@ class IreeOptions(EngineOptions):
     default_flags: bool = True  # Whether abreast adds those of the device and the chip.
     tuning_spec: File | None = None
     inline_weights: bool = False  # Of an imported model.
+    runtime: Literal["python", "tools"] = "python"  # The binding, or iree-run-module and iree-benchmark-module.
     iree_config: Text | None = None
     sku: Text | None = None  # Which of the values of a sharktank test hold.
 

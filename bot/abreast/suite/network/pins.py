@@ -1,9 +1,11 @@
 """The digest of a URL that is written with none: the lock file's, or else that of its first download."""
 
 import json
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Annotated, Literal, NamedTuple
 
 import tomlkit
@@ -15,6 +17,8 @@ from abreast.schema.records import Settings, parse
 from abreast.suite.network import downloads
 
 LOCK_NAME = "abreast.lock"
+
+_ASKING: dict[str, Lock] = defaultdict(Lock)
 
 
 class _Lock(Settings):
@@ -40,7 +44,8 @@ def lock_text(locked: dict[str, str]) -> str:
 def remote(url: str, lock: Path) -> downloads.Remote:
     if digest := read_lock(lock).get(url):
         return downloads.Remote(url, digest, is_shared=True)
-    seen = _seen_in_this_run(url)
+    with _ASKING[url]:  # The sides fetch at the same time.
+        seen = _seen_in_this_run(url)
     if seen.last != seen.first:
         raise downloads.changed(f"{url} has changed since this runner first downloaded it.")
     return downloads.Remote(url, seen.first, is_shared=True)

@@ -23,10 +23,6 @@ _CALLING_CONVENTIONS = {
 }
 
 
-def are_in(compiled: bytes) -> bool:
-    return b"check.expect_" in compiled
-
-
 class Assertions:
     def __init__(self, device: Any) -> None:
         self._device = device

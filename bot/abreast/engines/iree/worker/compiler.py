@@ -1,6 +1,5 @@
 """Running the side's `iree-compile`."""
 
-import importlib.util
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from abreast.engines.iree.worker import tools
 from abreast.engines.iree.worker.options import module_file
 from abreast.engines.iree.worker.tasks import Unit
 from abreast.worker import Context, TaskError
@@ -61,22 +61,10 @@ def run_compiler(command: list[str], folder: Path) -> float:
 
 def tool_of(context: Context) -> Path:
     """The tool that `setup` put into the environment, else the package's, else the one on PATH."""
-    package = importlib.util.find_spec("iree") and importlib.util.find_spec("iree.compiler")
-    if package and package.origin and not _has_own_compiler():
-        packaged = Path(package.origin).parent / "_mlir_libs" / "iree-compile"
-        if packaged.exists():
-            return packaged
+    if packaged := tools.packaged("iree-compile"):
+        return packaged
     found = shutil.which("iree-compile")
     if found is None:
         raise TaskError("There is no iree-compile. Install abreast[iree], or have `setup` install iree-base-compiler.")
     context.cacheable = False  # It is no part of an installed package, and may run or read anything.
     return Path(found)
-
-
-def _has_own_compiler() -> bool:
-    """Whether the environment's `iree-compile` is other than the launcher that IREE's package installs."""
-    tool = Path(sys.prefix, "bin", "iree-compile")
-    if not tool.is_file():
-        return False
-    with tool.open("rb") as file:
-        return b"iree.compiler" not in file.read(1024)

@@ -40,3 +40,7 @@ def module_file(position: int) -> str:
 def module_files(folder: Path) -> list[Path]:
     """In the order in which they are linked."""
     return [folder / module_file(at) for at, _ in enumerate(folder.glob("*.vmfb"))]
+
+
+def has_assertions(compiled: bytes) -> bool:
+    return b"check.expect_" in compiled

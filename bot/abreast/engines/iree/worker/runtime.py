@@ -10,7 +10,7 @@ from abreast.engines.iree.worker import assertions, signature, values
 from abreast.engines.iree.worker.binding import rt
 from abreast.engines.iree.worker.calling import Caller, Invocation, signature_of
 from abreast.engines.iree.worker.generating import Generating
-from abreast.engines.iree.worker.options import DeviceOptions, device_options, module_files
+from abreast.engines.iree.worker.options import DeviceOptions, device_options, has_assertions, module_files
 from abreast.engines.iree.worker.tasks import LoadModules
 from abreast.worker import Artifact, Context, Session, TaskError, Tensor, memory, tensors
 from abreast.worker.generation import Phase
@@ -37,10 +37,10 @@ def load(model: LoadModules, context: Context) -> Session:
     device = _open(model.device, options)
     context.facts["run with"] = " ".join(options.as_flags())
     instance = rt.VmInstance()
-    modules, has_assertions = [], False
+    modules, asserts = [], False
     for file in module_files(model.modules.path):
         compiled = file.read_bytes()
-        has_assertions |= assertions.are_in(compiled)
+        asserts |= has_assertions(compiled)
         # A copy gets fresh pages in each process. A mapped file would give all of a side's processes the same luck.
         modules.append(rt.VmModule.copy_buffer(instance, compiled))
         del compiled  # It would count towards the peak of memory.
@@ -56,7 +56,7 @@ def load(model: LoadModules, context: Context) -> Session:
     context.facts["function"] = ", ".join(f"{function.module_name}.{function.name}" for function in functions)
     if not model.calls and signature_of(functions[0]):
         context.facts["signature"] = signature_of(functions[0])
-    if not has_assertions:
+    if not asserts:
         vm = rt.VmContext(instance, modules=built_in + modules)
         return _Session(model.device, device, Caller(vm, device, invocations, len(inputs)), inputs)
     context.facts["assertions"] = "check.expect_*"

@@ -8,6 +8,7 @@ from abreast.worker.tensors import SPELLINGS
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _VALUE = re.compile(r"%([^%]*?): ([!\w.]+)(?:<([^%>]*)>)?")
 _INTEGER_TYPE = re.compile(r"(?:^|x)([su]?i\d+)")
+_DECLARATION = re.compile(rb'a?sync func @"?([^("\0]+)"?\([^\0]*')
 _AUTOMATIC_NAME = re.compile(r"(?:in|out)put\d+")
 
 
@@ -23,6 +24,16 @@ class Value:
     @property
     def is_number(self) -> bool:
         return self.kind in SPELLINGS or self.kind == "index"
+
+
+def entry_in(compiled: bytes, wanted: str | None) -> tuple[str, str]:
+    """The function to call, and its signature if the compiled module holds one."""
+    declared = {found[1].decode(): found[0].decode(errors="replace") for found in _DECLARATION.finditer(compiled)}
+    if wanted is None:
+        wanted = next(iter(declared)) if len(declared) == 1 else "main"
+    elif wanted not in declared and wanted.partition(".")[2] in declared:  # It has its module's name before it.
+        wanted = wanted.partition(".")[2]
+    return wanted, declared.get(wanted, "")
 
 
 def inputs(signature: str) -> list[Value]:

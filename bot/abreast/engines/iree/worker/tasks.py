@@ -128,6 +128,25 @@ class LoadModules(Loader):
 
 
 @dataclass(frozen=True)
+class ProbeWithTools(Probe):
+    def run(self, context: Context) -> str:
+        from abreast.engines.iree.worker import through_tools
+
+        return through_tools.probe(self.device, self.flags)
+
+
+@dataclass(frozen=True)
+class LoadForTools(Loader):
+    model: LoadModules
+    to_time: bool = False
+
+    def load(self, context: Context) -> Session:
+        from abreast.engines.iree.worker.through_tools import Benchmarking, Running
+
+        return Benchmarking(self.model, context) if self.to_time else Running(self.model, context)
+
+
+@dataclass(frozen=True)
 class NameTorch(Task[None]):
     """The MLIR of `ImportTorch`, with named locations."""
 
