@@ -92,7 +92,7 @@ def by_pytest(home: Path, config: Path) -> tuple[dict[str, str], float]:
 @click.argument("iree", type=_FOLDER)
 @click.option("--sample", type=int, help="Run only this many of `onnx_ops`, which a fixed seed chooses.")
 def main(suites: Path, iree: Path, sample: int | None) -> None:
-    tests = sorted((suites / "onnx_ops" / _TESTS).iterdir())
+    tests = sorted((suites / "onnx_ops" / _TESTS).glob("*/"))
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         print(table(["Loaded", "Count"], [[kind, str(n)] for kind, n in loaded(suites, iree / _CONFIGS, home).items()]))

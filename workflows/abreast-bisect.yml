@@ -26,10 +26,12 @@ permissions: {}
 
 jobs:
   abreast:
-    uses: YOUR_ORG/abreast/.github/workflows/bisect.yml@REF
+    uses: YOUR_ORG/abreast/.github/workflows/bisect.yml@REF # zizmor: ignore[self-repository]
     permissions:
       actions: read # Each commit's wheels.
       contents: read
+    secrets:
+      HF_TOKEN: ${{ secrets.HF_TOKEN }} # For gated models, if you set it.
     with:
       good: ${{ inputs.good }}
       bad: ${{ inputs.bad }}

@@ -13,7 +13,7 @@ permissions: {}
 
 jobs:
   abreast:
-    uses: YOUR_ORG/abreast/.github/workflows/comment.yml@REF
+    uses: YOUR_ORG/abreast/.github/workflows/comment.yml@REF # zizmor: ignore[self-repository]
     # with:
     #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:

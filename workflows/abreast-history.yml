@@ -18,7 +18,7 @@ permissions: {}
 jobs:
   store:
     if: github.event_name == 'workflow_run'
-    uses: YOUR_ORG/abreast/.github/workflows/history.yml@REF
+    uses: YOUR_ORG/abreast/.github/workflows/history.yml@REF # zizmor: ignore[self-repository]
     # with:
     #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
@@ -27,7 +27,7 @@ jobs:
 
   findings:
     if: github.event_name != 'workflow_run'
-    uses: YOUR_ORG/abreast/.github/workflows/findings.yml@REF
+    uses: YOUR_ORG/abreast/.github/workflows/findings.yml@REF # zizmor: ignore[self-repository]
     # with:
     #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:
@@ -39,7 +39,7 @@ jobs:
   dashboard:
     needs: store
     if: ${{ !cancelled() && vars.ABREAST_DASHBOARD == 'true' && (github.event_name != 'workflow_run' || needs.store.result == 'success') }}
-    uses: YOUR_ORG/abreast/.github/workflows/dashboard.yml@REF
+    uses: YOUR_ORG/abreast/.github/workflows/dashboard.yml@REF # zizmor: ignore[self-repository]
     # with:
     #   plugins: PACKAGE @ URL # Further engines. Give every call of abreast the same.
     permissions:

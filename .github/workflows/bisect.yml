@@ -45,11 +45,18 @@ on:
         type: string
         default: ""
       source:
-        description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
+        description: A URL to install abreast from. By default, this workflow's commit.
         type: string
         default: ""
+    secrets:
+      HF_TOKEN:
+        description: Opens gated models on the Hugging Face Hub.
+        required: false
 
 permissions: {}
+
+env:
+  ABREAST_PINS: abreast-pins-${{ github.run_id }}-${{ github.run_attempt }}
 
 defaults:
   run:
@@ -73,14 +80,22 @@ jobs:
           ignore-empty-workdir: true
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          sparse-checkout: abreast.toml
+          sparse-checkout: /abreast.toml
+          sparse-checkout-cone-mode: false
           persist-credentials: false
+      - name: Fetch the pinned versions
+        run: |
+          uv venv --quiet --clear --no-project --project "$RUNNER_TEMP" "$RUNNER_TEMP/$ABREAST_PINS"
+          uv pip install --quiet --project "$RUNNER_TEMP" --python "$RUNNER_TEMP/$ABREAST_PINS" --no-deps "abreast @ $SOURCE"
+          cp "$RUNNER_TEMP/$ABREAST_PINS"/lib/*/site-packages/abreast/data/constraints.txt "$RUNNER_TEMP/$ABREAST_PINS"
+        env:
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Find the target's runner
         id: route
-        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci route -- "$TARGET"
+        run: uvx -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci route -- "$TARGET"
         env:
           PLUGINS: ${{ inputs.plugins }}
-          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
           TARGET: ${{ inputs.target }}
 
   bisect:
@@ -104,13 +119,21 @@ jobs:
           fetch-depth: 0
           submodules: ${{ inputs.submodules }}
           persist-credentials: false
+      - name: Fetch the pinned versions
+        run: |
+          uv venv --quiet --clear --no-project --project "$RUNNER_TEMP" "$RUNNER_TEMP/$ABREAST_PINS"
+          uv pip install --quiet --project "$RUNNER_TEMP" --python "$RUNNER_TEMP/$ABREAST_PINS" --no-deps "abreast @ $SOURCE"
+          cp "$RUNNER_TEMP/$ABREAST_PINS"/lib/*/site-packages/abreast/data/constraints.txt "$RUNNER_TEMP/$ABREAST_PINS"
+        env:
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Bisect
         run: >-
-          uvx --torch-backend auto --from "abreast[$EXTRAS] @ $SOURCE" --with="$PLUGINS" abreast bisect
+          uvx --torch-backend auto -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast[$EXTRAS] @ $SOURCE" --with="$PLUGINS" abreast bisect
           --good="$GOOD" --bad="$BAD" --target="$TARGET" --model="$MODEL" --metric="$METRIC"
-          | tee -a "$GITHUB_STEP_SUMMARY"
+          | tee -a "$GITHUB_STEP_SUMMARY" "$RUNNER_TEMP/$ABREAST_PINS/answer.md"
         env:
           ABREAST_CACHE_SCOPE: bisect # Any branch can be named, so trusted runs do not read what this builds.
+          ABREAST_HF_TOKEN: ${{ secrets.HF_TOKEN }}
           BAD: ${{ inputs.bad }}
           EXTRAS: ${{ join(fromJSON(needs.route.outputs.leg).extras, ',') }}
           GITHUB_TOKEN: ${{ github.token }}
@@ -120,5 +143,13 @@ jobs:
           METRIC: ${{ inputs.metric }}
           MODEL: ${{ inputs.model }}
           PLUGINS: ${{ inputs.plugins }}
-          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
           TARGET: ${{ inputs.target }}
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: abreast-bisection-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/${{ env.ABREAST_PINS }}/answer.md
+      - name: Give the files back to the runner's user
+        if: always() && job.container.id
+        continue-on-error: true
+        run: chown -hR --reference="$GITHUB_WORKSPACE" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"

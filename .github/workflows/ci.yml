@@ -23,7 +23,7 @@ on:
       pull-request:
         description: The number of a pull request to measure and comment on
 
-# Only a new push cancels a run. A label or an edit waits for it, and then reuses its results.
+# Only a push cancels a run in progress. A label or an edit waits for it, and then reuses its results.
 concurrency:
   group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
   cancel-in-progress: ${{ github.event.action == 'synchronize' && github.run_attempt == '1' }}

@@ -13,11 +13,14 @@ on:
         type: string
         default: ""
       source:
-        description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
+        description: A URL to install abreast from. By default, this workflow's commit.
         type: string
         default: ""
 
 permissions: {}
+
+env:
+  ABREAST_PINS: abreast-pins-${{ github.run_id }}-${{ github.run_attempt }}
 
 defaults:
   run:
@@ -31,7 +34,7 @@ jobs:
     timeout-minutes: 60
     environment:
       name: github-pages
-      url: ${{ steps.deploy.outputs.page_url }}
+      url: ${{ steps.deploy.outputs.url }}
     permissions:
       contents: read
       id-token: write # Pages checks where a deployment comes from.
@@ -46,18 +49,35 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
-          sparse-checkout: abreast.toml
+          sparse-checkout: /abreast.toml
+          sparse-checkout-cone-mode: false
           persist-credentials: true # To fetch the data branch's files.
-      - name: Build the site
-        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast history dashboard --out "$RUNNER_TEMP/site"
+      - name: Fetch the pinned versions
+        run: |
+          uv venv --quiet --clear --no-project --project "$RUNNER_TEMP" "$RUNNER_TEMP/$ABREAST_PINS"
+          uv pip install --quiet --project "$RUNNER_TEMP" --python "$RUNNER_TEMP/$ABREAST_PINS" --no-deps "abreast @ $SOURCE"
+          cp "$RUNNER_TEMP/$ABREAST_PINS"/lib/*/site-packages/abreast/data/constraints.txt "$RUNNER_TEMP/$ABREAST_PINS"
         env:
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+      - name: Build the site
+        id: site
+        run: uvx -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci site "$RUNNER_TEMP/artifact.tar"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
           PLUGINS: ${{ inputs.plugins }}
-          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
-      - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+      - id: upload
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: abreast-dashboard-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/site
-      - id: deploy
-        uses: actions/deploy-pages@d6db90164ac5ed86f2b6aed7e0febac5b3c0c03e # v4.0.5
-        with:
-          artifact_name: abreast-dashboard-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/artifact.tar
+          retention-days: 1
+      - name: Deploy
+        id: deploy
+        run: uvx -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci deploy "$ARTIFACT" "$VERSION"
+        env:
+          ARTIFACT: ${{ steps.upload.outputs.artifact-id }}
+          GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          VERSION: ${{ steps.site.outputs.version }}

@@ -13,11 +13,14 @@ on:
         type: string
         default: ""
       source:
-        description: A URL to install abreast from. By default, the variable ABREAST_SOURCE or else this workflow's commit.
+        description: A URL to install abreast from. By default, this workflow's commit.
         type: string
         default: ""
 
 permissions: {}
+
+env:
+  ABREAST_PINS: abreast-pins-${{ github.run_id }}-${{ github.run_attempt }}
 
 defaults:
   run:
@@ -42,11 +45,19 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
-          sparse-checkout: abreast.toml
+          sparse-checkout: /abreast.toml
+          sparse-checkout-cone-mode: false
           persist-credentials: true # To fetch the data branch's files.
+      - name: Fetch the pinned versions
+        run: |
+          uv venv --quiet --clear --no-project --project "$RUNNER_TEMP" "$RUNNER_TEMP/$ABREAST_PINS"
+          uv pip install --quiet --project "$RUNNER_TEMP" --python "$RUNNER_TEMP/$ABREAST_PINS" --no-deps "abreast @ $SOURCE"
+          cp "$RUNNER_TEMP/$ABREAST_PINS"/lib/*/site-packages/abreast/data/constraints.txt "$RUNNER_TEMP/$ABREAST_PINS"
+        env:
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
       - name: Open and update issues
-        run: uvx --from "abreast @ $SOURCE" --with="$PLUGINS" abreast history issues
+        run: uvx -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast @ $SOURCE" --with="$PLUGINS" abreast history issues
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PLUGINS: ${{ inputs.plugins }}
-          SOURCE: ${{ inputs.source || vars.ABREAST_SOURCE || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}

@@ -9,7 +9,7 @@ from subprocess import PIPE, Popen
 
 from abreast.schema.errors import InputError, MachineError
 
-_NAME, _EMAIL = "abreast", "abreast@users.noreply.github.com"
+_NAME, _EMAIL = "github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com"
 IDENTITY = {
     "GIT_AUTHOR_NAME": _NAME,
     "GIT_AUTHOR_EMAIL": _EMAIL,

@@ -1,11 +1,21 @@
-"""Where the suites and caller workflows that come with abreast lie."""
+"""Where the files that come with abreast lie: inside an installed wheel, or in the source tree of an editable one."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
+
+Folder = Literal["suites", "workflows", "reusable"]
+FOLDERS: tuple[Folder, ...] = get_args(Folder)
 
 
-def folder(name: Literal["suites", "workflows"]) -> Path:
-    """The folder inside an installed wheel, or in the source tree under an editable install."""
+def folder(name: Folder) -> Path:
+    """`workflows` holds the callers, and `reusable` what they call."""
+    return _place(name, ".github/workflows" if name == "reusable" else name)
+
+
+def constraints() -> Path:
+    return _place("constraints.txt", "constraints.txt")
+
+
+def _place(in_the_wheel: str, in_the_source: str) -> Path:
     package = Path(__file__).resolve().parent
-    in_wheel = package / "data" / name
-    return in_wheel if in_wheel.is_dir() else package.parents[1] / name
+    return package / "data" / in_the_wheel if (package / "data").is_dir() else package.parents[1] / in_the_source

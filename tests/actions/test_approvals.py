@@ -136,6 +136,7 @@ def test_a_label_that_is_added_beside_a_typo_counts_once_that_is_mended(flow, re
 
 
 def test_a_dispatch_reads_the_pull_requests_approval(flow, regressed):
+    flow.pull["head"]["repo"] = flow.pull["base"]["repo"]  # A bot's branch, say. A dispatch runs no fork's code.
     inputs = {"pull_request": "7", "head": flow.pull["head"]["sha"], "targets": "cpu"}
     assert flow.run(flow.dispatch(**inputs)) == (["cpu"], False)
     flow.run(flow.label(ACCEPT))

@@ -1,7 +1,8 @@
 import pytest
 
-from abreast.actions import collect
+from abreast.actions import watching
 from abreast.actions.publish import publish
+from abreast.plan.reuse import leg_key
 from tests.actions.workflow import commits
 from tests.compare.builders import benchmark, causes, failed, results, timed
 from tests.github.fake import zipped
@@ -23,7 +24,7 @@ def watch(flow, event, then=()):
 
     with flow.step(event) as (client, trigger):
         client.sleep = lambda seconds: (flow.github.waits.append(seconds), steps and steps.pop(0)())
-        return shown, collect.watch(client, trigger, show)
+        return shown, watching.watch(client, trigger, show)
 
 
 def test_a_cancelled_job_fails_the_gate_which_says_whose_results_are_missing(flow, started):
@@ -125,19 +126,36 @@ def test_what_has_finished_is_shown_while_another_runner_is_offline(flow, starte
     event, plan = started
     flow.github.set_job(event.run["id"], "cpu", "in_progress")
     flow.github.set_job(event.run["id"], "gpu", "queued")
-    flow.latency = 13
+    flow.latency = 10
     [shown], left = watch(flow, event, [lambda: None, lambda: flow.finish(event, plan, "cpu")])
     assert "bert1/default/cpu" in shown
     assert "gpu" in shown
-    assert left.plan.absent == {"gpu": "pending"}
-    assert collect.PATIENCE_SECONDS <= sum(flow.github.waits) < 1.1 * collect.PATIENCE_SECONDS
-    assert len(flow.github.waits) < 30
+    assert left.expired == [leg_key(plan.legs[1], plan)]
+    assert 120 * 60 <= sum(flow.github.waits) < 125 * 60
+    assert len(flow.github.waits) < 60
+
+    flow.github.set_job(event.run["id"], "gpu", "completed", "cancelled")
+    assert causes(flow.gate(event)) == ["missing"]
+    assert "no runner took it (self-hosted)" in flow.comment
+
+
+def test_a_job_that_waits_behind_another_of_its_run_does_not_expire(flow):
+    flow.merge({"abreast.toml": "queue-timeout = 1\n[targets.gpu]\nengine = 'iree'\nshards = 2"})
+    event = flow.open({"a.c": ""}, labels=["benchmarks:gpu"])
+    plan = flow.plan(event)
+    flow.github.set_job(event.run["id"], "gpu 1of2", "in_progress")
+    flow.github.set_job(event.run["id"], "gpu 2of2", "queued")
+    ends = [lambda name=leg.id: flow.finish(event, plan, name) for leg in plan.legs]
+    assert watch(flow, event, [lambda: None] * 10 + ends)[1].expired == []
 
 
 def test_watching_ends_without_a_word_when_the_gate_can_take_over(flow, started):
     event, plan = started
     flow.github.set_job(event.run["id"], "cpu", "in_progress")
-    assert watch(flow, event, [lambda: [flow.finish(event, plan, name) for name in ("cpu", "gpu")]]) == ([], None)
+    assert watch(flow, event, [lambda: [flow.finish(event, plan, name) for name in ("cpu", "gpu")]]) == (
+        [],
+        watching.Watched([]),
+    )
 
 
 def test_a_job_that_was_killed_with_nothing_pending_fails_the_gate_and_a_label_does_not_wash_that_out(flow, started):

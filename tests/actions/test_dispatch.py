@@ -48,7 +48,7 @@ def test_planning_costs_no_more_requests_after_many_labels(flow):
         flow.github.traffic.clear()
         flow.plan(flow.label(name))
         costs.append(len(flow.github.traffic))
-    assert costs[1] == costs[-1] <= 13
+    assert costs[1] == costs[-1] <= 14
 
 
 @pytest.mark.parametrize("cause", ["push", "reopening", "re-run", "base branch", "models", "expiry"])
@@ -255,13 +255,58 @@ def test_the_command_writes_outputs_with_nothing_of_the_description_in_them(flow
         printed = json.loads(invoke("plan").stdout)
     written = dict(line.split("=", 1) for line in (flow.folder / "outputs").read_text().splitlines())
     assert (written["jobs"], written["legs"], written["head"]) == ('["build"]', "2", event.commit)
-    assert "secret" not in str(written)
+    assert "secret" not in str(written.values())
     assert printed["matrix"]["include"][0]["models"] == ["secret*"]
     assert "test does not run: ci-skip on line 3" in flow.summary
 
 
-def test_a_container_shares_the_hosts_locks_and_has_no_empty_options(flow):
+def test_a_container_shares_the_hosts_locks_and_the_runners_choice_of_a_gpu(flow):
     event = flow.open({"abreast.toml": CONFIG + 'container = { image = "rocm/dev" }'}, body="benchmarks: all")
     cpu, gpu = outputs(flow.plan(event))["matrix"]["include"]
     assert cpu["container"] is None
-    assert gpu["container"] == {"image": "rocm/dev", "volumes": ["/tmp/abreast-locks:/tmp/abreast-locks"]}
+    assert gpu["container"]["volumes"] == ["/tmp/abreast-locks:/tmp/abreast-locks"]
+    assert "--env CUDA_VISIBLE_DEVICES" in gpu["container"]["options"]
+
+
+def test_after_a_change_of_base_the_merge_into_the_old_one_is_not_measured(flow):
+    flow.repo.git("branch", "release")
+    flow.merge({"new.c": ""})
+    flow.repo.git("switch", "--quiet", "release")
+    release = flow.repo.commit({"fix.c": ""})
+    flow.open({"a.c": ""}, labels=["benchmarks:cpu"])
+    flow.pull["base"]["ref"] = "release"
+    stale = flow.on_pull("edited")
+    plan = flow.plan(stale)
+    assert (plan.checkout, plan.base) == (flow.pull["head"]["sha"], release)
+
+    flow._merge_again()
+    plan = flow.plan(flow.rerun(stale))
+    assert (plan.checkout, plan.base) == (flow.pull["merge_commit_sha"], release)
+
+
+def test_a_dispatch_runs_no_forks_code(flow):
+    flow.open({"a.c": ""}, fork=True)
+    head = flow.pull["head"]["sha"]
+    flow.repo.git("update-ref", "refs/pull/7/head", head)
+    assert "/abreast run" in flow.plan(flow.dispatch(targets="cpu", pull_request="7", head=head)).error
+    for inputs in ({"head": head}, {"base": head}, {"head": "refs/pull/7/head"}):
+        assert "runs no fork's code" in flow.plan(flow.dispatch(targets="cpu", **inputs)).error
+
+
+def test_a_dispatch_leaves_the_checks_verdict_and_says_that_it_is_not_one(flow):
+    flow.latency = 30
+    flow.run(flow.open({"a.c": ""}, labels=["benchmarks:gpu"]))
+    flow.latency = 10
+    flow.run(flow.dispatch(targets="cpu", pull_request="7", head=flow.pull["head"]["sha"]))
+    check, dispatched = (comment["body"] for comment in flow.github.comments)
+    assert "check fails" in check and "does not affect the check" in dispatched
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_the_outputs_say_whose_code_runs(flow, fork):
+    def said(event):
+        found = outputs(flow.plan(event))
+        return found["pull-request"], found["trusted"], found["secrets"]
+
+    assert said(flow.merge({})) == ("", True, True)
+    assert said(flow.open({"a.c": ""}, fork=fork)) == (7, False, not fork)

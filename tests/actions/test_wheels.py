@@ -1,20 +1,21 @@
 import os
-import shutil
 import zlib
 from unittest import mock
 
 import pytest
 
-from abreast.actions import matrix_job
-from abreast.actions.wheels import fetch_wheels
+from abreast.actions import collect, matrix_job
+from abreast.actions.dispatch import config_at, outputs
+from abreast.actions.wheels import fetch_wheels, with_wheels
 from abreast.git import Repository
 from abreast.schema.errors import InputError
 from abreast.schema.files import write_record
+from abreast.schema.plan import read_plan
 from abreast.schema.results import read_results
 from abreast.schema.settings.config import Wheels
 from tests.compare.builders import results, timed
 from tests.github.fake import zipped
-from tests.support import Repo
+from tests.support import Repo, write
 
 SOURCE = Wheels(artifact="dist", workflow="build.yml")
 WHEEL = "tool-1-py3-none-any.whl"
@@ -67,10 +68,47 @@ def test_having_no_wheels_is_an_error_that_names_the_keys(flow):
         fetch(flow, commit, Wheels(artifact="wheels", workflow="build.yml"))
 
 
-def fetch_for_leg(flow, event):
-    Repository(flow.repo.root).copy_to(flow.folder / "head", flow.plan(event).origin.checkout)
-    matrix_job.fetch(flow.github.client(), event.run["id"], "cpu", flow.folder, flow.folder / "job")
+def fetch_for_leg(flow, event, name="cpu"):
+    plan, client = flow.plan(event), flow.github.client()
+    Repository(flow.repo.root).copy_to(flow.folder / "head", plan.checkout)
+    write_record(flow.folder / "job/plan.json", with_wheels(client, plan, config_at(client, plan.checkout)))
+    matrix_job.fetch(client, name, flow.folder / "job")
     return {path.parent.name: path.read_text() for path in flow.folder.glob("job/*/*.whl")}
+
+
+def test_a_dispatch_takes_an_earlier_runs_wheels_builds_none_and_is_not_trusted(flow):
+    base = built(flow, flow.merge({"abreast.toml": CONFIG + 'needs = ["build"]\n[jobs.build]'}).commit)
+    flow.merge({"a.c": ""})
+    earlier = flow.open({"b.c": ""})
+    built(flow, "earlier", run=earlier.run)
+    event = flow.dispatch(targets="cpu", wheels_run=earlier.run["html_url"])
+    assert fetch_for_leg(flow, event) == {"head-wheels": "earlier", "base-wheels": base}
+    plan = read_plan(flow.folder / "job/plan.json")
+    assert (plan.jobs, outputs(plan)["trusted"]) == ([], False)
+    assert f"wheels of run {earlier.run['id']}" in plan.warnings[0]
+
+    forks = flow.github.add_run("pull_request", base, repository="stranger/compiler")
+    assert "is a fork's" in flow.plan(flow.dispatch(targets="cpu", wheels_run=str(forks["id"]))).error
+    assert "no run here" in flow.plan(flow.dispatch(targets="cpu", wheels_run="1")).error
+
+
+def test_a_plan_of_256_jobs_with_wheels_fits_in_the_tokens_hour(flow):
+    built(flow, flow.merge({"abreast.toml": CONFIG + "shards = 256"}).commit)
+    event = flow.open({"a.c": ""}, labels=["benchmarks:cpu"])
+    built(flow, "head", run=event.run)
+    client = flow.github.client()
+    plan = flow.plan(event)
+    write_record(flow.folder / "plan.json", with_wheels(client, plan, config_at(client, plan.checkout)))
+    before = len(flow.github.traffic)
+    matrix_job.fetch(client, plan.legs[0].id, flow.folder)
+    for_a_job = sum(call.template is not None for call in flow.github.traffic[before:])
+    for leg in outputs(plan)["matrix"]["include"]:
+        flow.github.set_job(event.run["id"], leg["id"], "completed", "success")
+        flow.upload(event, f"results-{leg['key']}", {"results.json": "{}"})
+    with flow.step(event) as context:
+        collect.collect(*context)
+    for_progress = 30 * 3  # It reads three pages of jobs, at most thirty times an hour.
+    assert sum(call.template is not None for call in flow.github.traffic) + 255 * for_a_job + for_progress < 1000
 
 
 def test_a_label_takes_heads_wheels_from_the_run_that_built_them_and_bases_from_its_merge(flow):
@@ -100,12 +138,12 @@ def test_validating_fetches_bases_wheels_and_speaks_of_them_only_if_base_is_need
     flow.merge({"abreast.toml": config, "models/a/model.toml": 'command = ["true"]'})
     event = flow.open({"a.c": ""})
     built(flow, "head", run=event.run)
-    plan = flow.plan(event)
+    fetch_for_leg(flow, event, "cpu validate")
+    plan = read_plan(flow.folder / "job/plan.json")
     (leg,) = plan.legs
-    for side, commit in (("head", plan.origin.checkout), ("base", plan.base)):
-        Repository(flow.repo.root).copy_to(flow.folder / side, commit)
-    matrix_job.fetch(flow.github.client(), event.run["id"], leg.id, flow.folder, flow.folder / "job")
-    shutil.rmtree(flow.folder / "job/head-wheels")  # They are not real.
+    Repository(flow.repo.root).copy_to(flow.folder / "base", plan.base)
+    del plan.wheels["cpu"]["head"]  # They are not real.
+    write_record(flow.folder / "job/plan.json", plan)
 
     for command, needs_base in (("true", False), ("false", True)):
         (flow.folder / "head/models/a/model.toml").write_text(f'command = ["{command}"]')
@@ -123,7 +161,7 @@ def test_a_wrong_model_file_reaches_the_comment_through_the_results(flow):
 
 
 def test_a_crash_after_the_last_benchmark_is_in_the_results(flow, monkeypatch):
-    def crash(request, _plan):
+    def crash(request, _plan, leg):
         write_record(request.out, results(timed("a", 10, 10)))
         raise MemoryError
 
@@ -144,3 +182,12 @@ def test_an_artifact_that_is_damaged_part_of_the_way_leaves_no_wheel(flow):
     with pytest.raises(InputError, match="not a sound zip file"):
         fetch(flow, commit)
     assert list(flow.folder.rglob("*.whl")) == []
+
+
+def test_wheels_that_an_earlier_job_has_left_are_not_used(flow):
+    config = 'suites = ["models"]\n[targets.cpu]\nengine = "command"\nwhen = "always"'
+    flow.merge({"abreast.toml": config, "models/a/model.toml": 'command = ["true"]'})
+    fetch_for_leg(flow, flow.open({"a.c": ""}), "cpu validate")
+    write(flow.folder / "job", {f"head-wheels/{WHEEL}": "Another commit's."})
+    assert matrix_job.run("cpu validate", flow.folder, flow.folder / "job")
+    assert read_results(flow.folder / "job/results.json").head.environment == "current Python"

@@ -5,7 +5,8 @@ import os
 from contextlib import contextmanager
 from unittest import mock
 
-from abreast.actions import collect, dispatch
+from abreast.actions import collect, dispatch, status
+from abreast.actions.commands import obey
 from abreast.actions.publish import follow_up, publish
 from abreast.github.actions import Trigger
 from abreast.schema.results import SideFacts
@@ -72,7 +73,10 @@ class Workflow(World):
     def plan(self, event, needs=None, artifact="plan"):
         with self.step(event, needs) as context:
             plan = dispatch.plan_run(*context)
+        if artifact == "plan" and plan.origin.continues:
+            artifact = "plan-continued"
         self.upload(event, artifact, {"plan.json": plan.model_dump_json()})
+        self.github.set_job(event.run["id"], "plan", "completed", "success")
         return plan
 
     def measured(self, plan, name):
@@ -90,7 +94,11 @@ class Workflow(World):
             bundle = collect.collect(*context)
             files = {f"results/{at}.json": each.model_dump_json() for at, each in enumerate(bundle.results)}
             self.upload(event, "report", files | {"plan.json": bundle.plan.model_dump_json()})
-            return publish(bundle)
+            report = publish(bundle)
+        conclusion = "success" if report.passed else "failure"
+        self.github.set_job(event.run["id"], "gate", "completed", conclusion)
+        self.github.end_run(event.run["id"], conclusion)
+        return report
 
     def run(self, event, failing=None):
         """Returns what started, and whether the gate passed. With `failing`, the repository's own jobs take part."""
@@ -108,3 +116,19 @@ class Workflow(World):
     def follow_up(self, event):
         with self.step(self.finished(event)) as context:
             follow_up(*context)
+
+    def obey(self, event):
+        with self.step(event) as context:
+            obey(*context, "abreast.yml")
+
+    def command(self, run, text):
+        """A maintainer's comment, and the attempt of this run that it starts."""
+        attempts = run.run["run_attempt"]
+        self.obey(self.say(text))
+        assert run.run["run_attempt"] == attempts + 1, self.reply
+        return self.run(run)
+
+    def status(self, event, action="completed"):
+        with self.step(self.finished(event, action)) as context:
+            status.follow(*context)
+        return [(each["context"], each["state"]) for each in self.github.statuses[-1:]]

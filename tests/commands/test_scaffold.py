@@ -1,8 +1,11 @@
-import json
+import subprocess
+import sys
+import zipfile
 
 import pytest
 
-from abreast.commands.scaffold import NO_HOME, Home, initialise, installed_from
+from abreast.commands import vendoring
+from abreast.commands.scaffold import NO_HOME, Home, initialise
 from abreast.schema.errors import InputError
 from tests.support import abreast, write
 
@@ -31,19 +34,53 @@ def test_nothing_is_overwritten_and_a_config_of_ones_own_gets_no_first_model(rep
     assert "Kept  abreast.toml" in initialise(repo.root, HOME, [])
     after = contents(repo)
     assert before.items() <= after.items()
-    assert [path.name for path in after.keys() - before.keys()] == ["abreast-comment.yml"]
+    new = ["abreast-commands.yml", "abreast-comment.yml", "abreast-status.yml"]
+    assert sorted(path.name for path in after.keys() - before.keys()) == new
 
 
-def test_a_home_that_is_given_later_is_filled_in_and_edits_stay(repo, monkeypatch):
-    monkeypatch.setattr("abreast.commands.scaffold.installed_from", lambda: None)
-    assert "abreast init --from" in "".join(initialise(repo.root, None, ["bisect"]))
-    own = repo.root / ".github/workflows/ci.yaml"
-    text = "# Café\r\njobs:\r\n  plan:\r\n    uses: '{}/.github/workflows/plan.yml@{}'\r\n"
-    own.write_bytes(text.format(NO_HOME, "SHA").encode())
+def test_by_default_the_repository_holds_all_that_its_jobs_need_even_if_git_ignores_wheels(repo, tmp_path):
+    write(repo.root, {".gitignore": "*.whl\ndist/\n"})
+    initialise(repo.root, None, ["history", "bisect"])
+    repo.commit({})
+    [wheel] = [name for name in repo.git("ls-files").split() if name.endswith(".whl")]
+    for path in (repo.root / ".github/workflows").iterdir():
+        text = path.read_text()
+        assert NO_HOME not in text and "workflow_repository" not in text and "vars.ABREAST_SOURCE" not in text
+        assert (wheel in text) == path.name.startswith("_")
 
-    assert "Named abreast's repository in .github/workflows/abreast-bisect.yml" in initialise(repo.root, HOME, [])
-    assert own.read_bytes() == text.format(HOME.repository, HOME.ref).encode()
-    assert not any(NO_HOME.encode() in content for content in contents(repo).values())
+    # The wheel is a whole abreast, which makes the same wheel again.
+    zipfile.ZipFile(repo.root / wheel).extractall(tmp_path / "site")
+    code = "from abreast.commands import vendoring as v; print(v.__file__, v.files()[0])"
+    again = subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path / "site", text=True)
+    assert again.split() == [str(tmp_path / "site/abreast/commands/vendoring.py"), wheel.rpartition("/")[2]]
+
+
+def test_an_upgrade_renews_abreasts_files_and_keeps_the_users(repo, monkeypatch):
+    monkeypatch.setattr("abreast.__version__", "0.0.1")
+    initialise(repo.root, None, [])
+    monkeypatch.undo()
+    caller = repo.root / ".github/workflows/abreast.yml"
+    write(repo.root, {caller: caller.read_text() + "# Mine.\n", "abreast.toml": "# Mine."})
+    before = contents(repo)
+    initialise(repo.root, None, [])
+    assert contents(repo) == before
+    with pytest.raises(InputError, match="Add --upgrade"):
+        initialise(repo.root, None, ["history"])
+
+    initialise(repo.root, None, [], upgrade=True)
+    changed = {path.name for path, _ in before.items() ^ contents(repo).items()}
+    assert all(name.startswith("_abreast") or name.endswith(".whl") for name in changed) and "_abreast.yml" in changed
+    assert [wheel.name for wheel in repo.root.rglob("*.whl")] == [vendoring.files()[0]]
+
+
+@pytest.mark.parametrize(("place", "upgrade"), [(NO_HOME, False), ("example/abreast", True)])
+def test_a_caller_of_another_place_is_pointed_at_the_copy_and_keeps_every_other_byte(repo, place, upgrade):
+    text = "# Café\r\njobs:\r\n  abreast:\r\n    uses: '{}'\r\n"
+    write(repo.root, {".github/workflows/ci.yaml": text.format(f"{place}/.github/workflows/abreast.yml@SHA").encode()})
+    assert "Updated .github/workflows/ci.yaml" in initialise(repo.root, None, [], upgrade)
+    folder = repo.root / ".github/workflows"
+    assert (folder / "ci.yaml").read_bytes() == text.format("./.github/workflows/_abreast.yml").encode()
+    assert (folder / "_abreast.yml").exists() and not (folder / "abreast.yml").exists()
 
 
 def test_nothing_is_written_if_something_cannot_be(repo):
@@ -55,20 +92,6 @@ def test_nothing_is_written_if_something_cannot_be(repo):
     with pytest.raises(InputError, match="OWNER/REPOSITORY@REF"):
         Home.parse("example/abreast")
     assert len(contents(repo)) == 1
-
-
-@pytest.mark.parametrize(
-    ("record", "home"),
-    [
-        ({"url": "https://github.com/example/abreast.git", "vcs_info": {"commit_id": HOME.ref}}, HOME),
-        ({"url": "https://example.com/abreast-1.whl", "archive_info": {}}, None),
-    ],
-)
-def test_the_home_is_where_abreast_was_installed_from(repo, tmp_path, monkeypatch, record, home):
-    write(tmp_path / "abreast-1.dist-info", {"METADATA": "Name: abreast", "direct_url.json": json.dumps(record)})
-    monkeypatch.syspath_prepend(tmp_path)
-    assert installed_from() == home
-    assert any(NO_HOME in line for line in initialise(repo.root, None, [])) == (home is None)
 
 
 @pytest.mark.slow

@@ -51,12 +51,13 @@ def test_what_init_writes_and_this_projects_own_files_are_sound(root):
         (CALLER, "cancel-in-progress: $", "cancel-in-progress: true #", "a label must wait"),
         (CALLER, "actions: read", "", "Give it actions: read"),
         (CALLER, "name: abreast", "name: perf", 'Forks get no comment: .* "perf"'),
+        (CALLER, "name: abreast", "name: perf", "An older pass stands"),
         (CALLER, "a" * 40, "main", "warning: .* can move"),
         (
             CALLER,
             "example/abreast",
             "YOUR_ORG/abreast",
-            "YOUR_ORG/abreast is still named in abreast.yml. .*init --from",
+            "YOUR_ORG/abreast is still named in abreast.yml. .*init --upgrade",
         ),
         (CALLER, "/abreast.yml@", "/other.yml@", "No workflow calls abreast"),
         (CALLER, "/abreast.yml@", "/plan.yml@", "has no gate, .* Remove edited, labeled, unlabeled"),
@@ -96,9 +97,9 @@ def test_the_machines_clock_and_gpu_are_read_from_the_kernel(tmp_path):
     cpus, node = "sys/devices/system/cpu", "sys/class/kfd/kfd/topology/nodes/1/properties"
     write(tmp_path, {f"{cpus}/cpu0/cpufreq/scaling_governor": "powersave\n", f"{cpus}/cpufreq/boost": "1\n"})
     assert all(part in found() for part in ("governor is powersave", "Turbo is on", "error: mi300", "no /dev/kfd"))
-    write(tmp_path, {"dev/kfd": "", node: "simd_count 416\ngfx_target_version 90010\n"})
+    write(tmp_path, {"dev/kfd": "", "dev/dri/renderD128": "", node: "drm_render_minor 128\ngfx_target_version 90010\n"})
     assert "the GPU is gfx90a" in found()
-    write(tmp_path, {node: "gfx_target_version 90402\n"})
+    write(tmp_path, {node: "drm_render_minor 128\ngfx_target_version 90402\n"})
     assert "mi300" not in found()
 
 
@@ -138,7 +139,21 @@ def test_the_labels_that_are_missing_are_created_once(root):
     ],
 )
 def test_every_call_must_install_the_same_plug_ins(root, main, follow_up, complaint):
-    for name, plugins in {CALLER: main, ".github/workflows/abreast-comment.yml": follow_up}.items():
+    write(root, dict.fromkeys([".github/workflows/abreast-commands.yml"]))
+    others = {f".github/workflows/abreast-{name}.yml": follow_up for name in ("comment", "status")}
+    for name, plugins in {CALLER: main, **others}.items():
         write(root, {name: f'{(root / name).read_text()}    with:\n      plugins: "{plugins}"\n'})
     write(root, {"abreast.toml": 'targets.cpu = { engine = "openvino" }'})
     assert re.search(complaint, complaints(check_workflows(read_config(root / "abreast.toml"), root)))
+
+
+@pytest.mark.parametrize(("owner", "complaint"), [("Example", "^$"), ("other", "^error: .*would never start")])
+def test_another_owners_workflows_cannot_have_self_hosted_runners(repo, root, owner, complaint):
+    repo.git("remote", "add", "origin", f"git@github.com:{owner}/compiler.git")
+    assert of_files(root) == ""
+    write(root, {"abreast.toml": (root / "abreast.toml").read_text().replace('"ubuntu-latest"', '"self-hosted"')})
+    assert re.search(complaint, of_files(root))
+    initialise(root, None, [], upgrade=True)
+    assert of_files(root) == ""
+    next(root.glob(".github/abreast/*.whl")).unlink()
+    assert "whl, which is not there" in of_files(root)

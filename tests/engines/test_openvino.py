@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from abreast.contract.models import Sample
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
 from abreast.schema.errors import MachineError
 from abreast.sides.checkout import Checkout
+from abreast.sources.samples import Sample
 
 pytestmark = pytest.mark.engines
 

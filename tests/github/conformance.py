@@ -31,10 +31,14 @@ def check_traffic(traffic):
 def problems(call):
     if call.path.startswith("/blobs/"):
         return ["the token was sent to the artifact store"] if call.token else []
+    if call.path == "/identity":
+        return []
     if call.template is None:
         return [] if call.injected or call.status in (401, 403) else [f"the fake lacks {call.verb} {call.path}"]
     operation = _operation(call.template, call.verb)
     found = list(_in_request(call, operation))
+    if call.version != "2022-11-28":
+        found.append("it names no version of the API")
     if call.status < 400:
         found += _in_answer(call, operation)
     return [f"{call.verb} {call.template}: {problem}" for problem in found]

@@ -9,6 +9,7 @@ import json
 import re
 import socket
 import zipfile
+from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -52,6 +53,7 @@ class Exchange:
     status: int = 200
     answer: object = None
     headers: dict | None = None
+    version: str | None = "2022-11-28"
     injected: bool = False
 
 
@@ -82,10 +84,12 @@ class FakeGitHub:
     def __init__(self, root=None):
         self.git = root and Repository(root)
         self.url = None
-        self.pulls, self.runs, self.jobs = {}, {}, {}
+        self.pulls, self.runs, self.jobs, self.earlier_jobs = {}, {}, {}, defaultdict(list)
         self.comments, self.issues, self.labels, self.artifacts = [], [], [], []
         self.workflows = {"abreast.yml": 1}
         self.roles = {"maintainer": "maintain", "triager": "triage"}
+        self.statuses, self.reactions, self.reruns, self.deployments = [], [], [], []
+        self.is_private, self.site_is_public = False, True
         self.traffic = []
         self.waits = []  # What its clients would have slept.
         self._faults, self._ids, self._lock = [], count(101), RLock()
@@ -136,6 +140,7 @@ class FakeGitHub:
 
     def add_comment(self, number, body, user=BOT):
         made = {"id": next(self._ids), "body": body, "user": user, "issue_url": f"{self.url}/issues/{number}"}
+        made["created_at"] = self._now()
         self.comments.append(made | {"html_url": f"{self.url}/pull/{number}#issuecomment-{made['id']}"})
         return self.comments[-1]
 
@@ -150,18 +155,31 @@ class FakeGitHub:
             "head_repository": {"full_name": repository},
             "html_url": f"{self.url}/{REPOSITORY}/actions/runs/{number}",
             "run_attempt": 0,
+            "created_at": self._now(),
         }
         return self.start_attempt(number)
 
+    def _now(self):
+        return (datetime(2030, 1, 1, tzinfo=UTC) + timedelta(minutes=next(self._ids))).strftime("%Y-%m-%dT%H:%M:%SZ")
+
     def start_attempt(self, number):
-        run, started = self.runs[number], datetime(2030, 1, 1, tzinfo=UTC) + timedelta(minutes=next(self._ids))
-        run |= {"run_attempt": run["run_attempt"] + 1, "run_started_at": started.strftime("%Y-%m-%dT%H:%M:%SZ")}
+        run = self.runs[number]
+        run |= {"run_attempt": run["run_attempt"] + 1, "run_started_at": self._now()}
+        run |= {"status": "in_progress", "conclusion": None}
+        self.earlier_jobs[number] += self.jobs.get(number, {}).values()
         self.jobs[number] = {}
         return run
 
+    def end_run(self, number, conclusion="success"):
+        self.runs[number] |= {"status": "completed", "conclusion": conclusion}
+
     def set_job(self, run, name, status, conclusion=None):
+        """A job that is cancelled while it is queued has had no runner."""
         with self._lock:
-            self.jobs[run][name] = {"name": f"abreast / {name}", "status": status, "conclusion": conclusion}
+            job = self.jobs[run].setdefault(name, {"id": next(self._ids), "name": f"abreast / {name}"})
+            was_queued = job.get("status") == "queued" and conclusion == "cancelled"
+            runner = None if status == "queued" or was_queued else "runner"
+            job |= {"status": status, "conclusion": conclusion, "runner_name": runner}
 
     def add_artifact(self, run, name, content):
         """`content` is a zip file's bytes, or {name: text}."""
@@ -190,7 +208,11 @@ class FakeGitHub:
         if call.path.startswith("/blobs/"):  # The store behind the API, which takes no token.
             if call.verb == "PUT":
                 return self.add_artifact(int(call.query["run"]), call.query["name"], call.body)["id"]
+            if "name" in call.query:
+                return self._one(self.artifacts, run=int(call.query["run"]), name=call.query["name"])["zip"]
             return self._one(self.artifacts, id=int(call.path.rpartition("/")[2]))["zip"]
+        if call.path == "/identity":
+            return {"value": "dummy-identity"}
         if call.token not in (TOKEN, READ_ONLY_TOKEN, PERSONAL_TOKEN):
             raise _RefusalError(401, "Bad credentials")
         path = call.path.removeprefix("/api/v3") if call.path.startswith("/api/v3/") else ""
@@ -357,13 +379,60 @@ class FakeGitHub:
     def _list_runs(self, call, workflow):
         if not workflow.isdigit() and workflow not in self.workflows:
             raise _RefusalError
-        wanted = (self.workflows.get(workflow) or int(workflow), call.query["head_sha"])
-        found = [run for run in reversed(self.runs.values()) if (run["workflow_id"], run["head_sha"]) == wanted]
+        fields = {"head_sha": "head_sha", "branch": "head_branch", "event": "event"}
+        wanted = {field: call.query[name] for name, field in fields.items() if name in call.query}
+        wanted["workflow_id"] = self.workflows.get(workflow) or int(workflow)
+        found = [run for run in reversed(self.runs.values()) if wanted.items() <= run.items()]
         return self._page(call, found, "workflow_runs")
 
     @route("GET", "/actions/runs/{run_id}/jobs")
     def _list_jobs(self, call, number):
-        return self._page(call, list(self.jobs[int(number)].values()), "jobs")
+        earlier = self.earlier_jobs[int(number)] if call.query.get("filter") == "all" else []
+        return self._page(call, [*earlier, *self.jobs[int(number)].values()], "jobs")
+
+    @route("POST", "/actions/jobs/{job_id}/rerun")
+    def _rerun_job(self, _call, number):
+        for run, jobs in self.jobs.items():
+            if any(job["id"] == int(number) for job in jobs.values()) and self.runs[run]["status"] == "completed":
+                self.reruns.append(self.start_attempt(run))
+                return {}
+        raise _RefusalError(403, "The workflow run containing this job is already running")
+
+    @route("POST", "/statuses/{sha}")
+    def _create_status(self, call, sha):
+        self.statuses.append(call.body | {"sha": sha})
+        return call.body
+
+    @route("POST", "/issues/comments/{comment_id}/reactions")
+    def _react(self, call, number):
+        self.reactions.append((int(number), call.body["content"]))
+        return call.body
+
+    @route("GET", "/git/ref/{ref}")
+    def _get_ref(self, _call, name):
+        if self.git.find(f"refs/{name}") is None:
+            raise _RefusalError
+        return {"ref": f"refs/{name}"}
+
+    @route("GET", "")
+    def _get_repository(self, _call):
+        return {"private": self.is_private}
+
+    @route("GET", "/pages")
+    def _get_site(self, _call):
+        return {"public": self.site_is_public}
+
+    @route("POST", "/pages/deployments")
+    def _deploy(self, call):
+        """It reports success for a version that it has had, and keeps the old site."""
+        call.status, version = 200, call.body["pages_build_version"]
+        if all(version != earlier["pages_build_version"] for earlier in self.deployments):
+            self.deployments.append(call.body)
+        return {"id": version, "page_url": "https://example.com/compiler/"}
+
+    @route("GET", "/pages/deployments/{pages_deployment_id}")
+    def _get_deployment(self, _call, _version):
+        return {"status": "succeed"}
 
     @route("GET", "/actions/runs/{run_id}/artifacts")
     def _list_artifacts(self, call, number):
@@ -391,6 +460,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = content if self.command == "PUT" else json.loads(content) if content else None
         token = self.headers.get("Authorization", "").rpartition(" ")[2]
         call = Exchange(self.command, address.path, dict(parse_qsl(address.query)), body, token)
+        call.version = self.headers.get("X-GitHub-Api-Version")
         self.server.fake.answer(call)
         raw = isinstance(call.answer, bytes)
         content = call.answer if raw else b"" if call.answer is None else json.dumps(call.answer).encode()

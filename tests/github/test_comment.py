@@ -75,9 +75,14 @@ def test_twins_from_a_race_become_one_comment(github):
 def test_having_nothing_to_report_replaces_stale_news_only(github, pull):
     say(github, "nothing", is_news=False)
     assert texts(github) == []
-    say(github, "dispatched", dispatched=True)
-    say(github, "nothing", started=2, is_news=False)
-    assert texts(github) == ["dispatched"]
+    say(github, "news")
     pull["head"]["sha"] = "b" * 40
     say(github, "nothing", started=3, head="b" * 40, is_news=False)
     assert texts(github) == ["nothing"]
+
+
+def test_a_dispatched_run_has_a_comment_of_its_own(github, pull):
+    say(github, "check")
+    for text in ("dispatched", "dispatched again"):
+        say(github, text, started=2, dispatched=True)
+    assert texts(github) == ["check", "dispatched again"]

@@ -21,6 +21,7 @@ class Event:
         (folder / "event.json").write_text(json.dumps(self.payload))
         return github.env | {
             "GITHUB_SERVER_URL": github.url,
+            "ACTIONS_ID_TOKEN_REQUEST_URL": f"{github.url}/identity",
             "GITHUB_TOKEN": self.token,
             "GITHUB_EVENT_NAME": self.name,
             "GITHUB_EVENT_PATH": str(folder / "event.json"),
@@ -41,8 +42,12 @@ class World:
 
     @property
     def comment(self):
-        [comment] = self.github.comments
-        return comment["body"]
+        [summary] = [each["body"] for each in self.github.comments if each["body"].startswith("<!-- abreast head=")]
+        return summary
+
+    @property
+    def reply(self):
+        return [each["body"] for each in self.github.comments if "<!-- abreast-reply" in each["body"]][-1]
 
     def merge(self, files):
         """A commit lands on main."""
@@ -77,8 +82,14 @@ class World:
     def dispatch(self, **inputs):
         return self.event("workflow_dispatch", {"inputs": {key.replace("_", "-"): inputs[key] for key in inputs}})
 
-    def finished(self, event):
-        return self.event("workflow_run", {"action": "completed", "workflow_run": event.run | {"pull_requests": []}})
+    def say(self, body, by=MAINTAINER, issue=None):
+        """A comment on the pull request, or on an issue."""
+        issue = issue or {"number": NUMBER, "pull_request": {}}
+        said = self.github.add_comment(issue["number"], body, by)
+        return self.event("issue_comment", {"action": "created", "issue": issue, "comment": dict(said), "sender": by})
+
+    def finished(self, event, action="completed"):
+        return self.event("workflow_run", {"action": action, "workflow_run": event.run | {"pull_requests": []}})
 
     def rerun(self, event):
         self.github.start_attempt(event.run["id"])
@@ -95,13 +106,14 @@ class World:
 
     def event(self, name, payload, commit=None):
         commit = commit or self.github.git.resolve("main")
-        return Event(name, self._payload(payload), commit, self.github.add_run(name, commit))
+        workflow = "other.yml" if name in ("issue_comment", "workflow_run") else "abreast.yml"
+        return Event(name, self._payload(payload), commit, self.github.add_run(name, commit, workflow=workflow))
 
     def _payload(self, payload):
         return payload | {"repository": {"full_name": REPOSITORY, "default_branch": "main"}}
 
     def _merge_again(self):
-        self.repo.git("switch", "--quiet", "--detach", "main")
+        self.repo.git("switch", "--quiet", "--detach", self.pull["base"]["ref"])
         self.repo.git("merge", "--quiet", "--no-ff", "--no-edit", self.pull["head"]["sha"])
         self.pull["merge_commit_sha"] = self.repo.git("rev-parse", "HEAD")
         self.repo.git("switch", "--quiet", "main")

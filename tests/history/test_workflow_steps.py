@@ -172,3 +172,17 @@ def test_many_findings_are_opened_ten_at_a_time_worst_first(world, grow, history
     assert "2 smaller findings wait" in history("issues").stdout
     history("issues")
     assert len({issue["title"] for issue in world.github.issues}) == len(world.github.issues) == 12
+
+
+@pytest.mark.parametrize(("site_is_public", "keys"), [(False, ""), (True, "[history]\npublic-dashboard = true")])
+def test_a_private_repositorys_dashboard_is_not_published_to_the_world_unasked(repo, tmp_path, site_is_public, keys):
+    repo.commit({"abreast.toml": ""})
+    repo.git("remote", "add", "origin", str(repo.root))
+    with FakeGitHub().serving() as github:
+        github.is_private = True
+        refused = invoke("ci", "site", tmp_path / "site.tar", cwd=repo.root, env=github.env, status=2)
+        assert "public-dashboard" in refused.stderr and not (tmp_path / "site.tar").exists()
+        github.site_is_public = site_is_public
+        repo.commit({"abreast.toml": keys})
+        invoke("ci", "site", tmp_path / "site.tar", cwd=repo.root, env=github.env)
+    assert b"./index.html" in (tmp_path / "site.tar").read_bytes()

@@ -26,18 +26,6 @@ def test_a_job_waits_for_a_device_in_use_and_holds_nothing_meanwhile(monkeypatch
     assert order == ["first", "second"]
 
 
-def test_runners_that_see_different_gpus_do_not_share_a_lock():
-    assert locks.device_names("cuda", {"CUDA_VISIBLE_DEVICES": "2, 3"}) == ["gpu-2", "gpu-3"]
-    assert locks.device_names("rocm", {}) == locks.device_names("vulkan", {}) == ["gpu-0"]
-    assert locks.device_names("cpu", {"CUDA_VISIBLE_DEVICES": "2"}) == []
-
-
-def test_a_gpu_that_a_flag_chooses_is_the_one_that_is_locked():
-    assert locks.device_names("rocm", {}, ["--device=hip://0", "--device=hip://1"]) == ["gpu-1"]
-    assert locks.device_names("cuda", {}, ["device_id=3"]) == ["gpu-3"]
-    assert locks.device_names("cuda", {"CUDA_VISIBLE_DEVICES": "2,3"}, ["device_id=1"]) == ["gpu-2", "gpu-3"]
-
-
 def test_a_core_is_borrowed_only_if_no_job_holds_it():
     with locks.reserve(1, among=[5]), locks.borrow([5, 4]) as first, locks.borrow([5, 4]) as second:
         assert (first, second) == (4, None)

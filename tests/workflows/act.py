@@ -49,7 +49,7 @@ class Outcome:
 
 class Act:
     def __init__(self, folder):
-        """Builds abreast's wheel, which the workflows then install as they would from GitHub."""
+        """Builds abreast's wheel, for callers that install it from elsewhere than their own repository."""
         self.programs = {name: tools.program(name) for name in ("act", "uv", "unshare", "ip")}
         tools.require(["wheels"])
         self.folder = folder
@@ -74,13 +74,14 @@ class Act:
         used = re.findall(r"uses: ([\w-]+/([\w-]+)@\w+)", (tools.ROOT / ".github/workflows/abreast.yml").read_text())
         self.pins = {action: pin for pin, action in used}
 
-    def run(self, world, event, workflow="abreast.yml", lost=""):
-        """`lost` is the matrix job whose runner goes away."""
+    def run(self, world, event, workflow="abreast.yml", lost="", lasting=""):
+        """`lost` is the matrix job whose runner goes away. `lasting` is a folder where a runner keeps all its files."""
         ours, theirs = socket.socketpair()
         with ours, tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             world.github.url = f"http://127.0.0.1:{_PORT}"
             given = event.variables(world.github, Path(scratch))
             given |= {"FAKE_REPOSITORY": world.repo.root, "FAKE_LOST_JOB": lost, "SHA_REF": event.commit}
+            given["FAKE_LASTING"] = lasting
             isolated = [self.programs["unshare"], *tools.NETWORK_NAMESPACE, sys.executable, "-I", _HERE / "inside.py"]
             command = [*isolated, theirs.fileno(), self.programs["ip"], _PORT, *self._command(given, workflow, scratch)]
             with theirs:
@@ -98,17 +99,20 @@ class Act:
                 _, descriptors, _, _ = socket.recv_fds(ours, 100, 1)
                 assert descriptors, process.stdout.read()
                 with world.github.serving(socket.socket(fileno=descriptors[0])):
-                    return _follow(process.stdout, world.github, event.run["id"])
+                    outcome = _follow(process.stdout, world.github, event.run["id"])
+        world.github.end_run(event.run["id"], "failure" if "failure" in outcome.results.values() else "success")
+        return outcome
 
     def _command(self, given, workflow, scratch):
         name, payload, token = (given.pop(f"GITHUB_{key}") for key in ("EVENT_NAME", "EVENT_PATH", "TOKEN"))
+        has_pages = name == "workflow_dispatch" and workflow == "abreast-history.yml"
         copies = {HOME: self.folder / "abreast"} | {pin: _HERE / "stand-ins" / key for key, pin in self.pins.items()}
         return [
             *(self.programs["act"], name, "--json", "--eventpath", payload),
             *("--workflows", f".github/workflows/{workflow}", "--action-cache-path", f"{scratch}/actions"),
             *("--container-daemon-socket", "-", "--no-cache-server", "--artifact-server-addr", "127.0.0.1"),
             *("--action-offline-mode", "--no-skip-checkout", "--secret", f"GITHUB_TOKEN={token}"),
-            *("--var", f"ABREAST_SOURCE={self.wheel.as_uri()}"),
+            *("--var", "ABREAST_DASHBOARD=true") * has_pages,
             *(f"--platform={label}=-self-hosted" for label in LABELS),
             *(f"--local-repository={pin}={folder}" for pin, folder in copies.items()),
             *(f"--env={key}={value}" for key, value in (given | {"GITHUB_REPOSITORY": REPOSITORY}).items()),

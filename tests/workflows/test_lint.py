@@ -10,7 +10,6 @@ import yaml
 from abreast.sides.variables import without_secrets
 from tests import tools
 from tests.support import invoke
-from tests.workflows.act import HOME
 
 OWN = sorted((tools.ROOT / ".github/workflows").glob("*.yml"))
 CALLERS = sorted((tools.ROOT / "workflows").glob("*.yml"))
@@ -28,10 +27,7 @@ def jobs(path):
 
 @pytest.fixture
 def user(repo):
-    optional = [
-        path.stem.removeprefix("abreast-") for path in CALLERS if path.stem not in ("abreast", "abreast-comment")
-    ]
-    invoke("init", "--from", HOME, *(f"--with={name}" for name in optional), cwd=repo.root)
+    invoke("init", "--with=history", "--with=bisect", cwd=repo.root)
     return repo.root
 
 
@@ -56,7 +52,7 @@ def test_actions_are_pinned_and_no_expression_stands_in_a_shell_line(path):
         assert "uses" not in step or re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", step["uses"])
 
 
-@pytest.mark.parametrize("name", ["abreast.yml", "plan.yml", "comment.yml", "ci.yml"])
+@pytest.mark.parametrize("name", ["abreast.yml", "plan.yml", "comment.yml", "commands.yml", "status.yml", "ci.yml"])
 def test_a_job_that_checks_code_out_can_write_nothing_and_keeps_no_credentials(name):
     for job in jobs(tools.ROOT / ".github/workflows" / name).values():
         checkouts = [step for step in job.get("steps", []) if step.get("uses", "").startswith("actions/checkout")]
@@ -67,9 +63,26 @@ def test_a_job_that_checks_code_out_can_write_nothing_and_keeps_no_credentials(n
 def test_the_step_that_runs_models_has_no_token_and_the_gate_always_runs():
     found = jobs(tools.ROOT / ".github/workflows/abreast.yml")
     [step] = [step for step in found["run"]["steps"] if "abreast ci run" in step.get("run", "")]
+    assert "needs.plan.outputs.secrets == 'true' &&" in step["env"].pop("ABREAST_HF_TOKEN")
     assert "token" not in str([step, found["run"]["env"]]).lower()
     assert found["run"]["strategy"]["fail-fast"] == "false"
-    assert (found["gate"]["name"], found["gate"]["if"]) == ("gate", "always()")
+    assert (found["gate"]["name"], found["gate"]["if"]) == ("gate", f"always() && {found['plan']['if']}")
+    assert found["plan"]["if"] == "github.event.pull_request.state != 'closed'"
+
+
+def test_the_job_that_ends_an_overdue_one_joins_its_group():
+    found = jobs(tools.ROOT / ".github/workflows/abreast.yml")
+    assert found["expire"]["concurrency"] == {"group": found["run"]["concurrency"], "cancel-in-progress": "true"}
+
+
+@pytest.mark.parametrize("path", OWN, ids=lambda path: path.name)
+def test_a_sparse_checkout_works_again_in_a_workspace_that_has_had_one(path, repo):
+    repo.commit({"abreast.toml": "", "src/a.c": ""})
+    for step in (step for job in jobs(path).values() for step in job.get("steps", [])):
+        if pattern := step.get("with", {}).get("sparse-checkout"):
+            mode = "--no-cone" if step["with"].get("sparse-checkout-cone-mode") == "false" else "--cone"
+            repo.git("sparse-checkout", "set", mode, pattern)
+            assert (repo.root / "abreast.toml").exists() and not (repo.root / "src").exists()
 
 
 @pytest.mark.parametrize(("name", "job"), [("abreast.yml", "run"), ("bisect.yml", "bisect")])
@@ -88,8 +101,9 @@ def test_a_caller_grants_exactly_what_the_called_jobs_ask_for(caller):
 
 
 @pytest.mark.parametrize("path", OWN, ids=lambda path: path.name)
-def test_every_step_that_installs_abreast_installs_the_plug_ins(path):
+def test_every_step_that_installs_abreast_takes_the_pinned_versions_and_the_plug_ins(path):
     for step in (step for job in jobs(path).values() for step in job.get("steps", [])):
-        if "$SOURCE" in step.get("run", ""):
+        if "uvx" in step.get("run", ""):
+            assert "/constraints.txt" in step["run"]
             assert '--with="$PLUGINS"' in step["run"]
             assert step["env"]["PLUGINS"] == "${{ inputs.plugins }}"

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from tests.github.conformance import check_traffic
-from tests.github.fake import zipped
+from tests.github.fake import STRANGER, zipped
 from tests.github.world import World
-from tests.support import Repo, abreast
+from tests.support import Repo, abreast, invoke
 from tests.workflows.act import HOME, NEEDS_ACT, Act
 
 pytestmark = [pytest.mark.slow, NEEDS_ACT, pytest.mark.needs("github-openapi")]
@@ -39,7 +39,7 @@ def act(tmp_path_factory):
 @pytest.fixture
 def world(act, tmp_path):
     made = World(Repo.create(tmp_path / "compiler"))
-    abreast("init", "--from", HOME, cwd=made.repo.root)
+    invoke("init", cwd=made.repo.root)
     yield made
     check_traffic(made.github.traffic)
 
@@ -60,7 +60,7 @@ def with_own_jobs(world, **steps):
     """The caller, wired as docs/workflows.md shows."""
     flow = yaml.load(read(world, CALLER), yaml.BaseLoader)
     call = flow["jobs"]["abreast"]
-    flow["jobs"]["choose"] = {"uses": call["uses"].replace("/abreast.yml", "/plan.yml")}
+    flow["jobs"]["choose"] = {"uses": call["uses"].replace("/_abreast.yml", "/_abreast-plan.yml")}
     for name in steps:
         condition = f"contains(fromJSON(needs.choose.outputs.jobs), '{name}')"
         flow["jobs"][name] = {"needs": "choose", "if": condition, "runs-on": "ubuntu-latest", "steps": steps[name]}
@@ -135,7 +135,7 @@ def test_the_repositorys_own_jobs_obey_ci_exactly_and_a_label_does_not_wash_thei
     assert "the job test (failure)" in second.log
 
 
-def test_base_is_not_built_twice_and_the_comment_names_the_ancestor_whose_wheels_stand_in(act, world):
+def test_base_is_not_built_twice_and_the_comment_names_the_ancestor_whose_wheels_stand_in(act, world, tmp_path):
     checkout = {"uses": act.pins["checkout"], "with": {"ref": "${{ needs.choose.outputs.head }}"}}
     upload = {"uses": act.pins["upload-artifact"], "with": {"name": "dist", "path": "dist"}}
     model = 'command = ["python", "-m", "tool"]\nresults = "figures.json"\nbudget = 0.5'
@@ -144,10 +144,18 @@ def test_base_is_not_built_twice_and_the_comment_names_the_ancestor_whose_wheels
     act.run(world, merged).expect(plan=PASSED, build=PASSED, gate=PASSED)
     world.merge({"never-built.c": ""})
 
-    outcome = act.run(world, world.open({WHEEL: wheel(2000)}, body="benchmarks: tool"))
+    lasting = tmp_path / "runner"
+    outcome = act.run(world, world.open({WHEEL: wheel(2000)}, body="benchmarks: tool"), lasting=lasting)
     outcome.expect(plan=PASSED, build=PASSED, tool=PASSED, gate=FAILED)
     assert "100.0%↑" in world.comment
     assert f"those of {merged.commit[:7]}, 1 commit earlier" in world.comment
+
+    # The same runner, which could delete nothing, now gets a target with no wheels.
+    without = {"abreast.toml": BUILT.replace("wheels =", "# wheels =").replace(', needs = ["build"]', "")}
+    act.run(world, world.push(without), lasting=lasting)
+    newest = max(lasting.glob("temp/*/results.json"), key=lambda file: file.stat().st_mtime_ns)
+    assert list(lasting.glob("temp/*/head-wheels/*.whl"))
+    assert json.loads(newest.read_text())["head"]["environment"] == "current Python"
 
 
 def test_a_fork_is_routed_by_base_and_its_follow_up_waits_until_a_maintainer_approves_less(act, world):
@@ -174,7 +182,7 @@ def test_a_fork_is_routed_by_base_and_its_follow_up_waits_until_a_maintainer_app
 
 def test_a_dispatch_times_a_pull_requests_named_head_and_comments_on_it(act, world):
     world.merge(hasty(world))
-    world.open(slower(world), fork=True)
+    world.open(slower(world))
     event = world.dispatch(targets="cpu", models="dense-*", pull_request="7", head=world.pull["head"]["sha"])
 
     outcome = act.run(world, event)
@@ -235,3 +243,44 @@ def test_a_pull_request_can_add_a_plug_in_with_its_target(act, world, tmp_path):
     world.repo.git("switch", "--quiet", "change")
 
     act.run(world, event).expect(plan=PASSED, mine_validate=PASSED, gate=PASSED)
+
+
+def test_callers_of_another_place_work_and_an_upgrade_moves_them_into_the_repository(act, tmp_path):
+    world = World(Repo.create(tmp_path / "compiler"))
+    invoke("init", "--from", HOME, cwd=world.repo.root)
+    plain = read(world, CALLER)
+    world.merge({"abreast.toml": "", CALLER: f"{plain}    with:\n      source: {act.wheel.as_uri()}\n"})
+    act.run(world, world.merge({"a.c": ""})).expect(plan=PASSED, gate=PASSED)
+
+    world.merge({CALLER: plain})
+    invoke("init", "--upgrade", cwd=world.repo.root)
+    act.run(world, world.merge({})).expect(plan=PASSED, gate=PASSED)
+
+
+def test_a_maintainer_commands_a_forks_pull_request_and_a_stranger_or_a_later_push_gets_nothing(act, world):
+    def say(text, **who):
+        act.run(world, world.say(text, **who), "abreast-commands.yml").expect(obey=PASSED)
+
+    world.merge(hasty(world) | {"abreast.toml": read(world, "abreast.toml").replace("when =", "# when =")})
+    event = world.open(slower(world), fork=True)
+    act.run(world, event).expect(plan=PASSED, gate=PASSED)
+    say("/abreast run cpu `touch pwned`; $(touch pwned)", by=STRANGER)
+    assert "write access" in world.reply
+    say("/abreast help")
+    assert "`cpu`" in world.reply and world.github.reruns == []
+
+    say("/abreast run cpu")
+    act.run(world, world.finished(event, "in_progress"), "abreast-status.yml").expect(status=PASSED)
+    assert world.github.statuses[-1]["state"] == "pending"
+    say("/abreast explain dense-*")
+    say("/abreast rerun")
+    act.run(world, event).expect(plan=PASSED, cpu=PASSED, cpu_attempt_2=PASSED, cpu_attempt_3=PASSED, gate=FAILED)
+    say("/abreast accept dense-* It is meant.")
+    accepted = act.run(world, event)
+    accepted.expect(plan=PASSED, gate=PASSED)
+    assert "3 attempts" in accepted.summaries["gate"] and "It is meant." in accepted.summaries["gate"]
+
+    late, started = world.say("/abreast accept *"), len(world.github.reruns)
+    world.github.end_run(world.push({"a.c": "Unread."}).run["id"])
+    act.run(world, late, "abreast-commands.yml").expect(obey=PASSED)
+    assert "pushed after this command" in world.reply and len(world.github.reruns) == started

@@ -20,6 +20,7 @@ from abreast.schema.records import R, parse
 from abreast.schema.results import Results
 
 PLAN = "abreast-plan"  # From the workflow that benchmarks.
+CONTINUED = "abreast-plan-continued"  # In its place, where a command has started the attempt.
 JOBS = "abreast-jobs"  # From the workflow that only plans.
 RESULTS = "abreast-results-"
 REPORT = "abreast-report"
@@ -46,7 +47,8 @@ def current(artifacts: Iterable[WorkflowArtifact]) -> dict[str, WorkflowArtifact
     """One run's artifacts by their names less the attempt. Planning anew makes all earlier results void."""
     named = _by_attempt(artifacts)
     planned = max((attempt for attempt, name, _ in named if name == PLAN), default=0)
-    return {name: artifact for attempt, name, artifact in named if attempt >= planned or name == JOBS}
+    valid = [(name, artifact) for attempt, name, artifact in named if attempt >= planned or name == JOBS]
+    return {PLAN if name == CONTINUED else name: artifact for name, artifact in valid}
 
 
 def results_of_any_attempt(artifacts: Iterable[WorkflowArtifact]) -> dict[str, WorkflowArtifact]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-from abreast.actions import approvals, past, standing
+from abreast.actions import approvals, bundle, past, recorded, standing
 from abreast.actions.past import LastPlan, Reusable
 from abreast.actions.subject import Subject, find_subject
 from abreast.github import actions, code, runs
@@ -19,9 +19,9 @@ from abreast.plan.request import PlanRequest, Standing
 from abreast.report.escape import markdown
 from abreast.schema.errors import InputError
 from abreast.schema.files import decode, parse_json, parse_toml
-from abreast.schema.plan import Approval, JobResult, Origin, Plan
+from abreast.schema.plan import Approval, Command, JobResult, Origin, Plan
 from abreast.schema.records import parse
-from abreast.schema.settings.config import CONFIG_NAME, Config, Container
+from abreast.schema.settings.config import CONFIG_NAME, Config, Container, is_hosted
 
 NEEDS_VARIABLE = "ABREAST_NEEDS"
 
@@ -33,31 +33,34 @@ def plan_run(client: Client, trigger: Trigger, resumed: Plan | None = None) -> P
     """A mistake gives a plan with an `error`. `resumed` is the plan that this run has made already."""
     run, needs, pull = runs.run(client, trigger.run), _read_needs(), trigger.event.pull_request
     last = _last_plan(client, trigger, run, resumed)
-    earlier = past.reusable(client, trigger, last, resumed, needs=bool(needs))
-    origin = _origin(trigger, run, last, earlier, needs)
+    commands = _commands(client, trigger, last)
+    is_news = last is not None and any(command not in last.plan.commands for command in commands)
+    continues = is_news and trigger.attempt > 1 and resumed is None
+    earlier = past.reusable(client, trigger, last, resumed, bool(needs), continues)
+    origin = _origin(trigger, run, last, earlier, needs).model_copy(update={"continues": continues})
     carried = approvals.carried(last, trigger, is_first_sight=trigger.attempt == 1 and resumed is None)
 
     head = pull.head.sha if pull else trigger.commit
-    failed = Plan(head=head, base=earlier.base, approvals=carried)
+    failed = Plan(head=head, base=earlier.base, approvals=carried, commands=commands)
     try:
         subject = find_subject(client, trigger, origin.checkout, earlier.base)
-        number = subject.pull.number if subject.pull else None
-        origin = origin.model_copy(
-            update={"checkout": subject.checkout, "pull_request": number, "cache_scope": subject.cache_scope}
-        )
-        request = _approved(client, run, subject, carried)
-        base, complaint = _base_config(client, request.base)
+        origin = _about(origin, subject)
+        request = replace(_approved(client, run, subject, carried), commands=commands)
+        base, remarks = _base_config(client, request.base)
         failed = _unplanned(request, base)
         config = config_at(client, subject.checkout)
         if config is None:
             raise InputError(f"{CONFIG_NAME}: there is no such file. Run `abreast init` at the root, and commit.")
+        if subject.wheels_run:
+            config, source = _with_wheels_built(config), subject.wheels_run
+            remarks.append(f"Head has the wheels of run {source.id}, which was on {source.head_sha[:7]}.")
         request = approvals.with_the_events(client, trigger, request, config, base)
         failed = _unplanned(request, base)
         plan, origin = _with_standing_findings(client, config, request, base, origin)
     except InputError as error:
         origin = origin.model_copy(update={"job_results": {**origin.job_results, **reuse.ran(needs)}})
         return failed.model_copy(update={"origin": origin, "error": str(error)})
-    plan = plan.model_copy(update={"notes": [*complaint, *plan.notes], "warnings": [*complaint, *plan.warnings]})
+    plan = plan.model_copy(update={"notes": [*remarks, *plan.notes], "warnings": [*remarks, *plan.warnings]})
     return reuse.fit(plan, origin, config, needs, earlier.stored)
 
 
@@ -91,18 +94,27 @@ def outputs(plan: Plan) -> dict[str, object]:
         "base": plan.base or "",
         "matrix": {"include": include},
         "legs": len(include),
-        "watch": bool(include) and len(plan.legs) > 1,
+        "watch": bool(include) and (len(plan.legs) > 1 or not is_hosted(plan.legs[0].runs_on)),
+        "artifact": f"{bundle.CONTINUED if plan.origin.continues else bundle.PLAN}-{plan.origin.attempt}",
+        "pull-request": plan.origin.pull_request or "",
+        "trusted": plan.origin.checkout is not None and plan.origin.cache_scope is None,
+        "secrets": not plan.origin.from_fork,
         "cache-scope": plan.origin.cache_scope or "",
     }
 
 
 def container_of(container: Container | None) -> dict[str, object] | None:
-    """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device."""
+    """As Actions takes it. It shares the host's locks, so that no other job times things on its cores or device.
+
+    It also gets the runner's choice of a GPU, which Actions would not pass in.
+    """
     if container is None:
         return None
+    from abreast.gpus.choice import VISIBLE_DEVICES
     from abreast.timing.locks import FOLDER
 
-    return container.model_dump(exclude_defaults=True) | {"volumes": [f"{FOLDER}:{FOLDER}"]}
+    options = " ".join([*(f"--env {name}" for name in VISIBLE_DEVICES), container.options]).strip()
+    return {"image": container.image, "options": options, "volumes": [f"{FOLDER}:{FOLDER}"]}
 
 
 def config_at(client: Client, commit: str) -> Config | None:
@@ -136,6 +148,39 @@ def _last_plan(client: Client, trigger: Trigger, run: WorkflowRun, resumed: Plan
     if resumed and resumed.origin and resumed.origin.attempt == trigger.attempt:
         return LastPlan(resumed, resumed.origin)
     return past.last_plan(client, run, trigger.attempt, trigger.event.pull_request)
+
+
+def _commands(client: Client, trigger: Trigger, last: LastPlan | None) -> list[Command]:
+    """An attempt that a plan has had stays, so that deleting its comment hides nothing that it found."""
+    pull = trigger.event.pull_request
+    if pull is None:
+        return []
+    found = {each.command.comment: each.command for each in recorded.on(client, pull.number, pull.head.sha)}
+    for command in last.plan.commands if last else ():
+        if command.verb in ("rerun", "explain") and command.head == pull.head.sha:
+            found.setdefault(command.comment, command)
+    return [found[number] for number in sorted(found)]
+
+
+def _about(origin: Origin, subject: Subject) -> Origin:
+    return origin.model_copy(
+        update={
+            "checkout": subject.checkout,
+            "pull_request": subject.pull.number if subject.pull else None,
+            "cache_scope": subject.cache_scope,
+            "from_fork": subject.request.fork,
+            "wheels_run": subject.wheels_run.id if subject.wheels_run else None,
+        }
+    )
+
+
+def _with_wheels_built(config: Config) -> Config:
+    """The jobs that a target with wheels needs are those that build them."""
+    built = {name: target for name, target in config.targets.items() if target.wheels or config.wheels}
+    if not built:
+        raise InputError(f"The input wheels-run is given, but no target in {CONFIG_NAME} has `wheels`.")
+    without_needs = {name: target.model_copy(update={"needs": []}) for name, target in built.items()}
+    return config.model_copy(update={"targets": config.targets | without_needs})
 
 
 def _origin(
@@ -183,6 +228,7 @@ def _unplanned(request: PlanRequest, base: Config | None) -> Plan:
         author=request.author,
         author_can_write=request.author_can_write,
         approvals=approvals_in_force(request),
+        commands=list(request.commands),
     )
 
 

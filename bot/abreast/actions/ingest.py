@@ -61,6 +61,7 @@ def ingest_run(checkout: Path, client: "Client", trigger: Trigger) -> str:
 def _trusted_commit(trigger: Trigger) -> str:
     """The commit whose results this run may store. Token permissions enforce that; this catches a miswired workflow."""
     event, run = trigger.name, trigger.event.workflow_run
+    is_anothers = trigger.pull_request or trigger.input("wheels-run")
     if run:
         source = run.head_repository
         own = source is not None and source.full_name == os.environ.get("GITHUB_REPOSITORY")
@@ -69,7 +70,7 @@ def _trusted_commit(trigger: Trigger) -> str:
         event = run.event
         if not own:
             event += " in a fork"
-    elif event in TRUSTED_EVENTS or (event == "workflow_dispatch" and not trigger.pull_request):
+    elif event in TRUSTED_EVENTS or (event == "workflow_dispatch" and not is_anothers):
         return trigger.commit
     raise InputError(f"Results of {event} are not trusted, so none were stored. Store them on push or schedule.")
 

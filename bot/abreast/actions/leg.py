@@ -9,15 +9,17 @@ from abreast.run.journal import unseal
 from abreast.run.request import RunRequest
 from abreast.run.selection import choose
 from abreast.schema.errors import InputError
-from abreast.schema.plan import TRUSTED_EVENTS, Plan
+from abreast.schema.plan import TRUSTED_EVENTS, Leg, Plan
 from abreast.schema.results import Results
 
 
-def run_leg(request: RunRequest, plan: Plan | None = None, repository: Repository | None = None) -> Results:
+def run_leg(
+    request: RunRequest, plan: Plan | None = None, repository: Repository | None = None, leg: Leg | None = None
+) -> Results:
     """History is read from `repository`, which is head's checkout by default."""
     unseal(request.out)
     if plan is not None:
-        request = _as_planned(request, plan)
+        request = _as_planned(request, plan, leg or _leg_for(request, plan))
     selection = choose(request)
     target = selection.config.target(request.target)
     base = plan.base if plan else None
@@ -52,12 +54,16 @@ def has_failures(results: Results) -> bool:
     return False
 
 
-def _as_planned(request: RunRequest, plan: Plan) -> RunRequest:
+def _leg_for(request: RunRequest, plan: Plan) -> Leg:
     asked = (request.target, request.mode, request.shard)
     leg = next((leg for leg in plan.legs if (leg.target, leg.mode, leg.shard) == asked), None)
     if leg is None:
         known = "; ".join(f"--target {leg.target} --mode {leg.mode} --shard {leg.shard}" for leg in plan.legs[:8])
         raise InputError(f"--plan: it has no job for {' '.join(asked)}. Its jobs are: {known or 'none'}.")
+    return leg
+
+
+def _as_planned(request: RunRequest, plan: Plan, leg: Leg) -> RunRequest:
     return replace(
         request,
         models=request.models or leg.models,

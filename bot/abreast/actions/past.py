@@ -38,7 +38,7 @@ def last_plan(client: Client, run: WorkflowRun, attempt: int, pull: PullRequest)
     newest: LastPlan | None = None
     superseded = False
     for other in runs.runs_on(client, run.workflow_id, pull.head.sha):
-        if not _is_of(other, pull) or (other.id == run.id and attempt == 1):
+        if not is_of(other, pull) or (other.id == run.id and attempt == 1):
             continue
         # Running failed jobs again moves a run's start, but leaves its plan as old as it was.
         if newest and _age(newest.origin) >= (other.run_started_at, other.id):
@@ -56,12 +56,17 @@ def last_plan(client: Client, run: WorkflowRun, attempt: int, pull: PullRequest)
     return newest
 
 
-def reusable(client: Client, trigger: Trigger, last: LastPlan | None, resumed: Plan | None, needs: bool) -> Reusable:
-    """`resumed` is this run's own plan, and `needs` says whether the gate covers the repository's own jobs."""
+def reusable(
+    client: Client, trigger: Trigger, last: LastPlan | None, resumed: Plan | None, needs: bool, continues: bool
+) -> Reusable:
+    """`resumed` is this run's own plan, and `needs` says whether the gate covers the repository's own jobs.
+
+    An attempt `continues` if a command has started it.
+    """
     pull = trigger.event.pull_request
     if resumed and resumed.origin:
         return _results_of(client, resumed.origin, resumed.base)
-    if pull and trigger.event.action not in _AFRESH and trigger.attempt == 1:
+    if pull and (continues or (trigger.event.action not in _AFRESH and trigger.attempt == 1)):
         if last and not last.superseded and last.origin.base_branch == pull.base.ref:
             return _results_of(client, last.origin, last.plan.base)
     elif needs and trigger.attempt > 1:
@@ -69,7 +74,7 @@ def reusable(client: Client, trigger: Trigger, last: LastPlan | None, resumed: P
     return Reusable()
 
 
-def _is_of(run: WorkflowRun, pull: PullRequest) -> bool:
+def is_of(run: WorkflowRun, pull: PullRequest) -> bool:
     if run.event != "pull_request" or run.head_branch != pull.head.ref:
         return False
     if run.head_repository and pull.head.repo:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from abreast import terminal
-from abreast.actions import approvals
+from abreast.actions import approvals, recorded
 from abreast.actions.bundle import Bundle, fetch_bundle
 from abreast.actions.dispatch import config_at
 from abreast.actions.subject import described
@@ -67,11 +67,10 @@ def publish(bundle: Bundle, number: int | None = None, *, final: bool = True, su
             raise InputError("No pull request is known outside GitHub Actions. Give --pull-request NUMBER.")
         return report
     started = origin.started if origin else datetime.now(UTC)
-    dispatched = origin is not None and origin.event == "workflow_dispatch"
     head = plan.head or None
     if pull and not head:
         head = pull.head.sha
-    stamp = Stamp.at(started, head, final=final, dispatched=dispatched)
+    stamp = Stamp.at(started, head, final=final, dispatched=plan.is_advisory)
     try:
         _post(Client.from_environment(Repository(Path())), number, report, links, stamp)
     except GitHubError as error:
@@ -113,7 +112,8 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
         config = config_at(client, pull.base.ref) or Config()
     except InputError:
         config = Config()  # The run has warned of it.
-    request = replace(described(client, pull), head=pull.head.sha)
+    commands = [each.command for each in recorded.on(client, pull.number, pull.head.sha)]
+    request = replace(described(client, pull), head=pull.head.sha, commands=commands)
     # If the run could not confirm the author's access, its check has not passed, and the comment must not either.
     if not plan.author_can_write:
         request = replace(request, author_can_write=False)
@@ -129,6 +129,8 @@ def _vouched(client: Client, plan: Plan, pull: PullRequest) -> Plan:
     return plan.model_copy(
         update={
             "head": pull.head.sha,
+            "origin": plan.origin and plan.origin.model_copy(update={"event": "pull_request"}),
+            "commands": commands,
             "gate": config.gate,
             "accepted": granted.regressions,
             "accepted_changes": granted.changes,

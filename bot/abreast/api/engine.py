@@ -104,7 +104,7 @@ class Engine(ABC, Generic[Settings, Loadable]):
         return None
 
     def probe(self, benchmark: Benchmark[Settings]) -> Step[Task[str]] | None:
-        """The step that opens the device and gives its name. If this or the step fails, the job cannot run here."""
+        """The step that opens the device and gives its name, or "". If this or the step fails, the job cannot run."""
         return None
 
     def convert(

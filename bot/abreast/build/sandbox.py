@@ -19,6 +19,7 @@ from abreast.worker.installation import Installation
 from abreast.worker.server import Startup
 
 _LARGEST_COPY = 16 << 20
+_SAFE_BEFORE_A_FORK = ("abreast", "torch")
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ def sandbox_for(
             import_roots = [root for root in side.python_path if not Path(root).is_absolute()]
     borrowed = [entry for entry in lender.path if not side.is_the_repositorys(entry)] if lender else []
 
+    preload = sorted(needs.preload)
+    if benchmark.device != "cpu" and not (cacheable and is_task):  # A library may start the driver as it is imported.
+        preload = [module for module in preload if module.partition(".")[0] in _SAFE_BEFORE_A_FORK]
     server = ServerSpec(
         side.python.environment.python,
         tuple(sorted((given | own).items())),
         side.checkout.path if sees_checkout else side.empty,
-        Startup(tuple(sorted(needs.preload)), hidden, tuple(borrowed)),
+        Startup(tuple(preload), hidden, tuple(borrowed)),
     )
     return Sandbox(
         server,

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from abreast.github.actions import Trigger
+from abreast.cli._shared.planning import announce_plan
+from abreast.github.actions import Trigger, write_outputs
 from abreast.github.client import Client
 
 _folder = click.argument("folder", type=click.Path(path_type=Path))
@@ -15,13 +16,25 @@ def command() -> None:
 
 
 @command.command()
+def plan() -> None:
+    """Plan, and find the wheels for the matrix jobs."""
+    from abreast.actions import dispatch, wheels
+
+    client = Client.from_environment()
+    made = dispatch.plan_run(client, Trigger.from_environment())
+    if made.matrix.include and made.checkout and (config := dispatch.config_at(client, made.checkout)):
+        made = wheels.with_wheels(client, made, config)
+    announce_plan(made)
+
+
+@command.command()
 @click.argument("leg")
 @_folder
 def fetch(leg: str, folder: Path) -> None:
     """Download what a matrix job needs."""
     from abreast.actions import matrix_job
 
-    matrix_job.fetch(Client.from_environment(), Trigger.from_environment().run, leg, Path.cwd(), folder)
+    matrix_job.fetch(Client.from_environment(), leg, folder)
 
 
 @command.command()
@@ -40,13 +53,14 @@ def run(leg: str, folder: Path) -> None:
 
 @command.command()
 def progress() -> None:
-    """Keep the comment up to date while some matrix jobs are still to come."""
-    from abreast.actions.collect import watch
+    """Keep the comment up to date while some matrix jobs are still to come, and name those that no runner takes."""
     from abreast.actions.publish import publish
+    from abreast.actions.watching import watch
 
-    show = partial(publish, final=False, summary=False)
-    if last := watch(Client.from_environment(), Trigger.from_environment(), show):
-        publish(last, final=False)
+    watched = watch(Client.from_environment(), Trigger.from_environment(), partial(publish, final=False, summary=False))
+    write_outputs({"expired": watched.expired or ""})
+    if watched.so_far:
+        publish(watched.so_far, final=False)
 
 
 @command.command()
@@ -81,3 +95,48 @@ def route(target: str) -> None:
     from abreast.actions.route import announce_route
 
     announce_route(Path.cwd(), target)
+
+
+@command.command()
+@click.argument("workflow")
+def obey(workflow: str) -> None:
+    """Do what a comment asks."""
+    from abreast.actions.commands import obey
+
+    obey(Client.from_environment(), Trigger.from_environment(), workflow)
+
+
+@command.command()
+def answer() -> None:
+    """Post what a bisection has found."""
+    from abreast.actions.bisecting import answer
+
+    answer(Client.from_environment(), Trigger.from_environment())
+
+
+@command.command()
+def status() -> None:
+    """Set the gate's status, and start the commands that have waited for a run."""
+    from abreast.actions.status import follow
+
+    follow(Client.from_environment(), Trigger.from_environment())
+
+
+@command.command()
+@click.argument("archive", type=click.Path(path_type=Path))
+def site(archive: Path) -> None:
+    """Build the dashboard for Pages."""
+    from abreast.actions.pages import pack
+    from abreast.history.project import Project
+
+    pack(Project.around(Path.cwd(), None), Client.from_environment(), archive)
+
+
+@command.command()
+@click.argument("artifact", type=int)
+@click.argument("version")
+def deploy(artifact: int, version: str) -> None:
+    """Publish the dashboard on Pages."""
+    from abreast.github.pages import deploy
+
+    write_outputs({"url": deploy(Client.from_environment(), artifact, version)})

@@ -6,16 +6,18 @@ from abreast.commands.scaffold import Home, initialise, optional_workflows
 
 
 @click.command()
+@click.option("--upgrade", is_flag=True, help="Renew abreast's own workflows and wheel in the repository.")
 @click.option(
     "--from",
     "home",
     metavar="OWNER/REPOSITORY@REF",
-    help="Where abreast's reusable workflows are on GitHub. By default, where this abreast was installed from.",
+    help="Call the workflows in a public copy of abreast on GitHub, and copy nothing. "
+    "For self-hosted runners, it must have the same owner as this repository.",
 )
 @click.option("--with", "optional", multiple=True, metavar="|".join(optional_workflows()), help="One more workflow.")
-def command(home: str | None, optional: tuple[str, ...]) -> None:
-    """Write abreast.toml, a first model and the workflows.
+def command(upgrade: bool, home: str | None, optional: tuple[str, ...]) -> None:
+    """Write abreast.toml, a first model, the workflows, and the wheel that they install.
 
-    Files that exist are kept. In workflows that still name YOUR_ORG/abreast, only that is filled in.
+    Your config and your callers are kept. In a caller, only the place of abreast's workflows is ever changed.
     """
-    click.echo("\n".join(initialise(Path.cwd(), Home.parse(home) if home else None, optional)))
+    click.echo("\n".join(initialise(Path.cwd(), Home.parse(home) if home else None, optional, upgrade)))

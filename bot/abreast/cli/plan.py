@@ -6,13 +6,12 @@ from typing import get_args
 import click
 from click.core import ParameterSource
 
+from abreast.cli._shared.planning import announce_plan, print_plan
 from abreast.git import Repository
 from abreast.github import actions
 from abreast.plan.planner import make_plan
 from abreast.plan.request import Event, PlanRequest
-from abreast.schema.errors import InputError
 from abreast.schema.files import read_text
-from abreast.schema.plan import Plan
 from abreast.schema.settings.config import CONFIG_NAME, read_config
 
 _FILE = click.Path(path_type=Path)
@@ -46,7 +45,7 @@ def command(
         return
     body = read_text(body_file) if body_file else ""
     request = PlanRequest(event=event, body=body, labels=labels, changed=changed or None, title=title, branch=branch)
-    _print(make_plan(read_config(config), replace(request, head=_head_of(config.parent))))
+    print_plan(make_plan(read_config(config), replace(request, head=_head_of(config.parent))))
 
 
 def _head_of(folder: Path) -> str | None:
@@ -60,13 +59,4 @@ def _plan_for_the_event() -> None:
     from abreast.actions import dispatch
     from abreast.github.client import Client
 
-    plan = dispatch.plan_run(Client.from_environment(), actions.Trigger.from_environment())
-    _print(plan)
-    dispatch.announce(plan)
-    if plan.error:
-        raise click.exceptions.Exit(InputError.exit_status)
-
-
-def _print(plan: Plan) -> None:
-    # The Actions runner obeys "##[" anywhere in a line of a log.
-    click.echo(plan.model_dump_json(indent=2).replace("##[", r"#\u0023[").encode())
+    announce_plan(dispatch.plan_run(Client.from_environment(), actions.Trigger.from_environment()))

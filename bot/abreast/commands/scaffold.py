@@ -4,25 +4,24 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 from abreast import shipped
+from abreast.commands import vendoring
 from abreast.git import Repository
-from abreast.github.client import parse_remote
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text, write_atomic
 from abreast.schema.settings.config import CONFIG_NAME
 
 WORKFLOWS = Path(".github/workflows")
 NO_HOME = "YOUR_ORG/abreast"  # No account can have this name, so nobody can answer for it.
-HOME_FIX = "Before a pull request, run `abreast init --from OWNER/REPOSITORY@SHA` with abreast's place on GitHub."
 
-_PLACEHOLDER = re.compile(rf"{NO_HOME}(/\.github/workflows/[\w.-]+)@[\w./-]+".encode())
+_CALL = rf"/\.github/workflows/({'|'.join(vendoring.REUSABLE)})\.yml@[\w./-]+"
+_PLACEHOLDER = re.compile(f"{NO_HOME}{_CALL}".encode())
+_ELSEWHERE = re.compile(rf"[\w.-]+/[\w.-]*abreast[\w.-]*{_CALL}".encode())
 _STARTER = Path(__file__).with_name("starter")
 _FIRST_MODEL = Path("benchmarks/dense-layer")
-_ALWAYS = ("abreast.yml", "abreast-comment.yml")
+_ALWAYS = ("abreast.yml", "abreast-commands.yml", "abreast-comment.yml", "abreast-status.yml")
 
 
 @dataclass(frozen=True)
@@ -52,63 +51,88 @@ def workflow_files(root: Path) -> list[Path]:
     return sorted(path for path in [*folder.glob("*.yml"), *folder.glob("*.yaml")] if path.is_file())
 
 
-def initialise(folder: Path, home: Home | None, optional: Sequence[str]) -> list[str]:
-    """Write the files that are not there yet, and address the callers that lack a home. Returns what to say."""
+def initialise(folder: Path, home: Home | None, optional: Sequence[str], upgrade: bool = False) -> list[str]:
+    """Write the files that are not there yet. With `upgrade`, abreast's own are renewed too. Returns what to say."""
     repository, offered = Repository.around(folder), optional_workflows()
+    root = repository.root
     for name in optional:
         if name not in offered:
             raise InputError(f'--with cannot be "{name}". {suggestion(name, offered)}')
-    home = home or installed_from()
-    callers = [*(shipped.folder("workflows") / name for name in _ALWAYS), *(offered[name] for name in optional)]
-    branch = _default_branch(repository)
-
-    files = {Path(CONFIG_NAME): read_text(_STARTER / CONFIG_NAME)}
-    if not _taken(repository.root / CONFIG_NAME) and not _taken(repository.root / _FIRST_MODEL):
-        files |= {_FIRST_MODEL / name: read_text(_STARTER / name) for name in ("model.toml", "model.mlir")}
-    files |= {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch) for caller in callers}
-    fresh = {path: text for path, text in files.items() if not _taken(repository.root / path)}
-    for path in fresh:
+    users = _users_files(repository, [offered[name] for name in optional])
+    files = {path: content for path, content in users.items() if not _taken(root / path)}
+    callers = {path.relative_to(root): path.read_bytes() for path in workflow_files(root)}
+    callers |= {path: content for path, content in files.items() if path.parent == WORKFLOWS}
+    addressed = {path: _addressed(content, home, upgrade) for path, content in callers.items()}
+    files |= {path: content for path, content in addressed.items() if content != callers[path]}
+    copy = _copy_of_abreast(root, b"".join(addressed.values()), upgrade)
+    files |= {path: content for path, content in copy.items() if not _has(root / path, content)}
+    for path in files:
         for parent in path.parents:
-            if (repository.root / parent).is_file():
+            if (root / parent).is_file():
                 raise InputError(f"{parent} is a file, and {path} needs a folder there. Move it.")
-    for path, text in fresh.items():
-        write_atomic(repository.root / path, text)
 
-    done = {path: "Wrote" if path in fresh else "Kept " for path in files}
-    homeless = [path for path in workflow_files(repository.root) if _PLACEHOLDER.search(path.read_bytes())]
-    if home:
-        for path in homeless:
-            _address(path, home)
-            if (caller := path.relative_to(repository.root)) not in fresh:
-                done[caller] = "Named abreast's repository in"
+    done = dict.fromkeys(users, "Kept ")
+    for path, content in files.items():
+        done[path] = "Updated" if _taken(root / path) else "Wrote"
+        write_atomic((root / path).resolve(), content)
+    for wheel in (root / vendoring.FOLDER).glob("abreast-*.whl"):
+        if copy and wheel.relative_to(root) not in copy:
+            wheel.unlink()
+            done[wheel.relative_to(root)] = "Removed"
     said = [f"{verb} {path.as_posix()}" for path, verb in done.items()]
     said.append("\nNext: commit these, and run `abreast try`.")
-    if homeless and not home:
-        said.append(f"This abreast did not come from GitHub, so the workflows name {NO_HOME}. {HOME_FIX}")
     said.append("`abreast doctor --create-labels` creates the labels that start benchmarks on a pull request.")
-    if others := [name for name, file in offered.items() if not _taken(repository.root / WORKFLOWS / file.name)]:
+    if others := [name for name, file in offered.items() if not _taken(root / WORKFLOWS / file.name)]:
         said.append(f"More workflows: `abreast init {' '.join(f'--with {name}' for name in others)}`.")
     return said
 
 
-def installed_from() -> Home | None:
-    """The GitHub repository and the commit that this abreast came from, as the installer recorded them."""
-    try:
-        record = json.loads(metadata.distribution("abreast").read_text("direct_url.json") or "{}")
-    except metadata.PackageNotFoundError:
-        return None
-    url, commit = record.get("url", ""), record.get("vcs_info", {}).get("commit_id")
-    clone = Repository(Path(unquote(urlparse(url).path)))
-    if url.startswith("file:") and (clone.root / ".git").exists():
-        url, commit = clone.ask("remote", "get-url", "origin") or "", commit or clone.find("HEAD")
-    host, name = parse_remote(url) or ("", "")
-    return Home(name, commit) if "github" in host and commit else None
+def _users_files(repository: Repository, optional: Sequence[Path]) -> dict[Path, bytes]:
+    """Those that are the user's to edit, once they are written."""
+    files = {Path(CONFIG_NAME): read_text(_STARTER / CONFIG_NAME)}
+    if not _taken(repository.root / CONFIG_NAME) and not _taken(repository.root / _FIRST_MODEL):
+        files |= {_FIRST_MODEL / name: read_text(_STARTER / name) for name in ("model.toml", "model.mlir")}
+    callers = [*(shipped.folder("workflows") / name for name in _ALWAYS), *optional]
+    if _main_caller_is_another(repository.root):
+        callers = callers[1:]
+    branch = _default_branch(repository)
+    files |= {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch) for caller in callers}
+    return {path: text.encode() for path, text in files.items()}
 
 
-def _address(caller: Path, home: Home) -> None:
-    """Every other byte stays, since the file may be the user's own."""
-    named = _PLACEHOLDER.sub(rf"{home.repository}\g<1>@{home.ref}".encode(), caller.read_bytes())
-    write_atomic(caller.resolve(), named)
+def _main_caller_is_another(root: Path) -> bool:
+    """A second one would judge every pull request twice."""
+    call = re.compile(rb"^\s*uses:.*/\.github/workflows/_?abreast\.yml", re.MULTILINE)
+    return any(call.search(file.read_bytes()) for file in workflow_files(root) if file.name != _ALWAYS[0])
+
+
+def _addressed(caller: bytes, home: Home | None, upgrade: bool) -> bytes:
+    """Only the places of abreast's workflows change. Every other byte stays, since the file may be the user's own."""
+
+    def place(call: re.Match[bytes]) -> bytes:
+        name = call[1].decode()
+        if home:
+            return f"{home.repository}/{WORKFLOWS.as_posix()}/{name}.yml@{home.ref}".encode()
+        return f"./{WORKFLOWS.as_posix()}/{vendoring.local_name(name)}".encode()
+
+    return (_ELSEWHERE if upgrade else _PLACEHOLDER).sub(place, caller)
+
+
+def _copy_of_abreast(root: Path, callers: bytes, upgrade: bool) -> dict[Path, bytes]:
+    """The wheel, and the reusable workflows that go with it. It is empty if the copy there is to stay as it is."""
+    places = {name: WORKFLOWS / vendoring.local_name(name) for name in vendoring.REUSABLE}
+    called = [name for name, place in places.items() if f"./{place.as_posix()}".encode() in callers]
+    wanted = [name for name, place in places.items() if name in called or name == "plan" or _taken(root / place)]
+    if not called or not (upgrade or any(not _taken(root / places[name]) for name in wanted)):
+        return {}
+    wheel, files = vendoring.files()
+    if not upgrade and any(other.name != wheel for other in (root / vendoring.FOLDER).glob("abreast-*.whl")):
+        raise InputError(f"{vendoring.FOLDER} holds another version of abreast than this one. Add --upgrade.")
+    return files | {places[name]: vendoring.workflow(name, wheel).encode() for name in wanted}
+
+
+def _has(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
 
 
 def _on_branch(caller: str, branch: str) -> str:

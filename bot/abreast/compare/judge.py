@@ -54,6 +54,7 @@ def judge(results: Sequence[Results], plan: Plan | None = None) -> Report:
 
     return Report(
         passed=not blocking,
+        advisory=plan.is_advisory,
         waiting=bool(blocking) and all(obligation.status == "pending" for obligation in blocking),
         reasons=ledger.reasons(obligations, plan.gate),
         needs_approval=not plan.author_can_write,

@@ -8,13 +8,13 @@ import pytest
 
 from abreast.api import registry
 from abreast.contract import imports
-from abreast.contract.models import SAMPLES, Sample, Samples, TensorSamples
 from abreast.contract.workbench import Workbench
 from abreast.schema import plugins
 from abreast.schema.results import Outcome
 from abreast.schema.settings.config import Target
 from abreast.schema.settings.model import Model
 from abreast.sources import SOURCES
+from abreast.sources.samples import SAMPLES, Sample, Samples, TensorSamples
 
 
 @dataclass(frozen=True)

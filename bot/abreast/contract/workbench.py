@@ -10,7 +10,6 @@ from unittest import mock
 
 from abreast import cache
 from abreast.cache import places
-from abreast.contract.models import Sample
 from abreast.run import driver
 from abreast.run.job import run_target
 from abreast.run.request import RunRequest
@@ -20,6 +19,7 @@ from abreast.schema.results import Outcome
 from abreast.schema.settings.config import CONFIG_NAME
 from abreast.sides.checkout import Checkout
 from abreast.sides.side import Side
+from abreast.sources.samples import Sample
 from abreast.worker import Tensor, tensors
 
 _TARGET = "contract"

@@ -1,17 +1,19 @@
 """Whether this machine can run the targets, and how quiet it is."""
 
 import os
-import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
 from abreast.api import registry
 from abreast.doctor.finding import Finding
+from abreast.gpus import amd, nvidia
+from abreast.run.preparation import lone_side, probe
+from abreast.schema.errors import AbreastError
 from abreast.schema.records import Device
 from abreast.schema.settings.config import Config, Target
 from abreast.sides import machine
+from abreast.suite import listing
 
 _BUSY_LOAD_PER_CORE = 0.25
 
@@ -34,6 +36,20 @@ def check_machine(config: Config, insisted: Sequence[str], root: Path = Path("/"
             yield Finding("ok", f"{name} can run here{_equipment(config, name, root)}.")
         except _AbsentError as error:
             yield Finding("error" if insisted else "warning", f"{name} cannot run here: {error}")
+
+
+def check_devices(config: Config, insisted: Sequence[str], checkout: Path) -> Iterator[Finding]:
+    """A driver that is there may still not be one that the engine can open. A side's own engine needs --self-test."""
+    for name in insisted:
+        target = config.target(name)
+        if target.device == "cpu" or has_own_environment(config, target):
+            continue
+        try:
+            for benchmark in listing.benchmarks(checkout, [name], [], [])[:1]:
+                with lone_side(checkout, config, benchmark.engine) as side:
+                    yield Finding("ok", f"{target.engine} opens {probe(benchmark, side) or 'the device'}.")
+        except AbreastError as error:
+            yield Finding("error", f"{name} cannot run here: {error}")
 
 
 def has_own_environment(config: Config, target: Target) -> bool:
@@ -82,27 +98,15 @@ def _engine_packages(target: Target) -> Iterator[str]:
 
 
 def _cuda(_root: Path) -> list[str]:
-    if not shutil.which("nvidia-smi"):
-        raise _AbsentError("there is no nvidia-smi. Install NVIDIA's driver.")
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    try:
-        done = subprocess.run(query, capture_output=True, text=True, timeout=30, check=False)
-    except subprocess.TimeoutExpired:
-        raise _AbsentError("nvidia-smi does not answer. Check the driver.") from None
-    if done.returncode or not done.stdout.strip():
-        raise _AbsentError(f"nvidia-smi finds no GPU: {' '.join((done.stdout + done.stderr).split())}")
-    return sorted({line.replace(", ", " on driver ") for line in done.stdout.splitlines()})
+    if not nvidia.installed():
+        raise _AbsentError("NVML finds no GPU. Install NVIDIA's driver, or pass the GPU to the container.")
+    return sorted({f"{gpu.name} on driver {gpu.driver}" for gpu in nvidia.installed()})
 
 
 def _rocm(root: Path) -> list[str]:
     _insist_on_access(root / "dev/kfd", "amdgpu")
-    chips = set()
-    for file in (root / "sys/class/kfd/kfd/topology/nodes").glob("*/properties"):
-        facts = dict(line.partition(" ")[::2] for line in _read(file).splitlines())
-        if version := int(facts.get("gfx_target_version", 0)):  # A CPU's node has 0.
-            chips.add(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
-    if not chips:
-        raise _AbsentError("the amdgpu driver lists no GPU.")
+    if not (chips := {gpu.chip for gpu in amd.installed(root)}):
+        raise _AbsentError("the amdgpu driver lists no GPU whose node in /dev/dri this user may open.")
     return sorted(chips)
 
 

@@ -9,8 +9,10 @@ from typing import Any
 
 import yaml
 
-from abreast.commands.scaffold import HOME_FIX, NO_HOME, workflow_files
+from abreast.commands import vendoring
+from abreast.commands.scaffold import workflow_files
 from abreast.doctor.finding import Finding
+from abreast.doctor.sources import check_sources
 from abreast.schema import plugins
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text
@@ -19,7 +21,8 @@ from abreast.schema.settings.config import Config
 
 _TYPES = ("opened", "synchronize", "reopened", "edited", "labeled", "unlabeled")
 _PERMISSIONS = {"actions": "read", "contents": "read", "pull-requests": "write"}
-_REUSABLE = ("abreast.yml", "plan.yml", "comment.yml", "history.yml", "findings.yml", "dashboard.yml", "bisect.yml")
+_REUSABLE = [f"{name}.yml" for name in vendoring.REUSABLE]
+_FOLLOWERS = {"comment.yml": "Forks get no comment", "status.yml": "An older pass stands while benchmarks wait"}
 _OBEYS = re.compile(r"contains\(\s*fromJSON\([^)]*\.outputs\.jobs\s*\)\s*,\s*'([^']*)'", re.IGNORECASE)
 
 
@@ -40,7 +43,8 @@ class _Workflow:
         return dict.fromkeys(_names(on))
 
     def calling(self, reusable: str) -> dict[str, Mapping[str, Any]]:
-        pattern = re.compile(rf"/\.github/workflows/{re.escape(reusable)}(@|$)")
+        names = [reusable, vendoring.local_name(reusable.removesuffix(".yml"))]
+        pattern = re.compile(rf"/\.github/workflows/({'|'.join(map(re.escape, names))})(@|$)")
         return {name: job for name, job in self.jobs.items() if pattern.search(str(job.get("uses", "")))}
 
 
@@ -64,7 +68,12 @@ def check_workflows(config: Config, root: Path) -> Iterator[Finding]:
         )
     for flow, name in callers:
         findings += [*_check_events(flow, workflows), *_check_call(flow, name)]
-    findings += [*_check_pins(workflows), *_check_jobs(config, workflows), *_check_wheels(config, workflows)]
+    calls = [(flow.file, str(job.get("uses", ""))) for flow in workflows for job in flow.jobs.values()]
+    findings += [
+        *check_sources(config, root, calls),
+        *_check_jobs(config, workflows),
+        *_check_wheels(config, workflows),
+    ]
     findings += _check_plugins(config, workflows)
     yield from findings or [Finding("ok", f"{callers[0][0].file} calls abreast as it should.")]
 
@@ -83,9 +92,16 @@ def _check_events(flow: _Workflow, workflows: list[_Workflow]) -> Iterator[Findi
     if not concurrency or _table(concurrency).get("cancel-in-progress") == "true":
         yield Finding("error", f"{flow.file}: a label must wait for a run. Use the concurrency that init writes.")
     title = flow.data.get("name", "")
-    followers = (each for each in workflows if each.calling("comment.yml"))
-    if not any(title in _names(_table(each.events.get("workflow_run")).get("workflows")) for each in followers):
-        yield Finding("warning", f'Forks get no comment: no workflow calls comment.yml on workflow_run of "{title}".')
+    for reusable, harm in _FOLLOWERS.items():
+        followed = [_table(each.events.get("workflow_run")) for each in workflows if each.calling(reusable)]
+        if not any(title in _names(trigger.get("workflows")) for trigger in followed):
+            yield Finding("warning", f'{harm}: no workflow calls {reusable} on workflow_run of "{title}".')
+    for each in workflows:
+        for name, job in each.calling("commands.yml").items():
+            if _table(job.get("with")).get("workflow", "abreast.yml") != flow.file:
+                yield Finding(
+                    "error", f"{each.file}: commands start nothing. Give jobs.{name} `workflow: {flow.file}`."
+                )
 
 
 def _check_call(flow: _Workflow, name: str) -> Iterator[Finding]:
@@ -112,18 +128,6 @@ def _check_call(flow: _Workflow, name: str) -> Iterator[Finding]:
             yield Finding(
                 "error", f"{place} does not need {other}, so after a label its failure shows as skipped. Add it."
             )
-
-
-def _check_pins(workflows: list[_Workflow]) -> Iterator[Finding]:
-    calls = []
-    for flow in workflows:
-        for job in flow.jobs.values():
-            calls.append((flow.file, str(job.get("uses", ""))))
-    if homeless := dict.fromkeys(file for file, uses in calls if uses.startswith(NO_HOME)):
-        yield Finding("error", f"{NO_HOME} is still named in {', '.join(homeless)}. {HOME_FIX}")
-    for file, uses in calls:
-        if re.search(r"abreast.*@", uses) and not re.search(rf"^{NO_HOME}|@[0-9a-f]{{40}}$", uses):
-            yield Finding("warning", f"{file}: a tag or a branch can move. Pin {uses} by a commit's full SHA.")
 
 
 def _check_jobs(config: Config, workflows: list[_Workflow]) -> Iterator[Finding]:

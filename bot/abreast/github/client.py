@@ -19,6 +19,7 @@ from abreast.schema.errors import InputError, MachineError
 
 PUBLIC_API = "https://api.github.com"
 PAGE_SIZE = 100
+_API_VERSION = "2022-11-28"
 _TIMEOUT_SECONDS = 60
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class Client:
             auth=Auth.Token(token),
             user_agent=f"abreast/{__version__}",
             timeout=_TIMEOUT_SECONDS,
+            api_version=_API_VERSION,
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,

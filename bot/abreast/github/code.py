@@ -38,6 +38,16 @@ def merge_base(client: Client, base: str, head: str) -> str:
     return RemoteCommit.of(comparison["merge_base_commit"]).sha
 
 
+def is_ancestor(client: Client, sha: str, of: str) -> bool:
+    return merge_base(client, of, sha) == sha
+
+
+def is_branch_or_tag(client: Client, name: str) -> bool:
+    places = [name.removeprefix("refs/")] if name.startswith(("refs/heads/", "refs/tags/")) else []
+    places += [f"heads/{name}", f"tags/{name}"]
+    return any(client.find(f"/git/ref/{quote(place, safe='')}") for place in places)
+
+
 def file_at(client: Client, sha: str, path: str) -> bytes | None:
     found = client.find(f"/contents/{quote(path)}", ref=sha)
     if found is None:

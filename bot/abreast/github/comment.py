@@ -1,8 +1,9 @@
-"""The one comment on a pull request."""
+"""Comments: the one summary on a pull request, that of dispatched runs beside it, and replies to commands."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from abreast.github import code
 from abreast.github.client import Client
@@ -46,18 +47,15 @@ def post(client: Client, number: int, text: str, stamp: Stamp, *, is_news: bool 
     if stamp.head and stamp.head != head:
         return f"Left the comment alone: the pull request has moved on to {head[:7]}."
     body = f"{stamp}\n{text}"
-    own = _own_comments(client, number)
+    own = _own_comments(client, number, stamp)
     if not own:
         if not is_news:
             return "Wrote no comment: there is nothing to report."
-        return f"Wrote {_create(client, number, body).html_url}"
+        return f"Wrote {_create(client, number, body, stamp).html_url}"
     comment, *duplicates = own
     old = Stamp.parse(comment.body)
-    if old and old.head == stamp.head:
-        if (old.started, old.final) > (stamp.started, stamp.final):
-            return "Left the comment alone: it is newer."
-        if old.dispatched and not is_news:
-            return "Left the comment alone: it has a dispatched run's results for this commit."
+    if old and old.head == stamp.head and (old.started, old.final) > (stamp.started, stamp.final):
+        return "Left the comment alone: it is newer."
     if comment.body != body:
         client.patch(f"/issues/comments/{comment.id}", {"body": body})
     for duplicate in duplicates:  # Two runs can each find no comment at the same moment.
@@ -65,17 +63,34 @@ def post(client: Client, number: int, text: str, stamp: Stamp, *, is_news: bool 
     return f"Edited {comment.html_url}"
 
 
-def _create(client: Client, number: int, body: str) -> Comment:
+def all_on(client: Client, number: int) -> list[Comment]:
+    return list(map(Comment.of, client.pages(f"/issues/{number}/comments")))
+
+
+def reply(client: Client, number: int, to: Comment, text: str, mark: str = "") -> None:
+    body = f"{mark}<!-- abreast-reply {to.id} -->\n{text}"
+
+    def find_created() -> bool:
+        return any(comment.body == body and comment.is_by_actions for comment in all_on(client, number))
+
+    client.create(f"/issues/{number}/comments", {"body": body}, find_created)
+
+
+def react(client: Client, to: Comment, content: Literal["+1", "confused"]) -> None:
+    client.create(f"/issues/comments/{to.id}/reactions", {"content": content}, lambda: None)
+
+
+def _create(client: Client, number: int, body: str, stamp: Stamp) -> Comment:
     def find_created() -> Comment | None:
-        return next(iter(_own_comments(client, number)), None)
+        return next(iter(_own_comments(client, number, stamp)), None)
 
     return Comment.of(client.create(f"/issues/{number}/comments", {"body": body}, find_created))
 
 
-def _own_comments(client: Client, number: int) -> list[Comment]:
-    """The stamped comments that a bot wrote or, if there are none, those that the token's owner wrote."""
-    comments = map(Comment.of, client.pages(f"/issues/{number}/comments"))
-    stamped = [comment for comment in comments if Stamp.parse(comment.body)]
+def _own_comments(client: Client, number: int, like: Stamp) -> list[Comment]:
+    """The comments of this kind that a bot wrote or, if there are none, those that the token's owner wrote."""
+    stamps = [(comment, Stamp.parse(comment.body)) for comment in all_on(client, number)]
+    stamped = [comment for comment, stamp in stamps if stamp and stamp.dispatched == like.dispatched]
     by_bots = [comment for comment in stamped if comment.user and comment.user.type == "Bot"]
     if by_bots or not stamped:
         return by_bots

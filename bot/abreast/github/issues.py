@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from abreast.github.client import Client
+from abreast.github.payloads import ACTIONS_BOT, EventIssue
 
 LABEL = "abreast"
 
-_ACTIONS_BOT = "github-actions[bot]"
 _MARK = re.compile(r"<!-- abreast-finding (\{.*?\}) -->")
 
 
@@ -26,13 +26,18 @@ def kept_issues(client: Client) -> list[Issue]:
     The search by author finds an issue that lost its label, and the search by label finds one that another token
     opened. A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
     """
-    by_author = list(client.pages("/issues", state="all", creator=_ACTIONS_BOT))
+    by_author = list(client.pages("/issues", state="all", creator=ACTIONS_BOT))
     by_label = list(client.pages("/issues", state="all", labels=LABEL))
     issues = {}
     for item in by_author + by_label:
         if issue := _parse_issue(item):
             issues[issue.number] = issue
     return [issues[number] for number in sorted(issues)]
+
+
+def is_a_finding(issue: EventIssue) -> bool:
+    is_ours = (issue.user and issue.user.login == ACTIONS_BOT) or any(label.name == LABEL for label in issue.labels)
+    return is_ours and issue.pull_request is None and bool(_MARK.search(issue.body or ""))
 
 
 def open_issue(client: Client, mark: str, title: str, body: str) -> str:

@@ -6,6 +6,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from abreast.schema.errors import MachineError
 
+ACTIONS_BOT = "github-actions[bot]"
+
 
 class Payload(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -42,6 +44,7 @@ class BranchTip(Payload):
 
 class PullRequest(Payload):
     number: int
+    state: str = "open"
     title: str = ""
     body: str | None = None
     labels: list[Label] = []
@@ -81,6 +84,21 @@ class Comment(Payload):
     body: str = ""
     user: User | None = None
     html_url: str
+    created_at: AwareDatetime | None = None
+
+    @property
+    def is_by_actions(self) -> bool:
+        return self.user is not None and self.user.login == ACTIONS_BOT
+
+
+class EventIssue(Payload):
+    """An issue or a pull request that has been commented on."""
+
+    number: int
+    body: str | None = None
+    user: User | None = None
+    labels: list[Label] = []
+    pull_request: dict[str, Any] | None = None
 
 
 class WorkflowRun(Payload):
@@ -91,13 +109,28 @@ class WorkflowRun(Payload):
     head_branch: str | None = None
     head_repository: Repo | None = None
     run_started_at: AwareDatetime  # Of its latest attempt.
+    created_at: AwareDatetime | None = None
+    status: str | None = None
+    conclusion: str | None = None
     html_url: str
+
+    @property
+    def has_ended(self) -> bool:
+        """One that waits for approval has not begun. Running it again would approve it."""
+        return self.status == "completed" and self.conclusion != "action_required"
 
 
 class WorkflowJob(Payload):
+    id: int
     name: str
     status: str
     conclusion: str | None = None
+    runner_name: str | None = None
+
+    @property
+    def own_name(self) -> str:
+        """Without the prefix that GitHub adds for the job that called the workflow."""
+        return self.name.rpartition(" / ")[2]
 
 
 class WorkflowArtifact(Payload):
@@ -119,6 +152,8 @@ class Event(Payload):
     label: Label | None = None  # The one that was added or removed.
     repository: Repo | None = None
     pull_request: PullRequest | None = None
+    issue: EventIssue | None = None
+    comment: Comment | None = None
     merge_group: MergeGroup | None = None
     workflow_run: WorkflowRun | None = None
     before: str | None = None

@@ -17,7 +17,7 @@ class Acceptances:
     regressions: list[str]
     changes: list[str]
     approvals: list[Approval]
-    warnings: list[str]  # Why one is not in force, and what to do.
+    warnings: list[str]  # Why one is not in force and what to do, and who has given one by a command.
 
 
 def acceptances(reading: Reading, request: PlanRequest, reductions: Sequence[str] = ()) -> Acceptances:
@@ -35,7 +35,14 @@ def acceptances(reading: Reading, request: PlanRequest, reductions: Sequence[str
         else:
             granted[label] = []
         warnings += _complaints(label, globs, approval, request, reductions)
-    return Acceptances(granted[ACCEPT_REGRESSION], granted[ACCEPT_CHANGE], approvals, warnings)
+    commanded = []
+    for command in request.commands:
+        if command.verb == "accept":
+            commanded += command.globs
+            warnings.append(
+                f"{command.by} has accepted {', '.join(command.globs)}: {command.reason}".removesuffix(": ")
+            )
+    return Acceptances(granted[ACCEPT_REGRESSION] + commanded, granted[ACCEPT_CHANGE] + commanded, approvals, warnings)
 
 
 def approvals_in_force(request: PlanRequest) -> list[Approval]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from abreast.plan import demands
+from abreast.plan import commands, demands
 from abreast.plan.acceptance import acceptances
 from abreast.plan.choice import Choice, choose, completed
 from abreast.plan.demands import Demand
@@ -36,14 +36,16 @@ def make_plan(config: Config, request: PlanRequest, base: Config | None = None) 
         choice = choose(config, request, reading)
     reductions = find_reductions(config, request, reading, base, choice.chosen)
     accepted = acceptances(reading, request, reductions.left_out)
-    standing = _standing(config, request, choice.chosen)
-    chosen = [*choice.chosen, *completed(standing, config)]
+    asked = [*choice.chosen, *completed(commands.demands_of(request.commands, config), config)]
+    standing = _standing(config, request, asked)
+    chosen = [*asked, *completed(standing, config)]
 
     policy = base or config
     routes = config
     if request.fork:
         routes = base or Config()
     legs = _legs(chosen, Router(config, policy, routes, reading.items("runner-env")))
+    legs += commands.repeats_of(request.commands, legs)
     warnings = [
         *reading.doubtful[:_MAX_REMARKS],
         *accepted.warnings,
@@ -65,6 +67,8 @@ def make_plan(config: Config, request: PlanRequest, base: Config | None = None) 
         author=request.author,
         author_can_write=request.author_can_write,
         approvals=accepted.approvals,
+        commands=list(request.commands),
+        queue_timeout=routes.queue_timeout,
         reductions=reductions.left_out,
         reduced_by=reductions.by,
         removed_targets=[] if request.event == "workflow_dispatch" else removed_targets(config, base),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from abreast.schema.plan import Approval
+from abreast.schema.plan import Approval, Command
 from abreast.schema.records import Mode
 
 Event = Literal["pull_request", "push", "schedule", "merge_group", "workflow_dispatch"]
@@ -34,6 +34,7 @@ class PlanRequest:
     author: str | None = None
     author_can_write: bool = True
     approvals: Sequence[Approval] = ()  # As recorded. Only those that fit the head and the labels count.
+    commands: Sequence[Command] = ()  # Those for this head.
     standing: Sequence[Standing] = ()
     head: str | None = None
     base: str | None = None

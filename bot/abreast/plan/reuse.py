@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from abreast.plan.demands import Demand, is_met
 from abreast.schema.plan import JobResult, Launch, Leg, Matrix, Origin, Plan
-from abreast.schema.settings.config import Config
+from abreast.schema.settings.config import MAX_LEGS, Config
 
 _BAD = ("failure", "cancelled")
 
@@ -56,7 +56,8 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
             results[name] = "started"
     failed = _failed_jobs(planned, config, needs, results)
 
-    include, reused, blocked, absent = [], [], [], {}
+    include: list[Leg] = []
+    reused, blocked, absent = [], [], {}
     notes = [f"{name} does not start again: {_earlier(name, origin)}." for name in planned if name not in starts]
     for leg in plan.legs:
         if leg_key(leg, plan) in stored:
@@ -66,6 +67,9 @@ def fit(plan: Plan, origin: Origin, config: Config, needs: Mapping[str, JobResul
             blocked.append(leg)
             absent[leg.id] = f"it needs {lacking}, which did not succeed"
             notes.append(f"{leg.id} does not start: {absent[leg.id]}.")
+        elif len(include) == MAX_LEGS:  # Only further attempts can come to so many.
+            blocked.append(leg)
+            absent[leg.id] = f"GitHub allows {MAX_LEGS} matrix jobs at once. Any label or command starts it"
         else:
             include.append(leg)
     launches = _with_launches(plan, origin, include)

@@ -9,7 +9,7 @@ from abreast.schema.records import Mode
 from abreast.schema.settings.config import HOSTED, Config, Target
 
 # A leg's id names its job. One named like these would be taken for them, even as the required check.
-_WORKFLOW_JOBS = ("plan", "progress", "gate")
+_WORKFLOW_JOBS = ("plan", "progress", "expire", "gate")
 
 
 @dataclass(frozen=True)

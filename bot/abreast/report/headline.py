@@ -128,6 +128,8 @@ def _gate(report: Report) -> Phrase:
         if any(reason.cause == "maintainer" for reason in report.reasons):
             awaited.append("a maintainer")
         return Phrase(f"⏳ waiting for {' and '.join(awaited)}")
+    if report.advisory:
+        return Phrase(f"{'✅' if report.passed else '❌'} dispatched run, which does not affect the check")
     if report.passed:
         return Phrase("✅ check passes")
     return Phrase("❌ check fails", strong=True)

@@ -13,6 +13,7 @@ from abreast.report.selection import FIGURES, Rows, open_obligations, worst_firs
 from abreast.report.table import COMMENT_ROWS, clip, clip_name
 from abreast.schema.gate import Obligation
 from abreast.schema.report import OUTPUTS, TIMINGS, Report, Row
+from abreast.schema.results import OTHER_PROCESSES
 
 _QUANTIZED = "% of weights quantized"
 _NAMED = 2
@@ -29,6 +30,7 @@ def remarks(report: Report, rows: Rows) -> list[str]:
         *_doubts(rows, unproven),
         *_rules(rows),
         *_little_quantized(rows),
+        *_shared_gpus(rows),
     ]
 
 
@@ -77,6 +79,11 @@ def _little_quantized(rows: Rows) -> Iterator[str]:
     if few := [(row, share) for row, share in shares if share < 50]:
         named = _some([row for row, _ in few], [f"{share}%" for _, share in few])
         yield f"int8 quantized less than half of the weights of {named}."
+
+
+def _shared_gpus(rows: Rows) -> Iterator[str]:
+    if shared := [row for row in rows.of("outputs") if OTHER_PROCESSES in row.facts]:
+        yield f"Another process was on the GPU while timing {_some(shared)}. Give the runner a GPU of its own."
 
 
 def _some(rows: Sequence[Row], details: Sequence[str | None] | None = None) -> str:

@@ -39,7 +39,9 @@ def table(report: Report, layout: Layout) -> list[Table]:
 def advice(report: Report) -> list[Advice]:
     """The lines that would accept what blocks, and the label that a maintainer would add."""
     regressions, changes = _globs(report, ACCEPT_REGRESSION), _globs(report, ACCEPT_CHANGE)
-    steps = []
+    steps: list[Advice] = []
+    if report.advisory:
+        return steps
     if any(shard.base and shard.base.origin == "file" for shard in report.shards):  # There is no description.
         if changes:
             options = " ".join(f"--accept-change '{glob}'" for glob in changes)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from abreast.api import StageFailed
+from abreast.api.benchmark import AnyBenchmark
 from abreast.run import driver
 from abreast.run.checks import changes, own, with_base
 from abreast.run.faults import SuspectedFault
@@ -20,6 +21,10 @@ class Comparison:
     @property
     def id(self) -> str:
         return self.head.benchmark.id
+
+    @property
+    def benchmarks(self) -> list[AnyBenchmark]:
+        return [trial.benchmark for trial in (self.base, self.head) if trial]
 
     @property
     def working_base(self) -> Trial | None:

@@ -168,7 +168,7 @@ class _TargetRun:
                 comparison = compare.with_one_compile_noted(built)
                 benchmark = comparison.head.benchmark
                 if self.request.mode != "compile" and not benchmark.options.compile_only:
-                    with locks.reserve(0, locks.devices_of(benchmark)):
+                    with locks.reserve(0, locks.devices_of(*comparison.benchmarks)):
                         comparison = compare.validated(comparison)
                     if comparison.base is None and own.needs_base(comparison.head):
                         comparison = self._held_to_base(comparison)
@@ -189,7 +189,7 @@ class _TargetRun:
         base = self._with_base(comparison).base
         if base is None:
             return replace(comparison, head=changes.without_base(head, "base could not run"))
-        with locks.reserve(0, locks.devices_of(head.benchmark)):
+        with locks.reserve(0, locks.devices_of(head.benchmark, base.benchmark)):
             base = driver.advance(base, "fetch")
             if definitions.has_changed(head, base) or not with_base.has_only_to_be_fetched(head, base):
                 base = driver.advance(base, "check")
@@ -240,7 +240,7 @@ class _TargetRun:
             head = comparison.head
             if not (fails_unexpectedly(head.outcome()) or rows.reports_a_failure(head) or head.has_an_idle_option):
                 continue
-            with locks.reserve(0, locks.devices_of(head.benchmark)):
+            with locks.reserve(0, locks.devices_of(*self._with_base(comparison).benchmarks)):
                 looked = self.validate_base(comparison)
                 if not head.ok:
                     looked = compare.held_to_base(looked)

@@ -67,7 +67,8 @@ def _contender(trial: Trial, metric: str) -> Contender:
     elif timer := _own_timer(trial):
         loader, figures = timer, of_an_own_timer([])
     loadable = replace(loadable, step=replace(loadable.step, work=loader))
-    return Contender(loadable, trial.outputs.peak_memory, figures, last_call.check_of(trial), metric)
+    outputs, check = trial.outputs, last_call.check_of(trial)
+    return Contender(loadable, outputs.peak_memory, figures, check, metric, outputs.peak_device_memory)
 
 
 def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> Trial:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from abreast import cache, terminal
+from abreast import cache, gpus, terminal
 from abreast.api import Engine, Needs, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build import keys
@@ -17,11 +17,12 @@ from abreast.run.journal import Journal
 from abreast.run.request import RunRequest
 from abreast.run.selection import Selection
 from abreast.schema.errors import MachineError
-from abreast.schema.results import SideFacts
+from abreast.schema.records import SideName
+from abreast.schema.results import Machine, SideFacts
 from abreast.schema.settings.config import Config
 from abreast.sides import machine
 from abreast.sides.checkout import Checkout
-from abreast.sides.environment import SetupError, SideName
+from abreast.sides.environment import SetupError
 from abreast.sides.side import Side
 
 
@@ -57,7 +58,7 @@ class Preparation:
             return None
         if request.mode != "compile":
             try:
-                journal.update(machine=machine.describe(probe(benchmarks[0], head)))
+                journal.update(machine=_machine(benchmarks[0], head))
             except MachineError as error:
                 message = f"{request.target} cannot run here: {error}"
                 journal.update(head=journal.results.head.model_copy(update={"error": message}))
@@ -116,6 +117,13 @@ class Preparation:
         return side
 
 
+def _machine(benchmark: AnyBenchmark, side: Side) -> Machine:
+    name, gpu = probe(benchmark, side), gpus.used_by(benchmark)
+    if gpu is None:
+        return machine.describe(name)
+    return machine.describe(name or gpu.name).model_copy(update={"driver": gpu.driver})
+
+
 def probe(benchmark: AnyBenchmark, side: Side) -> str:
     """The name of the benchmark's device, if it has one."""
     engine = benchmark.engine
@@ -132,7 +140,7 @@ def probe(benchmark: AnyBenchmark, side: Side) -> str:
     try:
         return StepBuilder(benchmark, side, Needs(engine.required_for(benchmark))).perform_afresh(step).value
     except StageFailed as failure:
-        raise MissingDeviceError(str(failure)) from None
+        raise MissingDeviceError(f"{failure}\n{failure.log}".strip()) from None
 
 
 @contextmanager

@@ -185,7 +185,9 @@ def run(benchmark: AnyBenchmark, program: Program, script: Sequence[Artifact], b
         count = _compile_metric(benchmark, name, len(reasons))
         metrics[name] = count.model_copy(update={"reasons": list(dict.fromkeys(reasons))[:_MOST_REASONS]})
     own_masks, counts = called.evidence.own_masks, called.evidence.counts
-    return Outputs(loadable, calls, called.peak_memory, metrics, figures, put_back, own_masks, counts)
+    return Outputs(
+        loadable, calls, called.peak_memory, metrics, figures, put_back, own_masks, counts, called.peak_device_memory
+    )
 
 
 def call_model(loadable: Loadable, request: requests.Call, facts: dict[str, str]) -> requests.Called:

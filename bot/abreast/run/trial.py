@@ -104,6 +104,7 @@ class Outputs:
     put_back: Path | None = None  # The outputs of a call as timing makes it, if the second call was unlike the first.
     own_masks: bool = False
     counts: Mapping[str, int] = field(default_factory=dict)
+    peak_device_memory: int = 0
 
 
 class WrongOutputs(StageFailed):

@@ -8,8 +8,8 @@ from pydantic import AwareDatetime
 from abreast.schema.files import read_json
 from abreast.schema.gate import GatePolicy
 from abreast.schema.plugins import Extra
-from abreast.schema.records import Mode, Record, parse
-from abreast.schema.settings.config import Container
+from abreast.schema.records import Mode, Record, SideName, parse
+from abreast.schema.settings.config import QUEUE_TIMEOUT, Container
 
 TRUSTED_EVENTS = ("push", "schedule")
 """They run merged code alone. Any other may run a pull request's, whichever commit GitHub lists it under."""
@@ -32,6 +32,8 @@ class Leg(Record):
     timeout_minutes: int = 120
     extras: list[Extra] = []
     history: bool = False  # Its base comes from history, so its checkout needs the ancestors and the data branch.
+    repeats: str | None = None  # The id of the leg that this is a further attempt at.
+    explains: bool = False  # It explains every row, and not only the findings.
 
 
 class Matrix(Record):
@@ -58,6 +60,26 @@ class Approval(Record):
     reductions: list[str] = []
 
 
+class Command(Record):
+    """What a comment by someone with write access asks of one head of a pull request."""
+
+    comment: int
+    by: str
+    head: str
+    verb: Literal["run", "rerun", "accept", "explain"]
+    targets: list[str] = []
+    globs: list[str] = []
+    reason: str = ""
+
+
+class StoredWheels(Record):
+    """The artifact with one side's wheels. With no `id`, the note says why there is none."""
+
+    id: int | None = None
+    name: str = ""
+    note: str | None = None
+
+
 class Origin(Record):
     """The workflow run that a plan was made in."""
 
@@ -74,6 +96,9 @@ class Origin(Record):
     job_results: dict[str, JobResult] = {}  # Of the repository's own jobs on this commit, in any of those runs.
     launches: list[Launch] = []  # Oldest first. Their findings stand even if the request is withdrawn.
     standing_jobs: list[str] = []  # The repository's own jobs that have failed on this head. They stand likewise.
+    continues: bool = False  # A command has started this attempt, so the results of earlier ones hold.
+    from_fork: bool = False
+    wheels_run: int | None = None  # The run whose wheels head is to have.
 
 
 class Plan(Record):
@@ -90,10 +115,13 @@ class Plan(Record):
     author: str | None = None
     author_can_write: bool = True
     approvals: list[Approval] = []  # Those that are in force.
+    commands: list[Command] = []  # Likewise, oldest first.
     reductions: list[str] = []  # What the repository asks for, and this plan leaves out.
     reduced_by: list[str] = []  # The directives that ask for less.
     removed_targets: list[str] = []  # Base's required targets that head lacks, and that no alias renames.
     gate: GatePolicy = GatePolicy()
+    queue_timeout: float = QUEUE_TIMEOUT
+    wheels: dict[str, dict[SideName, StoredWheels]] = {}  # By target.
     aliases: dict[str, str] = {}
     dashboard_url: str | None = None
     head: str | None = None
@@ -114,6 +142,11 @@ class Plan(Record):
         if self.origin and self.origin.checkout:
             return self.origin.checkout
         return self.head
+
+    @property
+    def is_advisory(self) -> bool:
+        """GitHub does not count the checks of a dispatched run for a pull request."""
+        return self.origin is not None and self.origin.event == "workflow_dispatch"
 
     def approval(self, label: str) -> Approval | None:
         return next((approval for approval in self.approvals if approval.label == label), None)

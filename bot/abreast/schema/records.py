@@ -23,6 +23,7 @@ MAX_ROWS = 200_000
 MAX_DEPTH = 32
 
 Stage = Literal["fetch", "import", "compile", "run", "check", "measure"]
+SideName = Literal["base", "head"]
 Mode = Literal["compile", "validate", "measure"]
 Device = Literal["cpu", "rocm", "cuda", "vulkan"]
 

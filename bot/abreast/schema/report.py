@@ -162,6 +162,7 @@ class Reason(Record):
 class Report(Record):
     format: Literal[1] = 1
     passed: bool
+    advisory: bool = False  # It is of a dispatched run, which is no pull request's check.
     waiting: bool = False  # Only unfinished jobs, or the want of a maintainer's word, keep the gate from passing.
     reasons: list[Reason] = []
     needs_approval: bool = False  # The author has no write access, so an acceptance needs its label too.

@@ -11,6 +11,9 @@ from abreast.schema.records import MAX_DEPTH, MAX_ROWS, Ids, Mode, Record, Rows,
 from abreast.schema.settings.expectations import Check, Golden, Tolerance, Xfail
 from abreast.schema.units import Better
 
+OTHER_PROCESSES = "other processes on the gpu"
+"""The name of a fact that the comment tells of."""
+
 
 class Machine(Record):
     cpu: str = ""
@@ -18,6 +21,7 @@ class Machine(Record):
     memory: int = 0
     system: str = ""
     device: str = ""  # The accelerator's name, if one was used.
+    driver: str = ""  # The version of its driver.
 
     @property
     def hardware(self) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from abreast import terminal
+from abreast.schema.records import SideName
 from abreast.sides.checkout import Checkout
 from abreast.sides.logs import Log
 from abreast.sides.processes import ServerSpec
@@ -17,8 +17,6 @@ from abreast.sides.variables import without_secrets
 from abreast.worker import Context
 from abreast.worker.installation import RunProgram
 from abreast.worker.requests import Fork, Perform
-
-SideName = Literal["base", "head"]
 
 _LOG_BYTES = 4 << 20
 

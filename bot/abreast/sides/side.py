@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from abreast import shipped, sources
 from abreast.api import Requirement, StageFailed
 from abreast.cache import places
+from abreast.schema.records import SideName
 from abreast.sides import environment
 from abreast.sides.checkout import Checkout
-from abreast.sides.environment import Environment, SideName
+from abreast.sides.environment import Environment
 from abreast.sides.processes import ServerSpec, Worker
 from abreast.sides.servers import Servers
 from abreast.worker import Context, Task

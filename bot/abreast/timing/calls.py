@@ -38,6 +38,9 @@ class CallSampler(Sampler):
         needed = sum(contender.peak_memory * contender.benchmark.variant.instances for contender in contenders)
         self._memory = needed / _USABLE_MEMORY
         self._one_at_a_time = self._memory > machine.free_memory()
+        if self._benchmark.device != "cpu":  # The host's peak counts weights that are only mapped on their way there.
+            on_device = sum(one.peak_device_memory * one.benchmark.variant.instances for one in contenders)
+            self._one_at_a_time = self._gpu is not None and 0 < self._gpu.memory < on_device / _USABLE_MEMORY
         self._keeps_spares = True
         self._has_hidden_state = False
         # Sharing a core adds a little to both sides, which a golden would count against head.
@@ -90,15 +93,18 @@ class CallSampler(Sampler):
             return schedule.rounds(call_ns, setup_ns, budget, against_noise, long)
 
         samples = []
+        self._watch.begin_pair()
         try:
             for group in groups:
-                samples += pairs.time_together(group, conditions, self._random, rounds, self._sharing)
+                samples += pairs.time_together(group, conditions, self._random, rounds, self._sharing, self._watch.look)
         except SideFailed as failed:
-            if _OUT_OF_MEMORY.search(str(failed.failure)) and self._save_memory(failed, together=len(groups[0]) == 2):
+            if self._tries_again(failed, together=len(groups[0]) == 2):
                 return
             raise
         taken = dict(zip(order, samples, strict=True))
         self._refuse_wrong_calls({contender: taken[contender] for contender in contenders})
+        if self.drops_the_pair(contenders):
+            return
         for contender, sample in taken.items():
             self._taken[contender].append(sample)
         self.startup_seconds += sum(sample.startup_seconds for sample in samples)
@@ -114,18 +120,20 @@ class CallSampler(Sampler):
                 raise SideFailed(contender, StageFailed(sample.problem))
             self._has_hidden_state = True
 
-    def _save_memory(self, failed: SideFailed, together: bool) -> bool:
-        """Whether there was a way left to need less, so that another try is worthwhile."""
-        name = self._benchmark.id
-        if self._keeps_spares and self._free_spares(math.inf):
+    def _tries_again(self, failed: SideFailed, together: bool) -> bool:
+        """Whether there was a way left to need less. Each side has run alone, so the two may just not fit."""
+        name, is_out_of_memory = self._benchmark.id, bool(_OUT_OF_MEMORY.search(str(failed.failure)))
+        if is_out_of_memory and self._keeps_spares and self._free_spares(math.inf):
             terminal.log(f"{name}: trying again with no idle fork servers, since beside them: {failed.failure}")
             self._keeps_spares = False
             return True
-        if self.pairs == 0 and together:  # Each ran alone, so a GPU or a container cannot hold both.
+        may_not_fit = is_out_of_memory and self.pairs == 0
+        if self._benchmark.device != "cpu":  # A GPU's libraries have many words for that, or refuse a second process.
+            may_not_fit = is_out_of_memory or failed.was_loading
+        if may_not_fit and together:
             terminal.log(f"{name}: the sides take turns, since together: {failed.failure}")
             self._one_at_a_time = True
-            return True
-        return False
+        return may_not_fit and together
 
     def _free_spares(self, wanted: float) -> int:
         """End idle fork servers until this many bytes are free. Gives how many ended."""
@@ -142,7 +150,7 @@ class CallSampler(Sampler):
         if contender.steps == 1:
             tails = _percentiles([nanoseconds / 1e6 for sample in taken for nanoseconds in sample.call_times])
             metrics[contender.metric] = metrics[contender.metric].model_copy(update={"percentiles": tails})
-        facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap}
+        facts = {"ran on cores": taken[-1].cores, "heap": taken[-1].heap} | self._watch.facts()
         facts["addresses"] = "alike within a pair" if addresses.can_be_chosen() else "random"
         facts["last timed calls"] = "checked" if contender.last_call and not self._has_hidden_state else "not checked"
         if contender in self._allocated:

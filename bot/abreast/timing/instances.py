@@ -60,7 +60,7 @@ def as_batches(calls: list[int], timed: Sequence[Timed]) -> Batches:
 
 
 def shares_of(contender: Contender, conditions: Conditions) -> list[Sequence[int]]:
-    return placement.divide(conditions.cores, contender.benchmark.variant, placement.topology())
+    return placement.divide(conditions.cores, placement.demand_of(contender.benchmark), placement.topology())
 
 
 class Instances:

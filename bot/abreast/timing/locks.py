@@ -1,15 +1,14 @@
 """Cores and devices that this job holds alone, among all the jobs on a host."""
 
 import os
-import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from abreast import terminal
+from abreast import gpus, terminal
 from abreast.api.benchmark import AnyBenchmark
 from abreast.sides import machine
 from abreast.timing import placement
@@ -17,32 +16,22 @@ from abreast.timing import placement
 FOLDER = "/tmp/abreast-locks"
 
 _POLL_SECONDS = 0.2
-_CHOOSES_A_GPU = re.compile(r"(?:--device=\w+://|-*device_id=)(.+)")  # IREE's flag, and ONNX Runtime's.
-_VISIBLE = {
-    "cuda": ("CUDA_VISIBLE_DEVICES",),
-    "rocm": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"),
-    "vulkan": (),
-}
 
 
-def devices_of(benchmark: AnyBenchmark) -> list[str]:
-    return device_names(benchmark.device, {**os.environ, **benchmark.options.env}, benchmark.options.run_flags)
-
-
-def device_names(device: str, variables: Mapping[str, str], run_flags: Sequence[str] = ()) -> list[str]:
-    """A lock for each GPU that a worker can see. With no list, it uses the one that a flag names, or the first."""
-    if device == "cpu":
-        return []
-    named = ["0", *(found[1] for found in map(_CHOOSES_A_GPU.fullmatch, run_flags) if found)][-1]
-    listed = next((variables[name] for name in _VISIBLE[device] if variables.get(name)), named)
-    # One name whatever the driver: Vulkan and ROCm reach the same GPU.
-    return sorted({"gpu-" + re.sub(r"\W", "", name) for name in listed.split(",")})
+def devices_of(*benchmarks: AnyBenchmark) -> list[str]:
+    """A lock for each GPU that these may use, by its address. Those that no driver names share one."""
+    names = set()
+    for benchmark in benchmarks:
+        if benchmark.device != "cpu":
+            names.update([f"gpu-{gpu.address}" for gpu in gpus.in_reach_of(benchmark)] or ["gpu"])
+    return sorted(names)
 
 
 def reserve_for(benchmarks: Sequence[AnyBenchmark], device: bool = True) -> AbstractContextManager[list[int]]:
-    """The cores for sides that take turns on them, and their device unless the caller holds it."""
-    count, best_first = placement.claim([benchmark.variant for benchmark in benchmarks], placement.topology())
-    return reserve(count, devices_of(benchmarks[-1]) if device else (), best_first)
+    """The cores for sides that take turns on them, and their devices unless the caller holds those."""
+    gpu, demands = gpus.used_by(benchmarks[-1]), list(map(placement.demand_of, benchmarks))
+    count, best_first = placement.claim(demands, placement.topology(), gpu.node if gpu else None)
+    return reserve(count, devices_of(*benchmarks) if device else (), best_first)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from random import Random
 
 from abreast.timing import locks, placement
 from abreast.timing.instances import Conditions, Instances, Sample, shares_of
-from abreast.timing.samplers import Contender
+from abreast.timing.samplers import Contender, SideFailed
 from abreast.timing.schedule import Rounds
 from abreast.timing.sharing import Sharing
 
@@ -22,16 +22,22 @@ def time_together(
     random: Random,
     rounds: Callable[[float, float], Rounds],
     sharing: Sharing,
+    after_a_round: Callable[[], None],
 ) -> list[Sample]:
     """Set the sides up in the order given, then time them. `rounds` gets a call's nanoseconds, and the set-up's."""
     for loadable in (contender.loadable for contender in contenders):
         loadable.side.servers.get(loadable.sandbox.server, conditions.slot)  # New ones start side by side.
     with ExitStack() as stack:
-        sides, setup_ns = _set_up(contenders, conditions, stack)
+        try:
+            sides, setup_ns = _set_up(contenders, conditions, stack)
+        except SideFailed as failed:
+            failed.was_loading = True
+            raise
         plan = rounds(max(side.call_ns for side in sides), setup_ns)
         can_share = _common_core(contenders, conditions) is not None
         if not (can_share and sharing.is_on):
             for _ in _turns(sides, plan, random):
+                after_a_round()
                 if can_share and sharing.begins(*sides):
                     break
         if can_share and sharing.is_on:

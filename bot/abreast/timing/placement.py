@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from abreast.api.benchmark import AnyBenchmark
 from abreast.schema.settings.variants import Variant
 from abreast.sides import machine
+
+_DRIVER_THREADS = 3  # IREE's for CUDA and HIP start two, and one of them spins.
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,20 @@ def read_topology(root: Path, numbers: Iterable[int]) -> list[Cpu]:
     return cpus
 
 
-def claim(variants: Sequence[Variant], cpus: Sequence[Cpu]) -> tuple[int, list[int]]:
-    """How many CPUs to reserve for sides that take turns on them, and all the CPUs, best first."""
+def demand_of(benchmark: AnyBenchmark) -> Variant:
+    """Its variant, with the threads that a GPU's driver adds as far as the machine has cores for them."""
+    variant = benchmark.variant
+    if benchmark.device == "cpu":
+        return variant
+    threads = min(variant.threads + _DRIVER_THREADS, len(topology()) // variant.instances)
+    return variant.model_copy(update={"threads": max(variant.threads, threads)})
+
+
+def claim(variants: Sequence[Variant], cpus: Sequence[Cpu], near: int | None = None) -> tuple[int, list[int]]:
+    """How many CPUs to reserve for sides that take turns on them, and all the CPUs, best first. `near` is a node."""
     variant = max(variants, key=lambda variant: variant.threads * variant.instances)
     count, order = variant.threads * variant.instances, _best_first(cpus, variant.threads)
+    order.sort(key=lambda cpu: cpu.node != near)
     if not any(side.bind == "node" for side in variants):
         return count, [cpu.number for cpu in order]
     nodes = {cpu.node for cpu in order[:count]}

@@ -29,7 +29,7 @@ class Run:
 def run_once(loadable: Loadable, cores: Sequence[int], facts: dict[str, str]) -> Run:
     """All its instances at once. What they tell of themselves is added to `facts`."""
     benchmark = loadable.benchmark
-    shares = placement.divide(cores, benchmark.variant, placement.topology())
+    shares = placement.divide(cores, placement.demand_of(benchmark), placement.topology())
     own_cores = placement.own_cores(cores, benchmark.variant, placement.topology())
     with ExitStack() as stack:
         workers = [stack.enter_context(loadable.fork(share)) for share in shares]
@@ -65,11 +65,15 @@ class RunSampler(Sampler):
 
     def take_pair(self, contenders: Sequence[Contender], cores: Sequence[int]) -> None:
         found, began = {}, time.monotonic()
+        self._watch.begin_pair()
         for contender in self.in_order(contenders):
             try:
                 found[contender] = self._run(contender, cores)
             except StageFailed as failure:
                 raise SideFailed(contender, failure) from None
+            self._watch.look()
+        if self.drops_the_pair(contenders):
+            return
         for contender, figures in found.items():
             self._taken[contender].append(figures)
         self.pairs += 1
@@ -102,7 +106,7 @@ class RunSampler(Sampler):
         for key, first in _first(contender).values.items():
             found = {"samples": self._values(contender, key), "min_effect": contender.benchmark.min_effect(key[1])}
             metrics[key] = first.model_copy(update={**found, "risk": self._share(contender)})
-        return Samples(metrics, self._facts[contender])
+        return Samples(metrics, self._facts[contender] | self._watch.facts())
 
     def _values(self, contender: Contender, key: tuple[str, str]) -> list[float]:
         return [figures.values[key].samples[0] for figures in self._taken[contender]]

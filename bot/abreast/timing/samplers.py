@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from abreast import gpus
 from abreast.api import Figures, StageFailed
 from abreast.api.benchmark import AnyBenchmark
 from abreast.build.builder import Loadable
 from abreast.schema.report import PER_TOKEN
 from abreast.schema.results import Metric
 from abreast.timing import stopping
+from abreast.timing.gpu_watch import GpuWatch
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Contender:
     figures: Figures | None = None  # Those that each run owes, if the engine or its tool does the timing.
     last_call: LastCallCheck | None = None
     metric: str = "latency"  # The one that a call's time gives.
+    peak_device_memory: int = 0
 
     @property
     def benchmark(self) -> AnyBenchmark:
@@ -51,6 +54,7 @@ class Samples:
 class SideFailed(Exception):
     def __init__(self, contender: Contender, failure: StageFailed) -> None:
         self.contender, self.failure = contender, failure
+        self.was_loading = False
 
 
 class Sampler(ABC):
@@ -62,6 +66,8 @@ class Sampler(ABC):
 
     def __init__(self, contenders: Sequence[Contender]) -> None:
         self._stated = stated_budget([contender.benchmark for contender in contenders])
+        self._gpu = gpus.used_by(contenders[-1].benchmark)
+        self._watch = GpuWatch(self._gpu)
 
     @property
     def is_automatic(self) -> bool:
@@ -88,6 +94,12 @@ class Sampler(ABC):
 
     @abstractmethod
     def samples(self, contender: Contender) -> Samples: ...
+
+    def drops_the_pair(self, contenders: Sequence[Contender]) -> bool:
+        try:
+            return self._watch.drops_the_pair(self.pairs)
+        except StageFailed as failure:
+            raise SideFailed(contenders[-1], failure) from None
 
     def in_order(self, contenders: Sequence[Contender]) -> list[Contender]:
         """The side that goes first runs a little slower, so they take turns at that."""

@@ -10,6 +10,7 @@ _SYMBOLS = {"allocator": "malloc", "openmp": "GOMP_parallel"}
 _STANDARD = str(Path(sysconfig.get_path("stdlib")))
 # Threads would make forking unsafe. No engine computes through numpy's pool, and no benchmark should phone home.
 _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+_DEFAULTS["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # Else asking for a GPU starts CUDA, which no fork can then use.
 _defaulted: set[str] = set()
 
 

@@ -87,6 +87,7 @@ class Called:
     libraries: dict[str, str]
     modules: list[str]
     calls: list[recording.Recorded]
+    peak_device_memory: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class Call(Request[Called]):
                 recording.record_put_back(session, self.inputs[0], self.out)
         evidence = session.evidence()
         modules = process_facts.imported_modules() + evidence.modules
-        return Called(seconds, peak_memory, evidence, process_facts.libraries(), modules, calls)
+        on_device, _ = session.usage().get("peak-device-memory", (0, "B"))
+        return Called(seconds, peak_memory, evidence, process_facts.libraries(), modules, calls, int(on_device))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ def excused(obligation: Obligation, plan: Plan, required: bool = True, matches: 
     directive = obligation.accepted_with
     globs = {ACCEPT_REGRESSION: plan.accepted, ACCEPT_CHANGE: plan.accepted_changes}
     if directive and matches and matches(globs[directive]):
-        return _waived(obligation, _acceptor(plan, directive))
+        givers = [command.by for command in plan.commands if command.verb == "accept" and matches(command.globs)]
+        return _waived(obligation, f"{givers[0]} (/abreast accept)" if givers else _acceptor(plan, directive))
     if not required:
         return _waived(obligation, OPTIONAL)
     if obligation.causes and set(obligation.causes).isdisjoint(plan.gate.fail_on):

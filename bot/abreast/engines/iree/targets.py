@@ -19,6 +19,10 @@ _GIVES_WAY_TO = {
     "iree-hal-local-target-device-backends": _DEVICE_FLAGS[1:],
     "iree-rocm-target": ("iree-hip-target", "iree-rocm-target-chip"),  # Its names in other releases.
 }
+_CHIP_ADVICE = {
+    "rocm": 'which IREE needs for ROCm. Add the name that `rocminfo` prints, as in chip = "gfx942".',
+    "cuda": 'without which IREE compiles for sm_60 and uses no tensor core. Add it, as in chip = "sm_80".',
+}
 _OTHER_THAN_THE_HOST = ("iree-llvmcpu-target-triple", "iree-llvmcpu-target-cpu-features")
 
 
@@ -58,11 +62,9 @@ def _for_cpu(chip: str | None, named: set[str]) -> dict[str, str]:
 
 def _for_gpu(benchmark: IreeBenchmark, named: set[str]) -> dict[str, str]:
     device, chip = benchmark.device, benchmark.options.chip
-    if device == "rocm" and chip is None and named.isdisjoint({"iree-rocm-target", *_GIVES_WAY_TO["iree-rocm-target"]}):
-        raise InputError(
-            f'{CONFIG_NAME}: [targets.{benchmark.target}] lacks the key "chip", which IREE needs for ROCm. '
-            'Add the name that `rocminfo` prints, as in chip = "gfx942".'
-        )
+    flag = f"iree-{device}-target"
+    if device in _CHIP_ADVICE and chip is None and named.isdisjoint({flag, *_GIVES_WAY_TO.get(flag, ())}):
+        raise InputError(f'{CONFIG_NAME}: [targets.{benchmark.target}] lacks the key "chip", {_CHIP_ADVICE[device]}')
     flags = {"iree-hal-target-device": "hip" if device == "rocm" else device}
     return flags | ({f"iree-{device}-target": chip} if chip else {})
 

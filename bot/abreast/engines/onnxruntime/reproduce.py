@@ -7,6 +7,7 @@ from pathlib import Path
 from abreast.api import Failure, OnnxProgram
 from abreast.api.benchmark import AnyBenchmark
 from abreast.api.kit import MAX_KEPT_BYTES
+from abreast.engines.onnxruntime.flags import flags_of
 from abreast.sources.onnx.source import OnnxSource
 from abreast.worker import tensor_files, tensors
 
@@ -24,7 +25,7 @@ def lines(benchmark: AnyBenchmark, failure: Failure[OnnxProgram], out: Path) -> 
     words = ["python3", _SCRIPT.name, _kept_model(failure.program.file.path, out)]
     words += [f"--provider={failure.facts.get('provider', 'CPUExecutionProvider')}"]
     words += [f"--threads={benchmark.variant.threads}"]
-    words += [f"--set={flag.lstrip('-')}" for flag in benchmark.options.run_flags]
+    words += [f"--set={flag.lstrip('-')}" for flag in flags_of(benchmark)]
     for position, tensor in enumerate(inputs):
         words.append(f"--input={tensor.name}={tensor_files.write(tensor, out, f'input-{position}')}")
     if failure.outputs:

@@ -60,7 +60,8 @@ class Torch(Engine[TorchOptions, Program]):
         return benchmark.settings.mode == "inference"
 
     def precision(self, benchmark: TorchBenchmark) -> str:
-        return benchmark.settings.precision
+        is_tf32 = benchmark.settings.tf32 and benchmark.settings.precision == "fp32"
+        return "fp16" if is_tf32 else benchmark.settings.precision  # TF32 has as many bits of precision.
 
     def inspector(self) -> "Inspector":
         from abreast.engines.torch.kernels.inspector import KernelInspector

@@ -15,12 +15,13 @@ Precision = Literal["fp32", "bf16", "fp16", "int8"]
 
 
 class TorchOptions(EngineOptions):
-    axes = ("mode", "precision", "channels-last", "compiler")
+    axes = ("mode", "precision", "tf32", "channels-last", "compiler")
     paths = ("kernels",)
     shared = ("kernel-shapes", "drift-steps")
 
     mode: Mode = "inference"
     precision: Precision = "fp32"
+    tf32: bool = False  # On a GPU, whether fp32 products and convolutions may round their operands.
     channels_last: bool = False
     compiler: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] = EAGER  # Or "trace", or a backend of torch.compile.
     dynamic: bool = False  # This and the next are for torch.compile, and mean nothing to eager and "trace".
@@ -40,7 +41,8 @@ class TorchOptions(EngineOptions):
     @property
     def is_plain(self) -> bool:
         """Whether it is fp32 eager on aten."""
-        return (self.precision, self.compiler, self.channels_last, self.kernels) == ("fp32", EAGER, False, None)
+        is_tuned = self.tf32 or self.channels_last or self.kernels is not None
+        return (self.precision, self.compiler) == ("fp32", EAGER) and not is_tuned
 
 
 TorchBenchmark = Benchmark[TorchOptions]
@@ -70,6 +72,7 @@ def unsupported(benchmark: TorchBenchmark, mode: Mode) -> str | None:
         (trains and settings.precision in ("int8", "fp16"), f"{settings.precision} is for inference only"),
         (trains and settings.compiler == TRACE, "a TorchScript trace is for inference only"),
         (settings.precision == "int8" and benchmark.device != "cpu", "int8 runs on the CPU only"),
+        (settings.tf32 and benchmark.device == "cpu", "TF32 is for GPUs only"),
         (bool(settings.kernels) and settings.compiler != EAGER, "compiled code would go round the kernels"),
         (benchmark.options.generates and trains, "generating is for inference only"),
         (benchmark.options.generates and settings.compiler == TRACE, "a TorchScript trace cannot grow a cache"),

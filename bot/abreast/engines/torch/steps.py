@@ -29,6 +29,7 @@ def loader(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact) -
         threads=benchmark.variant.threads,
         mode=settings.mode,
         precision=settings.precision,
+        tf32=settings.tf32,
         channels_last=settings.channels_last,
         compiler=settings.compiler,
         dynamic=settings.dynamic,

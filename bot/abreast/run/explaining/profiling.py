@@ -72,7 +72,7 @@ def _profile_once(
 
 def _loaded(loadable: Loadable, cores: Sequence[int], keeps_heap: bool, stack: ExitStack) -> Worker:
     """Of several instances, the first stands for all."""
-    variant, topology = loadable.benchmark.variant, placement.topology()
+    variant, topology = placement.demand_of(loadable.benchmark), placement.topology()
     worker = stack.enter_context(loadable.fork(placement.divide(cores, variant, topology)[0]))
     worker.ask(loadable.request(placement.own_cores(cores, variant, topology)[0]))
     worker.ask(BeginProfile(keeps_heap))

@@ -1,7 +1,7 @@
 """`abreast.toml`."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -24,7 +24,15 @@ DEFAULT = "default"
 HOSTED = ["ubuntu-latest"]
 MAX_LEGS = 256  # GitHub's limit for one matrix.
 MAX_NAMES = 1000
+QUEUE_TIMEOUT = 120
 NAME = re.compile(r"\w(?:[\w.+-]{0,62}[\w+])?")
+
+
+def is_hosted(labels: Sequence[str]) -> bool:
+    """Whether the labels name one of GitHub's standard runners."""
+    return len(labels) == 1 and bool(
+        re.fullmatch(r"(ubuntu|windows|macos)-(latest|slim|[\d.]+)(-arm|-intel)?", labels[0])
+    )
 
 
 def _fit_for_a_directive(name: str) -> str:
@@ -114,6 +122,7 @@ class Config(Settings):
     python_path: list[str] = ["."]
     skip_paths: list[str] = []
     comp_stats_runs_on: Labels | None = None
+    queue_timeout: Annotated[float, Field(ge=1, le=300)] = QUEUE_TIMEOUT  # Minutes that a job waits for a runner.
     jobs: dict[Word, Work] = {}
     targets: dict[Word, Target] = {}
     presets: dict[Word, list[str]] = {}

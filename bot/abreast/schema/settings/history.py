@@ -25,6 +25,7 @@ def _address(url: str) -> str:
 class HistorySettings(Settings):
     branch: Annotated[str, AfterValidator(_branch)] = "abreast-data"
     dashboard_url: Annotated[str, AfterValidator(_address)] | None = None
+    public_dashboard: bool = False  # A repository that is not public may publish it to anyone.
 
 
 def dashboard_link(url: str, benchmark: str, metric: str) -> str:

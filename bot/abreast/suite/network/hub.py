@@ -211,7 +211,9 @@ def _headers(address: Address) -> dict[str, str]:
 
     if _is_offline():
         raise MachineError(f"{address} is not in the cache, and HF_HUB_OFFLINE is set. Run once without it.")
+    # The workflows pass it under this name, since an empty HF_TOKEN would replace the runner's own.
+    token = os.environ.get("ABREAST_HF_TOKEN", "").strip() or None
     try:
-        return dict(build_hf_headers(library_name="abreast", library_version=__version__))
+        return dict(build_hf_headers(token=token, library_name="abreast", library_version=__version__))
     except OIDCError as error:
         raise MachineError(f"No token could be had for {address}: {error} Set HF_TOKEN instead.") from None

@@ -3,10 +3,13 @@ description: Sends a file or a folder's files to the fake GitHub, which refuses 
 inputs:
   name: {description: The artifact's name, required: true}
   path: {description: A file or a folder, required: true}
+outputs:
+  artifact-id: {description: Its id, value: "${{ steps.upload.outputs.id }}"}
 runs:
   using: composite
   steps:
-    - shell: python
+    - id: upload
+      shell: python
       env:
         NAME: ${{ inputs.name }}
         SOURCE: ${{ inputs.path }}
@@ -21,4 +24,5 @@ runs:
         if archive.namelist():
             query = urllib.parse.urlencode({"run": os.environ["GITHUB_RUN_ID"], "name": os.environ["NAME"]})
             url = f"{os.environ['GITHUB_SERVER_URL']}/blobs/?{query}"
-            urllib.request.urlopen(urllib.request.Request(url, packed.getvalue(), method="PUT"))
+            made = urllib.request.urlopen(urllib.request.Request(url, packed.getvalue(), method="PUT")).read().decode()
+            open(os.environ["GITHUB_OUTPUT"], "a").write(f"id={made}\n")

@@ -1,5 +1,6 @@
 """IREE's runtime."""
 
+import ctypes.util
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from abreast.engines.iree.worker.tasks import LoadModules
 from abreast.worker import Artifact, Context, Session, TaskError, Tensor, memory, tensors
 from abreast.worker.generation import Phase
 
+_LIBRARIES = {"cuda": "cuda", "rocm": "amdhip64"}
 _NEEDS = {
     "cpu": "Correct `--device` in `run-flags`",
     "rocm": "Install ROCm, and give this user or container /dev/kfd and /dev/dri",
@@ -74,8 +76,22 @@ def _open(kind: str, options: DeviceOptions) -> Any:
     try:
         return rt.get_driver(options.uri).create_device_by_uri(options.uri, allocators=options.allocators)
     except (RuntimeError, ValueError, IndexError) as error:
-        fix = "Correct `--device_allocator`" if "allocator" in str(error) else _NEEDS[kind]
+        fix = "Correct `--device_allocator`" if "allocator" in str(error) else _link_to_make(kind) or _NEEDS[kind]
         raise TaskError(f"IREE cannot open the device {options.uri}: {_cause(error)}. {fix}.") from None
+
+
+def _link_to_make(kind: str) -> str | None:
+    """IREE opens a driver's library only by the name with no version, which an install for running alone lacks."""
+    name = _LIBRARIES.get(kind)
+    versioned = name and ctypes.util.find_library(name)
+    if not versioned:
+        return None
+    try:
+        ctypes.CDLL(f"lib{name}.so")
+    except OSError:
+        other = ", or set IREE_HIP_DYLIB_PATH=file:PATH" if kind == "rocm" else ""
+        return f"{versioned} is there, but IREE looks for lib{name}.so. Make a link of that name beside it{other}"
+    return None
 
 
 def _cause(error: Exception) -> str:

@@ -21,7 +21,7 @@ _PROVIDERS = {
     "rocm": ["MIGraphXExecutionProvider", "ROCMExecutionProvider"],
     "vulkan": [],
 }
-_PACKAGES = {"cuda": "onnxruntime-gpu", "rocm": "onnxruntime-migraphx"}
+_PACKAGES = {"cuda": "onnxruntime-gpu[cuda,cudnn]", "rocm": "onnxruntime-migraphx"}
 # As a file has a node's type, after its length. The last ones generate text.
 _LOOPS = (b"\x04Loop", b"\x04Scan", b"BeamSearch", b"GreedySearch", b"\x08Sampling")
 _NO_FALLBACK = "session.disable_cpu_ep_fallback"
@@ -34,9 +34,10 @@ _SMALLEST_MODEL = (
 
 
 def probe(device: str, flags: Sequence[str], context: Context) -> str:
+    """ONNX Runtime does not know its device's name."""
     session = _session(_SMALLEST_MODEL, device, 1, flags, context)
     BoundSession(session, [Tensor.of([1], "f32")], device).call()
-    return str(session.get_providers()[0])
+    return ""
 
 
 def load(model: LoadModel, context: Context) -> Session:
@@ -82,6 +83,10 @@ def _session(model: str | bytes, device: str, threads: int, flags: Sequence[str]
     if provider is None:
         fix = f"Install {_PACKAGES[device]} in its place" if device in _PACKAGES else 'Use engine = "iree"'
         raise TaskError(f"This onnxruntime has no provider for {device}. {fix}.")
+    if device == "cuda" and hasattr(ort, "preload_dlls"):  # Only this finds the CUDA and cuDNN that pip installs.
+        ort.preload_dlls()
+    if device == "rocm":  # Else each process compiles the model again.
+        os.environ.setdefault("ORT_MIGRAPHX_MODEL_CACHE_PATH", str(context.out))
     options, of_provider = ort.SessionOptions(), {}
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     settings = {} if provider == CPU else {_NO_FALLBACK: "1"}
@@ -101,19 +106,26 @@ def _session(model: str | bytes, device: str, threads: int, flags: Sequence[str]
                 f'The run flag "{name}" is no attribute of SessionOptions, nor a key with a dot. Correct it.'
             )
         else:
-            of_provider[name] = value
+            of_provider[name] = context.facts[name] = value
     try:
         session = open_model(model, options, (provider, of_provider))
     except Exception as error:
         if "fallback to CPU EP has been explicitly disabled" not in str(error):
             raise
+        if model is _SMALLEST_MODEL:  # Every provider has its one operator.
+            raise _did_not_load(provider, device) from error
         raise TaskError(
-            f"{provider} did not load, or leaves some of the model to the CPU. "
-            f'To accept the latter, add "{_NO_FALLBACK}=0" to `run-flags`.'
+            f'{provider} leaves some of the model to the CPU. To accept that, add "{_NO_FALLBACK}=0" to `run-flags`.'
         ) from error
     if session.get_providers()[0] != provider:
-        raise TaskError(f"{provider} did not load, so the model would run on the CPU. Install the GPU's libraries.")
+        raise _did_not_load(provider, device)
     return session
+
+
+def _did_not_load(provider: str, device: str) -> TaskError:
+    return TaskError(
+        f"{provider} did not load. The log names what it lacks. Install the driver and {_PACKAGES[device]}."
+    )
 
 
 def _like(present: Any, name: str, text: str) -> Any:

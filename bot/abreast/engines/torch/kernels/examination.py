@@ -22,8 +22,8 @@ from abreast.run import driver, faults
 from abreast.run.comparison import Comparison, with_the_runner_cleared
 from abreast.run.inspector import Findings
 from abreast.run.trial import Trial
+from abreast.schema.records import SideName
 from abreast.schema.results import Checked, KernelFinding
-from abreast.sides.environment import SideName
 
 _WORTH_A_REMARK = 0.5
 _NAMED = 12

@@ -35,19 +35,20 @@ def probe(device: str) -> str:
     return str(torch.cuda.get_device_name())
 
 
-def prepare_device(device: str, threads: int) -> str:
+def prepare_device(device: str, threads: int, tf32: bool = False) -> str:
     """Gives PyTorch's name for it."""
     torch.set_num_threads(threads)
     if device == "cpu":
         return "cpu"
     probe(device)
-    torch.backends.cudnn.allow_tf32 = False  # Else fp32 convolutions are not fp32.
+    # It is on by default for convolutions, and NVIDIA's images turn it on for products too.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     return "cuda"
 
 
 class Inference(ModuleSession):
     def __init__(self, model: LoadModel, context: Context) -> None:
-        self._model, device = model, prepare_device(model.device, model.threads)
+        self._model, device = model, prepare_device(model.device, model.threads, model.tf32)
         self._counts: dict[str, int] = {}
         module = model.recipe.build(context, to_time=True)[0].to(device)
         if model.channels_last:
@@ -148,6 +149,8 @@ class Inference(ModuleSession):
         if self.device != "cpu" and set(places) <= {"cpu"}:
             raise TaskError("Every output is on the CPU, so the GPU may not have run. Return tensors as they are.")
         facts = {"threads": str(torch.get_num_threads()), "device": ", ".join(places), "mode": self._proof_of_mode()}
+        if self.device != "cpu":
+            facts["tf32"] = f"products {torch.backends.cuda.matmul.allow_tf32}, cuDNN {torch.backends.cudnn.allow_tf32}"
         if isinstance(self.hooks, Replacements):
             facts["kernel calls"] = ", ".join(f"{name} {count}" for name, count in self.hooks.calls.items()) or "none"
         compiler, faults = self._model.compiler, {}

@@ -39,6 +39,7 @@ class LoadModel(Loader):
     threads: int = 1
     mode: str = "inference"
     precision: str = "fp32"
+    tf32: bool = False
     channels_last: bool = False
     compiler: str = EAGER
     dynamic: bool = False

@@ -25,6 +25,13 @@ def open_model(model: str | bytes, options: Any, provider: Any) -> Any:
     return ort.InferenceSession(model, options, providers=[provider], enable_fallback=False)
 
 
+def place_of(session: Any, device: str) -> tuple[str, int]:
+    """Where values can stay between calls: a kind of device, and its number."""
+    if device != "cuda":
+        return "cpu", 0
+    return "cuda", int(session.get_provider_options()[session.get_providers()[0]].get("device_id", 0))
+
+
 class BoundSession(Session):
     def __init__(self, session: Any, inputs: Sequence[Tensor], device: str) -> None:
         self._session, self._device = session, device
@@ -41,7 +48,7 @@ class BoundSession(Session):
         for output in self._session.get_outputs():
             can_be_copied = output.name not in self._containers and not _LACKED_BY_NUMPY.search(output.type)
             stays = self._device == "cuda" and can_be_copied and output.type != "tensor(string)"
-            self._binding.bind_output(output.name, "cuda" if stays else "cpu")
+            self._binding.bind_output(output.name, *(place_of(self._session, self._device) if stays else ("cpu", 0)))
         self._binding.synchronize_inputs()
 
     def call(self) -> None:

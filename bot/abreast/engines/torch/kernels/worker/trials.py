@@ -88,6 +88,8 @@ class Replay:
     def restore(self) -> None:
         for own, given in self.changed:
             own.untyped_storage().copy_(given.untyped_storage())
+        if self._device != "cpu":  # Else the copy would land in the next timed call.
+            torch.cuda.synchronize()
 
 
 def seconds(call: Callable[[], None], restore: Callable[[], None], calls: int) -> float:

@@ -80,6 +80,15 @@ class TensorSamples(Samples):
                 expected.append(_tensor(dtype, _times(2)))
         return _expecting(self.double_each(dtypes), inputs, expected)
 
+    def of_products(self, size: int, depth: int, expected: int) -> Sample:
+        """Every value that it computes is 1, exactly so in any precision. `size` is a power of two."""
+        shape = f"{size}x{size}xf32"
+        return _expecting(self.multiply(size, depth), [f"{shape}=1", f"{shape}={1 / size}"], [f"{shape}={expected}"])
+
+    @abstractmethod
+    def multiply(self, size: int, depth: int) -> Sample:
+        """x, w → x @ w @ w …, with so many products of square matrices."""
+
     @abstractmethod
     def scale(self, factor: int) -> Sample:
         """x → factor * x, in place if the source can say so."""
@@ -106,6 +115,10 @@ def _expecting(sample: Sample, inputs: list[str], expected: list[str]) -> Sample
 
 
 class OnnxSamples(TensorSamples):
+    def multiply(self, size: int, depth: int) -> Sample:
+        kind, body = f"float[{size},{size}]", " ".join(f"x{at + 1} = MatMul(x{at}, w)" for at in range(depth))
+        return self._graph(f"{kind} x0, {kind} w", f"{kind} y", f"{body} y = Identity(x{depth})")
+
     def scale(self, factor: int) -> Sample:
         body = f"k = Constant <value = float {{{factor}}}> () y = Mul(x, k)"
         return self._graph("float[2,3] x", "float[2,3] y", body)
@@ -134,6 +147,9 @@ class OnnxSamples(TensorSamples):
 
 
 class TorchSamples(TensorSamples):
+    def multiply(self, size: int, depth: int) -> Sample:
+        return self._module("x, w", "return x" + " @ w" * depth)
+
     def scale(self, factor: int) -> Sample:
         return self._module("x", f"return x.mul_({factor}).clone()")
 
@@ -159,6 +175,16 @@ class TorchSamples(TensorSamples):
 
 class MlirSamples(TensorSamples):
     _F32 = "tensor<2x3xf32>"
+
+    def multiply(self, size: int, depth: int) -> Sample:
+        kind = f"tensor<{size}x{size}xf32>"
+        lines = [
+            f"func.func @main(%x0: {kind}, %w: {kind}) -> {kind} {{",
+            f"%zero = arith.constant dense<0.0> : {kind}",
+        ]
+        for at in range(depth):
+            lines.append(f"%x{at + 1} = linalg.matmul ins(%x{at}, %w : {kind}, {kind}) outs(%zero : {kind}) -> {kind}")
+        return Sample(('mlir = "model.mlir"',), {"model.mlir": "\n".join([*lines, f"return %x{depth} : {kind}", "}"])})
 
     def scale(self, factor: int) -> Sample:
         body = [f"%k = arith.constant dense<{factor}.0> : {self._F32}", f"%r0 = arith.mulf %x0, %k : {self._F32}"]

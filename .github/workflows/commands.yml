@@ -1,0 +1,71 @@
+# Obeys commands in comments. It checks out no pull request, and reads the comment from the event's file.
+name: abreast commands (reusable)
+
+on:
+  workflow_call:
+    inputs:
+      workflow:
+        description: The file of the workflow that calls abreast on pull requests.
+        type: string
+        default: abreast.yml
+      runs-on:
+        description: The runner label for the jobs that run none of the repository's code.
+        type: string
+        default: ubuntu-latest
+      plugins:
+        description: Packages that add engines, as pip requirements between commas. Give names or URLs, not paths.
+        type: string
+        default: ""
+      source:
+        description: A URL to install abreast from. By default, this workflow's commit.
+        type: string
+        default: ""
+    outputs:
+      bisect:
+        description: The inputs for bisect.yml as JSON, if the comment asks for a bisection.
+        value: ${{ jobs.obey.outputs.bisect }}
+
+permissions: {}
+
+env:
+  ABREAST_PINS: abreast-pins-${{ github.run_id }}-${{ github.run_attempt }}
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  obey:
+    name: obey
+    if: contains(github.event.comment.body, '/abreast') && github.event.comment.user.type != 'Bot'
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 30
+    permissions:
+      actions: write # To plan again inside the pull request's own run.
+      contents: read
+      issues: write # The reply.
+      pull-requests: write # The reply.
+    outputs:
+      bisect: ${{ steps.obey.outputs.bisect }}
+    steps:
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.21
+          python-version: "3.12"
+          enable-cache: false
+          ignore-empty-workdir: true
+      - name: Fetch the pinned versions
+        run: |
+          uv venv --quiet --clear --no-project --project "$RUNNER_TEMP" "$RUNNER_TEMP/$ABREAST_PINS"
+          uv pip install --quiet --project "$RUNNER_TEMP" --python "$RUNNER_TEMP/$ABREAST_PINS" --no-deps "abreast @ $SOURCE"
+          cp "$RUNNER_TEMP/$ABREAST_PINS"/lib/*/site-packages/abreast/data/constraints.txt "$RUNNER_TEMP/$ABREAST_PINS"
+        env:
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+      - name: Obey
+        id: obey
+        run: uvx -c "$RUNNER_TEMP/$ABREAST_PINS/constraints.txt" --from "abreast @ $SOURCE" --with="$PLUGINS" abreast ci obey -- "$WORKFLOW"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PLUGINS: ${{ inputs.plugins }}
+          SOURCE: ${{ inputs.source || format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha) }}
+          WORKFLOW: ${{ inputs.workflow }}
