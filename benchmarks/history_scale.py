@@ -1,7 +1,8 @@
-"""What history costs at 500 series, and at ten times the commits. Each figure is a whole process's."""
+"""What history costs as it grows. Each figure is a whole process's. The page is opened in Chromium, from disk."""
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,8 +19,7 @@ from abreast.history.summary import stored_run
 from abreast.schema.files import write_record
 from abreast.schema.results import BenchmarkResult, Machine, Metric, Outcome, Results, SideFacts
 from abreast.sides import machine
-
-SERIES = 500
+from benchmarks.verdicts.tables import table
 
 # A benchmark that history has never seen makes the search go as far back as it ever does.
 _FIND_BASE = """
@@ -50,20 +50,20 @@ def results(commit: str, base: str, count: int) -> Results:
     )
 
 
-def stored_files(line: list[str]) -> Iterator[tuple[str, str]]:
+def stored_files(line: list[str], series: int) -> Iterator[tuple[str, str]]:
     """A paired run for each commit, with 1% noise and a 5% step in each series every 500 commits or so.
 
     They are filled into one real file, which is many times faster than making each.
     """
     head, base, random = "a" * 40, "b" * 40, np.random.default_rng(0)
-    name, content = file_of(stored_run(results(head, base, SERIES), head))
+    name, content = file_of(stored_run(results(head, base, series), head))
     template = content.decode().strip().replace('"value":7.0', '"value":%.6f').replace('"change":0.0', '"change":%.4g')
     template = template.replace('"error":0.0', '"error":0.003')
-    levels = random.uniform(1, 100, SERIES)
+    levels = random.uniform(1, 100, series)
     for parent, commit in zip([base, *line], line, strict=False):
-        steps = random.choice([-0.05, 0, 0.05], SERIES, p=[0.001, 0.998, 0.001])
+        steps = random.choice([-0.05, 0, 0.05], series, p=[0.001, 0.998, 0.001])
         levels *= 1 + steps
-        figures = np.stack([levels * random.normal(1, 0.01, SERIES), random.normal(steps, 0.003)], axis=1)
+        figures = np.stack([levels * random.normal(1, 0.01, series), random.normal(steps, 0.003)], axis=1)
         text = (template % tuple(figures.ravel().tolist())).replace(head, commit).replace(base, parent)
         leaf = ".".join(
             [*name.rpartition("/")[2].split(".")[:2], hashlib.sha256(text.encode()).hexdigest()[:16], "json"]
@@ -92,48 +92,61 @@ def measured(folder: Path, *args: str | Path) -> tuple[float, float]:
     return time.monotonic() - began, usage.ru_maxrss / 1000
 
 
-def prepare(home: Path, commits: int) -> None:
+def prepare(home: Path, commits: int, series: int) -> None:
     """A remote with its data branch, a clone of it, a run to add and a pull request's run."""
     Repository(home).run("init", "--quiet", "--bare", "--initial-branch=main", "remote.git")
     remote, clone = Repository(home / "remote.git"), home / "clone"
     import_commits(remote, "main", iter([""] * commits))
     line = remote.ancestors("main")[::-1]
-    files = (f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in stored_files(line[:-1]))
+    files = (f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in stored_files(line[:-1], series))
     import_commits(remote, "abreast-data", files)
     remote.run("clone", "--quiet", ".", str(clone))
-    write_record(home / "run.json", results(line[-1], line[-2], SERIES))
-    write_record(home / "pull.json", results("f" * 40, line[-1], SERIES + 1))
+    write_record(home / "run.json", results(line[-1], line[-2], series))
+    write_record(home / "pull.json", results("f" * 40, line[-1], series + 1))
 
 
-def costs(home: Path) -> dict[str, float]:
-    history, clone = ["-m", "abreast", "history"], home / "clone"
+def seconds_to_open(site: Path) -> float:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        began = time.monotonic()
+        page.goto((site / "index.html").as_uri())
+        page.wait_for_selector("#series td")
+        return time.monotonic() - began
+
+
+def costs(home: Path, series: int) -> dict[str, float]:
+    history, clone, site = ["-m", "abreast", "history"], home / "clone", home / "site"
+    building, memory = measured(clone, *history, "dashboard", "--out", site)
     adding, _ = measured(clone, *history, "add", "--push", home / "run.json")
-    finding, _ = measured(clone, "-c", _FIND_BASE, home / "pull.json", str(SERIES))
-    building, memory = measured(clone, *history, "dashboard", "--out", home / "site")
-    page = [path for path in (home / "site").iterdir() if path.is_file() and path.name != "plotly.min.js"]
+    rebuilding, _ = measured(clone, *history, "dashboard", "--out", site)
+    finding, _ = measured(clone, "-c", _FIND_BASE, home / "pull.json", str(series))
+    page = [path for path in site.iterdir() if path.is_file()] + [site / "data/overview.js"]
     return {
-        "Adding a run (s), bar 2": adding,
-        "Finding a base (s), bar 2": finding,
-        "Building the site (s), bar 60": building,
-        "Building the site (MB), bar 1,000": memory,
-        "The first page (MB), bar 1": sum(path.stat().st_size for path in [*page, home / "site/data/overview.js"])
-        / 1e6,
+        "Adding a run (s), aim 2": adding,
+        "Finding a base (s), aim 2": finding,
+        "Building the site in a new clone (s), aim 60": building,
+        "Its memory (MB), aim 1,000": memory,
+        "Building it again after one commit (s), aim 3": rebuilding,
+        "Opening the overview (s), aim 2": seconds_to_open(site),
+        "The overview (MB), aim 1": sum(path.stat().st_size for path in page) / 1e6,
         "The data branch (MB)": sum(path.stat().st_size for path in (home / "remote.git").rglob("*.pack")) / 1e6,
     }
 
 
 @click.command(help=__doc__)
-@click.option("--quick", is_flag=True, help="200 and 2,000 commits, not 2,000 and 20,000.")
+@click.option("--quick", is_flag=True, help="Leave out 20,000 commits of 500 series.")
 def main(quick: bool) -> None:
-    sizes, found = (200, 2000) if quick else (2000, 20_000), []
-    for commits in sizes:
+    sizes = [(5000, 100)] if quick else [(5000, 100), (20_000, 500)]
+    found = []
+    for commits, series in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            prepare(Path(folder), commits)
-            found.append(costs(Path(folder)))
-    print(f"{SERIES} series on {machine.describe().hardware}. The bars are for 2,000 commits.\n")
-    print(f"| | {sizes[0]:,} commits | {sizes[1]:,} commits | Ratio, bar 12 |\n|---|--:|--:|--:|")
-    for name, few in found[0].items():
-        print(f"| {name} | {few:.2f} | {found[1][name]:.2f} | {found[1][name] / few:.1f} |")
+            prepare(Path(folder), commits, series)
+            found.append(costs(Path(folder), series))
+    print(f"On {machine.describe().hardware}. The aims are for the first size.\n")
+    headings = [f"{commits:,} commits × {series} series" for commits, series in sizes]
+    print(table(["", *headings], [[name, *(f"{own[name]:.2f}" for own in found)] for name in found[0]]))
 
 
 if __name__ == "__main__":

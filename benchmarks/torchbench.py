@@ -23,7 +23,8 @@ from abreast.sides.checkout import Checkout
 from benchmarks.verdicts.tables import table
 
 _DOWNLOAD = "needs a download"
-_OFFLINE = re.compile(r"URLError|ConnectionError|LocalEntryNotFound|offline|couldn't connect|HUGGING_FACE_HUB_TOKEN")
+_OFFLINE = re.compile(r"URLError|ConnectionError|LocalEntryNotFound|offline|couldn't connect|HUB_TOKEN|coco2017")
+_OWN_BATCH = ("basic_gnn_", "tts_angular")
 
 
 def fate(outcome: Outcome) -> str:
@@ -53,7 +54,7 @@ def main(checkout: Path, globs: tuple[str, ...]) -> None:
     for folder in folders:
         if "checkout_s3_data" in _text(folder / "install.py"):
             fates[folder.name] = [_DOWNLOAD] * 2
-        elif "ALLOW_CUSTOMIZE_BSIZE = False" in _text(folder / "__init__.py"):
+        elif folder.name.startswith(_OWN_BATCH) or "ALLOW_CUSTOMIZE_BSIZE = False" in _text(folder / "__init__.py"):
             models[folder.name] = {}
         else:
             models[folder.name] = {"batch-size": 2}

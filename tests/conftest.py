@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from abreast.cache import places
 from tests import tools
+from tests.browser import browser, page  # noqa: F401
 from tests.support import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

@@ -22,6 +22,11 @@ def inert(text: str) -> str:
     return "\n".join(map(_escape_workflow_command, text.split("\n")))
 
 
+def inert_json(text: str) -> str:
+    """The same JSON. The Actions runner obeys "##[" anywhere in a line of its log."""
+    return text.replace("##[", "#\\u0023[")
+
+
 def _escape_workflow_command(line: str) -> str:
     if line.lstrip().startswith("::"):
         return "\\" + line

@@ -128,7 +128,7 @@ def test_what_has_finished_is_shown_while_another_runner_is_offline(flow, starte
     flow.github.set_job(event.run["id"], "gpu", "queued")
     flow.latency = 10
     [shown], left = watch(flow, event, [lambda: None, lambda: flow.finish(event, plan, "cpu")])
-    assert "bert1/default/cpu" in shown
+    assert "1 unchanged" in shown
     assert "gpu" in shown
     assert left.expired == [leg_key(plan.legs[1], plan)]
     assert 120 * 60 <= sum(flow.github.waits) < 125 * 60

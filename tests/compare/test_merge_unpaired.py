@@ -26,12 +26,12 @@ def verdicts(report):
 
 
 def test_990_nanoseconds_then_1_1_microseconds_is_11_percent(compare):
-    found = row(compare(custom(("a", 990, "ns")), custom(("a", 1.1, "µs"))), "a")
+    found = row(compare(custom(("a", 990, "ns")), custom(("a", 1.1, "µs")), min_effect=0.05), "a")
 
     assert (found.verdict, found.change) == ("regressed", pytest.approx(0.111, abs=1e-3))
 
 
-@pytest.mark.parametrize(("old", "new"), [("ms", "MB"), ("ms", "ops/s"), ("cycles", "instructions")])
+@pytest.mark.parametrize(("old", "new"), [("ms", "MB"), ("ms", "ops/s"), ("cycles", "instructions"), ("mb", "MB")])
 def test_units_that_do_not_convert_are_not_compared(compare, old, new):
     report = compare(custom(("a", 1, old)), custom(("a", 9, new)))
 
@@ -39,7 +39,18 @@ def test_units_that_do_not_convert_are_not_compared(compare, old, new):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "change"), [((1, "KiB"), (2048, "bytes"), 1), ((60, "req/min"), (2, "req/s"), 1)]
+    ("old", "new", "change"),
+    [
+        ((1, "KiB"), (2048, "bytes"), 1),
+        ((60, "req/min"), (2, "req/s"), 1),
+        ((1, "Mb/s"), (500, "kb/s"), -0.5),
+        ((8, "Mbit/s"), (2, "MB/s"), 1),
+        ((1, "Gbps"), (500, "Mbps"), -0.5),
+        ((1, "Megabytes"), (2000, "KB"), 1),
+        ((1, "Seconds"), (2000, "msec"), 1),
+        ((1, "TFLOPS"), (500, "GFLOPS"), -0.5),
+        ((1, "mW"), (1, "W"), 999),
+    ],
 )
 def test_sizes_and_rates_convert(compare, old, new, change):
     assert compare(custom(("a", *old)), custom(("a", *new))).rows[1].change == pytest.approx(change)
@@ -99,6 +110,37 @@ def test_200_lone_figures_from_a_noisy_runner_raise_no_alert_yet_a_gross_change_
     found = verdicts(compare(file(1), file(3)))
 
     assert {name for name, verdict in found.items() if verdict in ("regressed", "improved")} == {"real"}
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5, 15, 19])
+def test_few_lone_figures_from_a_noisy_runner_alarm_in_under_one_report_of_fifty(compare, count):
+    draw = random.Random(count)
+
+    def file():
+        return custom(*((f"b{i}", draw.lognormvariate(0, 0.1), "ms") for i in range(count)))
+
+    alarms = [{"regressed", "improved"} & set(verdicts(compare(file(), file())).values()) for _ in range(100)]
+
+    assert sum(map(bool, alarms)) <= 1
+
+
+def test_few_steady_figures_show_a_quiet_machine_on_which_small_changes_count(compare):
+    heads = [1.002, 0.997, 1.001, 0.998, 1.003, 0.999, 1.0, 1.15, 1.2]
+    base, head = (custom(*((f"b{i}", value, "ms") for i, value in enumerate(own))) for own in ([1] * 9, heads))
+
+    assert list(verdicts(compare(base, head)).values()) == ["unchanged"] * 7 + ["regressed"] * 2
+
+
+def test_a_rate_gets_its_own_verdict_only_if_a_call_does_other_work(compare):
+    base = google(iteration("slower", 1, items_per_second=8), iteration("less", 1, items_per_second=8))
+    head = google(iteration("slower", 2, items_per_second=4), iteration("less", 1, items_per_second=4))
+
+    rates = [it for it in compare(base, head).rows if it.metric == "throughput"]
+
+    assert {it.benchmark: (it.verdict, it.follows) for it in rates} == {
+        "slower": ("regressed", "latency"),
+        "less": ("regressed", None),
+    }
 
 
 def test_many_real_regressions_of_many_sizes_are_not_taken_for_noise(compare):

@@ -52,7 +52,7 @@ def test_google_benchmarks_repetitions_are_samples_and_its_aggregates_are_not_be
 
     assert list(found) == ["a", "reduce_mean"]
     assert found["a"].metrics["latency"].samples == [1, 3]
-    assert found["a"].metrics["throughput"].follows == "latency"
+    assert found["a"].metrics["throughput"].samples == [1000, 333]
 
 
 def test_a_google_benchmark_file_of_aggregates_alone_keeps_their_spread(heads):
@@ -242,3 +242,42 @@ def test_any_figures_give_a_report_in_strict_json_or_a_clear_refusal(tmp_path, f
     assert render(report, "full").encode().startswith(b"## Full")
     for row in json.loads(render(report, "json"), parse_constant=pytest.fail)["rows"]:
         assert all(isinstance(row[key], float | None) for key in ("base", "head", "change"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        google(iteration("a", 100, "ms", family_index=1), iteration("a", 1, "ms", family_index=0)),
+        google(iteration("a", 1, "ms", repetition_index=0), iteration("a", 100, "ms", repetition_index=0)),
+        google(*(aggregate("a", kind, time) for time in (1e6, 1e8) for kind in ("mean", "stddev"))),
+        custom(("a", 1, "ms"), ("a", 100, "ms")),
+        {"results": [{"command": "a", "mean": time} for time in (0.001, 0.1)]},
+        {"benchmarks": [{"name": "a", "stats": {"mean": time}} for time in (0.001, 0.1)]},
+    ],
+)
+def test_two_benchmarks_of_one_name_are_kept_apart(tmp_path, content):
+    found = read_any(save(tmp_path, content))
+
+    assert {it.id: it.head.metrics["latency"].samples for it in found.benchmarks} == {"a": [1], "a (2)": [100]}
+    assert '"a"' in found.notes[0]
+
+
+def test_a_hyperfine_name_has_the_parameters_that_its_command_does_not_show(heads):
+    run = {"command": "sort -j 4", "mean": 1, "parameters": {"jobs": "4", "lines": "100"}}
+
+    assert list(heads({"results": [run]})) == ["sort -j 4 (lines=100)"]
+
+
+def test_every_rate_and_counter_of_google_benchmark_is_read(tmp_path):
+    counters = {"items_per_second": 1, "bytes_per_second": 2, "FooRate": 3, "miss_rate": 4, "max_bytes_used": 5}
+    found = read_any(save(tmp_path, google(iteration("a", 1, threads=1, cpu_time=1, label="x", **counters))))
+
+    assert {name: (it.unit, it.better) for name, it in found.benchmarks[0].head.metrics.items()} == {
+        "latency": ("ms", "lower"),
+        "throughput": ("items/s", "higher"),
+        "bandwidth": ("B/s", "higher"),
+        "FooRate": ("", "higher"),
+        "miss_rate": ("", "lower"),
+        "max_bytes_used": ("B", "lower"),
+    }
+    assert ["miss_rate" in note and "FooRate" not in note for note in found.notes] == [True]

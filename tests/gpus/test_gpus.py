@@ -193,7 +193,7 @@ requests.Load.answer = answer
 
 @pytest.mark.engines
 @pytest.mark.slow
-@pytest.mark.needs("vulkan")
+@pytest.mark.needs("vulkan-loader", "vulkan-driver")
 def test_sides_that_a_device_refuses_together_take_turns(tmp_path):
     keys = f'device = "vulkan"\nenv.DEVICE = "{tmp_path}/device"'
     files = config("iree", keys) | model("m", RIGHT, model_mlir=DOUBLE) | {"sitecustomize.py": EXCLUSIVE}

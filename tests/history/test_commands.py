@@ -131,7 +131,9 @@ def test_a_failure_is_listed_from_its_first_commit_and_its_time_of_zero_is_no_im
     broken = Outcome(status="failed", stage="run", message="it crashed", metrics={"dispatch-count": counted(0)})
     store.add([run(line[0], {"a": {"dispatch-count": counted(9)}, "deleted": broken})])
     store.add([run(commit, {"a": broken}) for commit in line[1:]])
-    assert history("list").stdout.splitlines()[2:] == [f"a/default/cpu has failed since {line[1][:7]}: it crashed"]
+    assert history("list").stdout.splitlines()[2:] == [
+        f"a/default/cpu on Zen (8 cores) has failed since {line[1][:7]}: it crashed"
+    ]
     assert "No step or drift" in history("changes").stdout
 
 

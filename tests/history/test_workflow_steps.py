@@ -6,7 +6,7 @@ import pytest
 
 from abreast.schema.plan import Plan
 from tests.github.conformance import check_traffic
-from tests.github.fake import PERSONAL_TOKEN, STRANGER
+from tests.github.fake import PERSONAL_TOKEN, STRANGER, FakeGitHub
 from tests.github.world import World
 from tests.history.making import counted, extend, results, run
 from tests.support import invoke, write
@@ -186,3 +186,12 @@ def test_a_private_repositorys_dashboard_is_not_published_to_the_world_unasked(r
         repo.commit({"abreast.toml": keys})
         invoke("ci", "site", tmp_path / "site.tar", cwd=repo.root, env=github.env)
     assert b"./index.html" in (tmp_path / "site.tar").read_bytes()
+
+
+def test_the_digest_is_posted_once_a_week_on_one_issue_that_is_no_finding(world, repo, grow, history):
+    grow(a=[10, 12])
+    write(repo.root, {"abreast.toml": "[history]\ndigest = true\n"})
+    for _ in range(2):
+        assert "Passed over" not in history("issues").stderr
+    [comment] = world.github.comments
+    assert len(world.github.issues) == 2 and "a/default/cpu dispatch-count 20.0%↑" in comment["body"]

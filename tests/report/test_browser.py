@@ -2,8 +2,8 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import render
-from tests import tools
-from tests.compare.builders import results, timed
+from tests.browser import assert_usable
+from tests.compare.builders import benchmark, failed, passed, results, timed
 from tests.report import scenes
 from tests.report.github import LINKS, to_html
 
@@ -18,26 +18,6 @@ td, th { border: 1px solid #d1d9e0; padding: 6px 13px }
 </style>"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tools.program("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(offline=True)
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error.message))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
-    yield page
-    page.close()
-    assert problems == []
-
-
 def open_report(page, folder, report):
     path = folder / "report.html"
     path.write_text(render(report, "html", LINKS), encoding="utf-8")
@@ -45,29 +25,59 @@ def open_report(page, folder, report):
 
 
 @pytest.mark.parametrize("scene", ["clean", "regression", "failure", "five_hundred", "everything", "explained"])
-def test_the_comment_fits_one_screen(page, scene):
+def test_the_comment_fits_one_screen(browser, scene):
+    page = browser.new_page(offline=True)
     page.set_content(GITHUB + to_html(render(getattr(scenes, scene)(), "comment", LINKS)))
 
     assert page.evaluate("document.body.offsetHeight") < 1000
 
 
 def test_the_page_plots_each_change_with_its_interval_from_disk(page, tmp_path):
-    report = scenes.regression()
-    open_report(page, tmp_path, report)
+    open_report(page, tmp_path, scenes.regression())
 
-    first = page.evaluate("document.getElementById('chart').data[0]")
-    worst = report.rows[1]
-    assert (first["name"], first["x"]) == ("regressed", [worst.change])
-    assert first["x"][0] + first["error_x"]["array"][0] == pytest.approx(worst.interval[1])
-    assert page.locator(".xerror").count() == 25
+    first = page.locator("#chart li").first
+    assert first.locator(".size").inner_text().endswith("regressed") and first.locator(".point").inner_text() == "▲"
+    track, zero, interval, point = (
+        first.locator(f".{name}").bounding_box() for name in ("track", "zero", "interval", "point")
+    )
+    assert zero["x"] < interval["x"] < point["x"] < interval["x"] + interval["width"] and track["width"] > 300
+    assert page.locator("#chart li").count() == 25
     page.click("#more")
-    assert page.locator(".xerror").count() == 40
+    page.reload()
+    assert page.locator("#chart li").count() == 40
 
-    page.fill("#search", "MINILM/seq64")
-    assert page.locator(".point").count() == 2
-    assert all("minilm/seq64" in text for text in page.locator("tbody tr:visible").all_inner_texts())
     page.select_option("#metric", "dispatch-count")
-    assert page.evaluate("document.getElementById('chart').data[0].x") == [pytest.approx(167 / 83 - 1)]
+    assert first.locator(".size").inner_text() == "101.2%↑ regressed"
+    assert_usable(page)
+
+
+def test_a_filter_opens_the_rows_of_one_benchmark_with_true_counts_and_back_undoes_it(page, tmp_path):
+    open_report(page, tmp_path, scenes.five_hundred())
+    whole = page.locator("summary:visible").all_inner_texts()
+
+    def assert_filtered():
+        names = page.locator("td:first-child:visible").all_inner_texts()
+        assert set(names) == {"resnet-50/seq1984/x86_64/threads=1"} and len(names) == 4
+        counts = [text.split(" of ") for text in page.locator(".count:visible").all_inner_texts()]
+        assert sum(int(shown) for shown, _ in counts) == 4 and page.inner_text("#found") == "4 rows match."
+
+    page.locator("#search").press_sequentially("=1 RESNET q1984")
+    assert_filtered()
+    page.goto("about:blank")
+    page.go_back()
+    assert_filtered()
+    page.go_back()
+    assert page.input_value("#search") == "" and page.locator("summary:visible").all_inner_texts() == whole
+
+
+def test_failures_are_on_the_first_screen_and_a_compilers_error_keeps_its_lines(page, tmp_path):
+    error = "m.mlir:3:5: error: bad operand\n  %0 = add %a\n       ^"
+    others = [timed(f"m{at}", 1, 2) for at in range(40)]
+    open_report(page, tmp_path, judge([results(*others, benchmark("lstm", passed(), failed("compile", error)))]))
+
+    cell = page.locator("td.lines")
+    assert cell.inner_text() == error
+    assert cell.bounding_box()["y"] + cell.bounding_box()["height"] < page.viewport_size["height"]
 
 
 def test_a_name_stays_text_on_the_page_and_in_the_chart(page, tmp_path):
@@ -76,7 +86,7 @@ def test_a_name_stays_text_on_the_page_and_in_the_chart(page, tmp_path):
 
     assert page.locator("img, b").count() == 0
     assert page.locator("td").first.inner_text() == f"{name}/default/cpu"
-    assert page.locator(".ytick").text_content() == f"{name}/default/cpu"
+    assert page.locator("#chart .name").text_content() == f"{name}/default/cpu"
 
 
 def test_a_page_with_nothing_to_plot_still_works(page, tmp_path):
@@ -84,10 +94,12 @@ def test_a_page_with_nothing_to_plot_still_works(page, tmp_path):
 
     page.fill("#search", "zzz")
     assert page.locator("tbody tr:visible").count() == 0
+    assert page.inner_text("#found") == 'No benchmark matches "zzz".'
 
 
 def test_a_cause_has_its_charts_and_follows_its_row_through_the_filter(page, tmp_path):
     open_report(page, tmp_path, scenes.explained())
+    assert_usable(page)
     page.fill("#search", "wav2vec2")
 
     assert page.locator("tr.cause:visible").count() == page.locator(".explanation:visible").count() == 1

@@ -1,11 +1,14 @@
 """`abreast history issues`: one GitHub issue for each finding."""
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 from abreast import terminal
 from abreast.github.client import Client
+from abreast.github.digest import post_digest
 from abreast.github.issues import Issue, kept_issues, open_issue, rewrite_issue
 from abreast.history import issue_text
+from abreast.history.digest import digest
 from abreast.history.findings import RegressionGroup, lasting_regressions, match_claims
 from abreast.history.project import Project
 from abreast.schema.errors import InputError
@@ -20,6 +23,9 @@ def keep_issues(project: Project) -> Iterator[str]:
     """Open what is new and refresh what is open. Yields a line for each thing done."""
     client = Client.from_environment(project.repository)
     history = project.reader().history()
+    if project.config.history.digest:
+        today = date.today()
+        yield post_digest(client, f"{today:%G-W%V}", digest(history, today - timedelta(weeks=1)))
     regressions = lasting_regressions(history)
     if not regressions:
         yield f"No recent regression in {len(history.series)} series."

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from abreast import terminal
-from abreast.formats.read import read_any
+from abreast.formats.read import read_any, result_files
 from abreast.git import Repository
 from abreast.github.actions import Trigger, inside
 from abreast.history.project import Project
 from abreast.history.summary import left_out, stored_run
 from abreast.schema.errors import InputError
-from abreast.schema.files import json_files
 from abreast.schema.history import COMMIT_PATTERN
 from abreast.schema.plan import TRUSTED_EVENTS
 from abreast.schema.results import Machine, Results
@@ -42,7 +41,7 @@ def ingest_files(
         machine = Machine(device=hardware) if hardware else results.machine
         return results.model_copy(update={"head": head, "machine": machine})
 
-    return _store(project, {str(path): partial(read, path) for path in json_files(paths, nested=True)}, trusted)
+    return _store(project, {str(path): partial(read, path) for path in result_files(paths)}, trusted)
 
 
 def ingest_run(checkout: Path, client: "Client", trigger: Trigger) -> str:
@@ -85,7 +84,7 @@ def _store(project: Project, sources: Mapping[str, Callable[[], Results]], trust
         except InputError as error:
             problems.append(str(error))
             continue
-        if not run.benchmarks:
+        if not run.benchmarks and not run.error:
             terminal.log(f"{origin}: no benchmark ran, so there is nothing to store.")
             continue
         for line in left_out(results):

@@ -53,7 +53,8 @@ def parse_size(text: str, origin: str) -> int:
     found = re.fullmatch(r"\s*([0-9]{1,15}(?:\.[0-9]+)?)\s*([kmgt]i?)?b?\s*", text.lower())
     if found is None:
         raise InputError(f'{origin} cannot be "{text[:100]}". Write a size, such as 20GB or 500MiB.')
-    return int(float(found[1]) * (factor(f"{found[2] or ''}b", "B") or 1))
+    prefix = (found[2] or "").capitalize()
+    return int(float(found[1]) * (factor(f"{prefix}B", "B") or 1))
 
 
 def size_limit(root: Path) -> int:

@@ -20,7 +20,7 @@ from abreast.schema.units import Better
     "--min-effect",
     type=click.FloatRange(0, 1),
     metavar="FRACTION",
-    help="The least change that counts.  [default: 0.05]",
+    help="The least change that counts. Lone figures are then held to it alone.  [default: 0.05]",
 )
 @click.option(
     "--better",
@@ -47,8 +47,8 @@ def command(
 ) -> None:
     """Compare two results files, abreast's or another tool's.
 
-    It reads Google Benchmark, iree-benchmark-module, pytest-benchmark, hyperfine, TorchBench userbenchmark and
-    github-action-benchmark's custom JSON.
+    It reads asv, Catch2, Criterion, Google Benchmark, hyperfine, iree-benchmark-module, nvbench, optimum-benchmark,
+    pytest-benchmark, TorchBench userbenchmark and github-action-benchmark's custom JSON.
     """
     settings = read_config(config) if config else Config()
     results = combine(read_any(base, better), read_any(head, better), settings.aliases, min_effect)

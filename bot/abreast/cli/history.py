@@ -1,17 +1,21 @@
 """`abreast history`."""
 
+import json
 import sys
 from collections.abc import Callable
+from datetime import date, timedelta
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from abreast import terminal
+from abreast.history.digest import digest
 from abreast.history.project import Project
 from abreast.history.reader import HistoryFilter
 from abreast.history.store import FOLDER_VARIABLE
-from abreast.history.views import listing
+from abreast.history.views import comparison, listing
 from abreast.history.views.export import change_rows, figure_rows, write_csv, write_json
 from abreast.schema.units import Better
 
@@ -106,6 +110,31 @@ def changes(project: Project, form: str) -> None:
 
 
 @command.command()
+@click.argument("base")
+@click.argument("head", required=False)
+@_reads_history
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def compare(project: Project, base: str, head: str | None, form: str) -> None:
+    """Compare two commits, given as BASE HEAD or BASE..HEAD. HEAD is --ref by default."""
+    if head is None:
+        base, _, head = base.partition("..")
+    start, end = project.repository.resolve(base), project.repository.resolve(head or project.filter.ref)
+    found = project.compare(start, end)
+    if form == "json":
+        click.echo(terminal.inert_json(json.dumps(comparison.as_data(found, start, end), indent=2)))
+    else:
+        click.echo(comparison.as_text(found, start, end))
+
+
+@command.command("digest")
+@_reads_history
+@click.option("--days", default=7, show_default=True, type=click.IntRange(1, 36500), help="How far back to look.")
+def digest_(project: Project, days: int) -> None:
+    """List the regressions that are new, still open or mended, as Markdown."""
+    click.echo(digest(project.require_history(), date.today() - timedelta(days)))
+
+
+@command.command()
 @_reads_history
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the site.")
 def dashboard(project: Project, out: Path) -> None:
@@ -119,7 +148,7 @@ def dashboard(project: Project, out: Path) -> None:
 @command.command()
 @_reads_history
 def issues(project: Project) -> None:
-    """Keep one GitHub issue for each recent regression."""
+    """Keep one GitHub issue for each recent regression, and post the weekly digest if it is on."""
     from abreast.actions.findings import keep_issues
 
     for line in keep_issues(project):

@@ -42,7 +42,7 @@ def combined(first: Results, others: Sequence[Results]) -> Combined:
     results = whole.model_copy(
         update={"benchmarks": [_as_one(tried) for tried in own.values()], "kernels": list(kernels.values())}
     )
-    if shortfall(whole) is None:
+    if whole.tally and shortfall(whole) is None:
         results = sealed(results)
     unconfirmed = [name for name, tried in own.items() if len({one.has_a_finding for one in tried if one.has_run}) > 1]
     return Combined(results, max(map(len, own.values()), default=1), unconfirmed)

@@ -1,7 +1,9 @@
 """Setting side by side a base and a head that were not measured together."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 
 from abreast.compare.aliases import renamed
 from abreast.compare.entries import Entry
@@ -9,6 +11,7 @@ from abreast.compare.manifests import shortfall
 from abreast.compare.stats.paired import min_effect_of
 from abreast.compare.stats.unpaired import THRESHOLD
 from abreast.schema.results import BenchmarkResult, Machine, Outcome, Results, sealed
+from abreast.schema.units import is_rate
 
 
 def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect: float | None = None) -> Results:
@@ -29,7 +32,14 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
         if old and new and head.head.origin == "file" and len(old.metrics) == len(new.metrics) == 1:
             # Some formats have one figure a benchmark, and only its unit to name it by.
             old = old.model_copy(update={"metrics": dict(zip(new.metrics, old.metrics.values(), strict=True))})
-        return result.model_copy(update={"base": old, "head": new, "incomparable": elsewhere if old else None})
+        incomparable = None
+        if old and new:
+            incomparable = _other_inputs(old, new)
+            if head.head.origin == "file":
+                new = _with_restated_rates(old, new)
+        if old and elsewhere:
+            incomparable = elsewhere
+        return result.model_copy(update={"base": old, "head": new, "incomparable": incomparable})
 
     removed = {name: result for name, result in olds.items() if name not in news}
     base_error = base.head.error
@@ -38,7 +48,7 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
     changes: dict[str, object] = {
         "shard": "1/1",
         "base": base.head.model_copy(update={"origin": "file", "error": base_error}),
-        "notes": [*base.notes, *head.notes],
+        "notes": list(dict.fromkeys([*base.notes, *head.notes])),
         "benchmarks": [joined(name, result) for name, result in (news | removed).items()],
         "tally": None,
     }
@@ -71,6 +81,31 @@ def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[E
             kept[result.id] = replace(entry, result=result.model_copy(update=sides))
             del kept[old.result.id]
     return list(kept.values())
+
+
+def _with_restated_rates(base: Outcome, head: Outcome) -> Outcome:
+    """A rate only restates the latency if a call does the same work on both sides."""
+
+    def work(outcome: Outcome, rate: str) -> float | None:
+        if not {"latency", rate} <= outcome.metrics.keys():
+            return None
+        pairs = zip(outcome.metrics["latency"].samples, outcome.metrics[rate].samples, strict=False)
+        return median([latency * speed for latency, speed in pairs] or [0])
+
+    metrics = dict(head.metrics)
+    for name, metric in head.metrics.items():
+        old, new = work(base, name), work(head, name)
+        is_same_work = old and new and math.isclose(old, new, rel_tol=0.01)
+        if is_same_work and is_rate(metric.unit) and base.metrics[name].unit == metric.unit:
+            metrics[name] = metric.model_copy(update={"follows": "latency"})
+    return head.model_copy(update={"metrics": metrics})
+
+
+def _other_inputs(base: Outcome, head: Outcome) -> str | None:
+    old, new = base.facts.get("inputs"), head.facts.get("inputs")
+    if old and new and old != new:
+        return f"base's inputs were {old}, and head's are {new}"
+    return None
 
 
 def _other_hardware(base: Machine, head: Machine) -> str | None:

@@ -11,6 +11,7 @@ from abreast.compare.stats.paired import INTERVAL_ALPHA, REPORT_ALPHA, Estimate
 from abreast.compare.stats.spread import mean
 from abreast.schema.report import TIMINGS, Rule, Verdict, family
 from abreast.schema.results import Metric
+from abreast.schema.units import is_clocked
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,13 @@ class Pair:
         )
 
     @property
+    def shows_no_noise(self) -> bool:
+        """Whether it is a lone figure with no range, for which the user has set no threshold either."""
+        sides = (self.base, self.head)
+        has_spread = any(side.stddev or len(side.samples) > 1 for side in sides)
+        return self.rule == "threshold" and min(self.figures) > 0 and not has_spread and self.base.min_effect is None
+
+    @property
     def crowd(self) -> tuple[str, str, str]:
         """Rows with the same crowd saw the same noise."""
         return self.target, self.metric, self.head.unit
@@ -106,6 +114,8 @@ def rule_on(pairs: Sequence[Pair]) -> list[Ruling]:
             found = paired.lone(*pair.figures, reach)
             verdict = paired.decide(found, pair.min_effect, pair.head.better)
             rulings.append(Ruling(verdict, pair.figures[0], found.change, found.interval, pair.min_effect))
+        elif pair.shows_no_noise and scatters[pair.crowd] is None:
+            rulings.append(_among_few(pair, crowds[pair.crowd], alpha))
         else:
             rulings.append(_ruling(pair, alpha, scatters.get(pair.crowd)))
     return rulings
@@ -206,6 +216,19 @@ def _by_threshold(pair: Pair) -> Ruling:
         return Ruling("unchanged", base, change or 0.0, min_effect=pair.min_effect)
     worse = (head > base) == (pair.head.better == "lower")
     return Ruling("regressed" if worse else "improved", base, change, min_effect=pair.min_effect)
+
+
+def _among_few(pair: Pair, crowd: list[float], alpha: float) -> Ruling:
+    ruling, (base, head) = _by_threshold(pair), pair.figures
+    if ruling.verdict == "unchanged":
+        return ruling
+    own, others = math.log(head / base), list(crowd)
+    others.remove(own)
+    is_a_count = base.is_integer() and head.is_integer() and not is_clocked(pair.head.unit)
+    if abs(own) > unpaired.reach_among_few(others, not is_a_count, alpha):
+        return ruling
+    message = "two runs can differ by this much. Give repetitions or a range, or set --min-effect"
+    return replace(ruling, verdict="inconclusive", message=message)
 
 
 def _without_ratios(pair: Pair) -> Ruling:

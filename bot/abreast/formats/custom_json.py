@@ -16,11 +16,12 @@ from abreast.formats.foreign import (
     results,
 )
 from abreast.schema.records import Rows, parse
-from abreast.schema.results import Metric, Results
+from abreast.schema.results import Metric, Outcome, Results
 from abreast.schema.units import Better, factor
 
 NAME = "github-action-benchmark's custom JSON"
 
+_MOST_APART = 3
 _RANGE = re.compile(r"(?:±|\+/?-|stddev:?)? ?((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) ?(\S*)")
 
 
@@ -35,6 +36,9 @@ class _CustomFile(Foreign):
     entries: Rows[_CustomEntry]
 
 
+_ByUnit = dict[str, list[_CustomEntry]]
+
+
 def recognises(data: Any) -> bool:
     if not isinstance(data, list):
         return False
@@ -45,12 +49,18 @@ def read(data: Any, origin: object, better: Better | None) -> Results:
     file = parse(_CustomFile, {"entries": data}, origin)
     entries = [entry for entry in file.entries if not is_dispersion(entry.name)]
     # One name may come with several units, as Go's do, and again with the same one for each repetition.
-    groups: dict[str, dict[str, list[_CustomEntry]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, _ByUnit] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         unit = "ms" if factor(entry.unit, "ms") else entry.unit
         groups[entry.name][unit].append(entry)
-    outcomes = {name: measured(_metrics(by_unit, better)) for name, by_unit in groups.items()}
-    notes = direction_notes([entry.unit for entry in entries], better)
+    outcomes: list[tuple[str, Outcome]] = []
+    notes, repeated = direction_notes([entry.unit for entry in entries], better), []
+    for name, by_unit in groups.items():
+        parts = _benchmarks(by_unit)
+        outcomes += [(name, measured(_metrics(part, better))) for part in parts]
+        if any(len(same) > 1 for same in parts[0].values()):
+            repeated.append(f'Entries named "{name}" are taken as repetitions. If they are not, name them apart.')
+    notes += repeated[:3]
     for entry in entries:
         if entry.range and _range(entry) is None:
             notes.append(f'The range "{entry.range}" of {entry.name} is not like "± 3" or "5%", and was left out.')
@@ -58,7 +68,20 @@ def read(data: Any, origin: object, better: Better | None) -> Results:
     return results("github-action-benchmark", outcomes, notes=notes)
 
 
-def _metrics(by_unit: dict[str, list[_CustomEntry]], better: Better | None) -> dict[str, Metric]:
+def _benchmarks(by_unit: _ByUnit) -> list[_ByUnit]:
+    """Entries of one name are repetitions, unless they lie too far apart to be of one benchmark."""
+
+    def are_far_apart(unit: str) -> bool:
+        samples = _metric(by_unit[unit], unit, None).samples
+        return min(samples) > 0 and max(samples) > _MOST_APART * min(samples)
+
+    if not any(map(are_far_apart, by_unit)):
+        return [by_unit]
+    count = max(map(len, by_unit.values()))
+    return [{unit: [same[at]] for unit, same in by_unit.items() if at < len(same)} for at in range(count)]
+
+
+def _metrics(by_unit: _ByUnit, better: Better | None) -> dict[str, Metric]:
     """A metric for each unit. Metrics that would share a name have their units added to it."""
     names = Counter(map(metric_name, by_unit))
     metrics = {}

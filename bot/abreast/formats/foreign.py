@@ -1,6 +1,8 @@
 """What the readers of other tools' files share."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
@@ -74,6 +76,16 @@ def metric(
     )
 
 
+def rate(value: float, unit: str, latency: Metric | None) -> Metric:
+    """A rate that its tool worked out from a time, and that is as uncertain as that time."""
+    if latency is None or not latency.samples or not all(0 < sample < math.inf for sample in latency.samples):
+        return metric([value], unit)
+    mean = sum(latency.samples) / len(latency.samples)
+    if latency.stddev is None:
+        return metric([value * mean / sample for sample in latency.samples], unit)
+    return metric([value], unit, stddev=value * latency.stddev / mean, count=latency.count)
+
+
 def measured(metrics: dict[str, Metric]) -> Outcome:
     return Outcome(status="passed", stage="measure", metrics=metrics)
 
@@ -81,30 +93,45 @@ def measured(metrics: dict[str, Metric]) -> Outcome:
 def direction_notes(units: Sequence[str], better: Better | None) -> list[str]:
     """A note that names the units for which abreast had to guess which way is better."""
     unknown = [unit for unit in dict.fromkeys(units) if direction(unit) is None]
-    if better or not unknown:
+    return guess_notes([f'figures with "{unit}"' if unit else "figures with no unit" for unit in unknown], better)
+
+
+def guess_notes(guessed: Sequence[str], better: Better | None) -> list[str]:
+    if better or not guessed:
         return []
-    listed = ", ".join(map(_quote_unit, unknown[:5]))
-    return [f"Lower is taken as better for figures with {listed}. If it is not, give abreast compare --better higher."]
-
-
-def _quote_unit(unit: str) -> str:
-    return f'"{unit}"' if unit else "no unit"
+    return [
+        f"Lower is taken as better for {', '.join(guessed[:5])}. If it is not, give abreast compare --better higher."
+    ]
 
 
 def results(
     tool: str,
-    outcomes: Mapping[str, Outcome],
+    outcomes: Iterable[tuple[str, Outcome]],
     *,
     machine: Machine | None = None,
     commit: str | None = None,
     notes: Sequence[str] = (),
 ) -> Results:
     """A benchmark keeps the name that its tool gave it, and the tool's name is the target."""
+    named = list(outcomes)
+    uses = Counter(name for name, _ in named)
+    seen: Counter[str] = Counter()
+    benchmarks = []
+    for name, head in named:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name} ({seen[name]})" in uses:
+            seen[name] += 1
+        own = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        benchmarks.append(BenchmarkResult(id=own, model=own, target=tool, head=head))
+    shared = [name for name, count in uses.items() if count > 1]
+    clashes = [
+        f'Several benchmarks are named "{name}". They are numbered, and matched in order.' for name in shared[:3]
+    ]
     return Results(
         tool=tool,
         target=tool,
         machine=machine or Machine(),
         head=SideFacts(commit=commit, origin="file"),
-        notes=list(notes),
-        benchmarks=[BenchmarkResult(id=name, model=name, target=tool, head=head) for name, head in outcomes.items()],
+        notes=[*notes, *clashes],
+        benchmarks=benchmarks,
     )

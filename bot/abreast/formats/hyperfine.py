@@ -1,5 +1,6 @@
 """What `hyperfine --export-json` writes."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -17,6 +18,7 @@ class _Command(Foreign):
     stddev: float | None = None
     times: list[Number] | None = None
     exit_codes: list[int | None] = []
+    parameters: dict[str, str | float] = {}
 
 
 class _HyperfineFile(Foreign):
@@ -28,16 +30,20 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, origin: object, better: Better | None) -> Results:
-    outcomes = {}
-    seen: Counter[str] = Counter()
-    for command in parse(_HyperfineFile, data, origin).results:
-        # One command may be timed twice, after different preparations.
-        name = command.command
-        seen[name] += 1
-        if seen[name] > 1:
-            name += f" ({seen[name]})"
-        outcomes[name] = _outcome(command)
-    return results("hyperfine", outcomes)
+    commands = parse(_HyperfineFile, data, origin).results
+    uses = Counter(_name(command, in_full=False) for command in commands)
+    names = [_name(command, in_full=uses[_name(command, in_full=False)] > 1) for command in commands]
+    return results("hyperfine", zip(names, map(_outcome, commands), strict=True))
+
+
+def _name(command: _Command, in_full: bool) -> str:
+    """The command, with the parameters that it does not show, such as one that only `--prepare` uses."""
+    parameters = []
+    for key, value in sorted(command.parameters.items()):
+        is_shown = re.search(rf"(?<!\d){re.escape(str(value))}(?!\d)", command.command)
+        if in_full or not is_shown:
+            parameters.append(f"{key}={value}")
+    return f"{command.command} ({', '.join(parameters)})" if parameters else command.command
 
 
 def _outcome(command: _Command) -> Outcome:

@@ -52,9 +52,9 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, origin: object, better: Better | None) -> Results:
     file = parse(_PytestFile, data, origin)
-    outcomes = {}
+    outcomes = []
     for benchmark in file.benchmarks:
-        outcomes[benchmark.fullname or benchmark.name] = measured({"latency": _latency(benchmark.stats)})
+        outcomes.append((benchmark.fullname or benchmark.name, measured({"latency": _latency(benchmark.stats)})))
     commit = file.commit_info.id
     if commit in ("unversioned", "unknown"):
         commit = None

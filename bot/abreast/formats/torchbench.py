@@ -100,7 +100,7 @@ def read(data: Any, origin: object, better: Better | None) -> Results:
     commit = file.environ.get("pytorch_git_version")
     if not isinstance(commit, str):
         commit = None
-    return results("torchbench", outcomes, commit=commit, notes=direction_notes(units, better))
+    return results("torchbench", outcomes.items(), commit=commit, notes=direction_notes(units, better))
 
 
 def _split_key(key: str, otherwise: _Kind) -> tuple[str, _Kind]:

@@ -21,17 +21,18 @@ class Issue:
 
 
 def kept_issues(client: Client) -> list[Issue]:
-    """abreast's issues, open and closed, oldest first.
+    """The issues of findings, open and closed, oldest first."""
+    return list(filter(None, map(_parse_issue, own_issues(client))))
 
-    The search by author finds an issue that lost its label, and the search by label finds one that another token
-    opened. A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
+
+def own_issues(client: Client) -> list[dict[str, Any]]:
+    """The search by author finds an issue that lost its label, and that by label one that another token opened.
+
+    A stranger can neither write as Actions nor add a label, and so cannot silence a finding with a copied mark.
     """
     by_author = list(client.pages("/issues", state="all", creator=ACTIONS_BOT))
     by_label = list(client.pages("/issues", state="all", labels=LABEL))
-    issues = {}
-    for item in by_author + by_label:
-        if issue := _parse_issue(item):
-            issues[issue.number] = issue
+    issues = {item["number"]: item for item in by_author + by_label if "pull_request" not in item}
     return [issues[number] for number in sorted(issues)]
 
 
@@ -63,8 +64,6 @@ def _content(mark: str, title: str, body: str) -> dict[str, Any]:
 
 
 def _parse_issue(item: dict[str, Any]) -> Issue | None:
-    if "pull_request" in item:
-        return None
     found = _MARK.search(item.get("body") or "")
     if found is None:
         return None

@@ -10,7 +10,7 @@ from abreast.history.store import Store
 from abreast.schema import plugins
 from abreast.schema.errors import AbreastError
 from abreast.schema.history import Figure, StoredBenchmark
-from abreast.schema.names import matches
+from abreast.schema.names import driver_of, matches
 from abreast.schema.report import LATENCIES
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results, SideFacts
 from abreast.schema.settings.config import Config
@@ -122,7 +122,7 @@ def _removed(
             drivers.update(results.manifest.own)
 
     def is_removed(name: str, stored: StoredBenchmark) -> bool:
-        if driver := _driver_of(name, drivers):
+        if driver := driver_of(name, drivers):
             # A driver names its own figures, so only a run of that driver can show that one is gone.
             return driver in passed and results.mode == "measure"
         if base_is_listed or not results.shard.startswith("1/") or stored.model.startswith("kernel:"):
@@ -143,16 +143,6 @@ def _removed(
             )
             removed.append(result)
     return removed
-
-
-def _driver_of(name: str, drivers: Collection[str]) -> str | None:
-    """A driver's figure has the case `CASE:NAME`, or `NAME` alone if the driver has no cases."""
-    model, _, rest = name.partition("/")
-    case, _, rest = rest.partition("/")
-    for own_case in (case.partition(":")[0], "default"):
-        if (driver := f"{model}/{own_case}/{rest}") in drivers:
-            return driver
-    return None
 
 
 def _outcome(past: list[PastRun]) -> Outcome:

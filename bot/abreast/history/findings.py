@@ -1,6 +1,8 @@
 """Regressions that deserve an issue, and which of them an issue already covers."""
 
+import glob
 import hashlib
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -62,18 +64,31 @@ def lasting_regressions(history: History) -> list[Regression]:
     found = []
     for series, change in history.changes():
         is_recent = len(series.positions) - change.end <= RECENT_RUNS
-        if series.is_worse(change) and is_recent and _persists(series, change):
+        gap = history.open_gap(series)
+        is_retired = gap is not None and gap.kind == "retired"
+        if series.is_worse(change) and is_recent and not is_retired and not mended_by(series, change):
             found.append(Regression(series, change))
     return sorted(found, key=lambda regression: -regression.change.magnitude)
 
 
-def _persists(series: Series, change: Change) -> bool:
-    """Whether later changes have left more than half of it. The latest figure would add the machine's noise."""
-    now = change.after
+def mended_by(series: Series, change: Change) -> Change | None:
+    """The later change since which at most half of it is left. The latest figure would add the machine's noise."""
+    now, mend = change.after, None
     for later in series.trend.changes:
         if later.end > change.end:
             now = now * later.after / later.before if later.before else later.after
-    return (now - change.before) / (change.after - change.before) > 0.5
+            is_undone = (now - change.before) / (change.after - change.before) <= 0.5
+            mend = (mend or later) if is_undone else None
+    return mend
+
+
+def confirmation(series: Series, good: str, bad: str) -> str:
+    """The command that confirms a change. abreast cannot run another tool's benchmark again."""
+    command = ["abreast", "bisect", "--good", good, "--bad", bad]
+    if series.is_imported:
+        command = ["abreast", "history", "compare", good, bad]
+    command += ["--target", series.target, "--model", glob.escape(series.benchmark), "--metric", series.metric]
+    return shlex.join(command)
 
 
 def match_claims(

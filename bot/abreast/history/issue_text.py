@@ -1,9 +1,6 @@
 """The title and body of the issue for a group of regressions."""
 
-import glob
-import shlex
-
-from abreast.history.findings import Regression, RegressionGroup
+from abreast.history.findings import Regression, RegressionGroup, confirmation
 from abreast.history.series import History
 from abreast.history.views.listing import size_of
 from abreast.report.escape import code_block, markdown, visible
@@ -31,6 +28,7 @@ def body(group: RegressionGroup, history: History, repository_url: str | None, d
     worst = group.regressions[0]
     lines = [
         _opening(worst, history, repository_url),
+        *_causes(worst, history),
         "",
         "| Benchmark | Metric | Before | After | Change | Hardware |",
         "|---|---|--:|--:|--:|---|",
@@ -41,7 +39,9 @@ def body(group: RegressionGroup, history: History, repository_url: str | None, d
         lines += ["", f"These are the worst {_MAX_ROWS} of {len(group.regressions)}."]
     lines += [
         "",
-        "To confirm it and find the commit with paired measurements, on that hardware:",
+        "To see it again:"
+        if worst.series.is_imported
+        else "To confirm it and find the commit, run this on that hardware:",
         "",
         code_block(_bisect_command(worst, history), "sh"),
         "",
@@ -52,10 +52,19 @@ def body(group: RegressionGroup, history: History, repository_url: str | None, d
 
 def _bisect_command(regression: Regression, history: History) -> str:
     good, bad = (history.commits[position].id[:12] for position in regression.span(regression.slack))
-    series = regression.series
-    command = ["abreast", "bisect", "--good", good, "--bad", bad, "--target", series.target]
-    command += ["--model", glob.escape(series.benchmark), "--metric", series.metric]
-    return shlex.join(command)
+    return confirmation(regression.series, good, bad)
+
+
+def _causes(worst: Regression, history: History) -> list[str]:
+    series, lines = worst.series, []
+    if cause := history.cause_of(series, worst.change):
+        lines += ["", markdown(f"Cause: {cause}", in_table=False)]
+    if versions := history.versions.changed(series.target, series.hardware, *worst.span(worst.slack)):
+        named = ", ".join(version[:_MAX_NAME] for version in versions[:_MAX_ROWS])
+        if len(versions) > _MAX_ROWS:
+            named += f" and {len(versions) - _MAX_ROWS} more"
+        lines += ["", markdown(f"These changed with it: {named}.", in_table=False)]
+    return lines
 
 
 def _opening(worst: Regression, history: History, repository_url: str | None) -> str:

@@ -1,12 +1,14 @@
 """What the history commands work on: a repository, its config and its stored runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abreast.git import Repository
 from abreast.history.commits import web_address
+from abreast.history.comparison import Comparison, compare
+from abreast.history.index import indexes
 from abreast.history.reader import HistoryFilter, Reader
-from abreast.history.series import History
+from abreast.history.series import History, timings
 from abreast.history.store import Store
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.settings.config import CONFIG_NAME, Config, read_config
@@ -38,7 +40,24 @@ class Project:
         return address.split("/", 3)[3] if address else self.repository.root.name
 
     def reader(self) -> Reader:
-        return Reader(self.store, self.repository, self.config.aliases, self.filter)
+        return Reader(self.store, self.repository, self.config.aliases, self.filter, list(self.config.targets))
+
+    def compare(self, start: str, end: str) -> Comparison:
+        """Of two commits' full ids. One that has no run counts by its nearest ancestor that has."""
+        base = head = self._at(end)
+        if start not in {commit.id for commit in head.commits}:
+            base = self._at(start)
+            if end in {commit.id for commit in base.commits}:
+                head = base
+        series = head.series if self.filter.metrics else timings(head.series)
+        correlations = {target: index.correlation for target, index in indexes(head).items()}
+        return compare(base, _position(base, start), head, _position(head, end), series, correlations)
+
+    def _at(self, commit: str) -> History:
+        """A history that holds the commit: that of `--ref` if it can, since later runs show the noise too."""
+        if commit in {ancestor.id for ancestor in self.reader().commits}:
+            return self.require_history()
+        return replace(self, filter=replace(self.filter, ref=commit)).require_history()
 
     def require_history(self) -> History:
         """The selected history. If there is none, raise an error that says why."""
@@ -58,3 +77,7 @@ class Project:
             if given and known.isdisjoint(given):
                 raise InputError(f'No series in history matches {option} "{given[0]}". {suggestion(given[0], known)}')
         raise InputError("No series in history matches all of these options. See `abreast history list`.")
+
+
+def _position(history: History, commit: str) -> int:
+    return [known.id for known in history.commits].index(commit)

@@ -2,24 +2,28 @@
 
 import math
 import statistics
+from collections.abc import Collection
 
+from abreast.compare.judge import judge
+from abreast.report import causes
+from abreast.report.table import plain
 from abreast.schema.history import Figure, StoredBenchmark, StoredFailure, StoredRun
 from abreast.schema.results import BenchmarkResult, Metric, Outcome, Results
 
-_MAX_MESSAGE = 500
+_MAX_MESSAGE = 1500
 _MAX_VALUE = 1e100  # Below it, no square overflows. NaN is not below it.
 _MAX_RATIO = 1000
 
 
 def stored_run(results: Results, commit: str) -> StoredRun:
     """Head's side. Skips, a runner's failures and figures that are not numbers leave a gap in their series."""
-    benchmarks = {}
+    benchmarks, explained = {}, _causes(results)
     for benchmark in sorted(results.benchmarks, key=lambda benchmark: benchmark.id):
         head = benchmark.head
         if head and head.status != "skipped" and not head.machine_fault:
-            benchmarks[benchmark.id] = _stored_benchmark(benchmark, head)
+            benchmarks[benchmark.id] = _stored_benchmark(benchmark, head, explained.get(benchmark.id))
     return StoredRun(
-        format=1,
+        format=2,
         commit=commit,
         base=results.base.commit if results.base and results.base.origin == "checkout" else None,
         target=results.target,
@@ -28,7 +32,32 @@ def stored_run(results: Results, commit: str) -> StoredRun:
         machine=results.machine,
         packages=results.head.packages,
         benchmarks=benchmarks,
+        error=_first_and_last_lines(results.head.error) if results.head.error else None,
+        unrun=_unrun(results, benchmarks),
+        narrowed=bool(results.manifest and results.manifest.models),
     )
+
+
+def _unrun(results: Results, stored: Collection[str]) -> list[str] | None:
+    skipped = {result.id for result in results.benchmarks if result.head and result.head.status == "skipped"}
+    owed = {*results.pending, *(result.id for result in results.benchmarks if result.head)}
+    if results.manifest:
+        owed.update(results.manifest.on_head)
+    unrun = sorted(owed.difference(stored, skipped))
+    return unrun if unrun or results.manifest else None
+
+
+def _causes(results: Results) -> dict[str, str]:
+    if not any(benchmark.explanation for benchmark in results.benchmarks):
+        return {}
+    explained = [row for row in judge([results]).rows if row.explanation and (row.is_worse or row.verdict == "failed")]
+    return {row.benchmark: plain(causes.line(row)) for row in explained}
+
+
+def _first_and_last_lines(text: str) -> str:
+    """A log says what went wrong last."""
+    first, _, log = text.partition("\n")
+    return f"{first[:_MAX_MESSAGE]}\n{log[-_MAX_MESSAGE:]}".strip()
 
 
 def left_out(results: Results) -> list[str]:
@@ -44,7 +73,7 @@ def left_out(results: Results) -> list[str]:
     return lines
 
 
-def _stored_benchmark(benchmark: BenchmarkResult, head: Outcome) -> StoredBenchmark:
+def _stored_benchmark(benchmark: BenchmarkResult, head: Outcome, cause: str | None) -> StoredBenchmark:
     if head.status == "passed":
         figures, failure = _figures(benchmark, head), None
     else:
@@ -58,6 +87,7 @@ def _stored_benchmark(benchmark: BenchmarkResult, head: Outcome) -> StoredBenchm
         inputs=head.facts.get("inputs"),
         figures=figures,
         failure=failure,
+        cause=cause or None,
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from xml.etree import ElementTree
 
+from abreast import terminal
 from abreast.report import escape, numbers
 from abreast.schema.records import Record
 from abreast.schema.report import OUTPUTS, KernelVerdict, Report, Row
@@ -23,7 +24,7 @@ def as_json(report: Report) -> str:
     """One line for each obligation and row, so that a large report is quick to write and can be searched with grep."""
     head = json.dumps(report.model_dump(mode="json", exclude={"ledger", "rows"}), indent=2).removesuffix("\n}")
     text = f'{head},\n  "ledger": {_lines(report.ledger)},\n  "rows": {_lines(report.rows)}\n}}\n'
-    return text.replace("##[", "#\\u0023[")  # The Actions runner obeys "##[" anywhere in a line of its log.
+    return terminal.inert_json(text)
 
 
 def _lines(records: Sequence[Record]) -> str:

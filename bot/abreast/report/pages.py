@@ -9,7 +9,6 @@ import jinja2
 from markupsafe import Markup
 
 from abreast.report import cause_charts, causes, escape, numbers, remarks, tables, waivers
-from abreast.report.charts import plotly_script
 from abreast.report.headline import commits, headline
 from abreast.report.links import Links
 from abreast.report.selection import FIGURES, Rows, worst_first
@@ -60,10 +59,8 @@ def html(report: Report, links: Links, against: str | None) -> str:
     for row in worst_first(rows.of(FIGURES)):
         if row.change is not None and row.verdict != "identical":
             points.append(_point(row))
-    library = ""
-    if points:
-        library = Markup(plotly_script().read_text(encoding="utf-8"))
-    context = _whole(report, rows, Layout(links), against) | {"points": points, "library": library}
+    layout = Layout(links)
+    context = _whole(report, rows, layout, against) | {"points": points, "broken": tables.broken(report, rows, layout)}
     return _html().get_template("report.html.j2").render(context)
 
 

@@ -96,6 +96,10 @@ class Layout:
         return replace(cell, tag=", ".join(filter(None, [row.metric, cell.tag])))
 
 
+def plain(line: Line) -> str:
+    return "".join(word.text if isinstance(word, Code) else word for word in line)
+
+
 def clip(text: str, length: int) -> str:
     if len(text) <= length:
         return text

@@ -24,15 +24,21 @@ _STATES = {
 }
 
 
+def broken(report: Report, rows: Rows, layout: Layout) -> list[Table]:
+    failures = rows.broken()
+    return [
+        *_absent_jobs(report, layout),
+        *_outcomes("Failures ❌" if failures else "Known Failures", failures + rows.failures(shared=True), layout),
+    ]
+
+
 def summary(report: Report, rows: Rows, layout: Layout) -> list[Table]:
     """Whatever is broken, then whatever changed."""
-    failures = rows.broken()
     raw = [row for row in rows.of("latency", "new", "incomparable") if row.head is not None]
     raw_others = [row for row in rows.of("other", "new", "incomparable") if row.head is not None]
     changed_others = rows.of(("other", "memory"), "regressed", "improved")
     return [
-        *_absent_jobs(report, layout),
-        *_outcomes("Failures ❌" if failures else "Known Failures", failures + rows.failures(shared=True), layout),
+        *broken(report, rows, layout),
         *_kernels(report, layout),
         *_latencies("Regressed Latencies 🚩", worst_first(rows.of("latency", "regressed")), layout),
         *_latencies("Improved Latencies 🎉", worst_first(rows.of("latency", "improved")), layout),

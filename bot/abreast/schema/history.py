@@ -46,10 +46,11 @@ class StoredBenchmark(Record):
     inputs: str | None = None  # Their shapes, where the run knew them.
     figures: dict[str, Figure] = {}
     failure: StoredFailure | None = None
+    cause: str | None = None  # Of its slowdown or its failure, if the run found one.
 
 
 class StoredRun(Record):
-    format: Literal[1]
+    format: Literal[1, 2]  # Format 1 has no `cause`, `error`, `unrun` or `narrowed`.
     commit: Annotated[str, Field(pattern=f"^{COMMIT_PATTERN}$")]
     base: str | None = None  # The commit that ran abreast of it.
     target: str
@@ -58,6 +59,9 @@ class StoredRun(Record):
     machine: Machine = Machine()
     packages: dict[str, str] = {}
     benchmarks: dict[str, StoredBenchmark]
+    error: str | None = None  # Why the commit could not be set up.
+    unrun: list[str] | None = None  # What else the target selects, such as other shards' part, if the run said.
+    narrowed: bool = False  # It was asked for some models only, so it does not show that the others are gone.
 
 
 class IssueClaim(Record):

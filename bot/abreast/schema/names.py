@@ -1,7 +1,7 @@
 """Benchmark ids, and the globs that select them."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 ANY_MODEL = "*/*/"
@@ -10,6 +10,16 @@ ANY_MODEL = "*/*/"
 
 def benchmark_id(model: str, case: str, target: str, variant: Mapping[str, str]) -> str:
     return "/".join([model, case, target, *(f"{key}={variant[key]}" for key in sorted(variant))])
+
+
+def driver_of(name: str, drivers: Collection[str]) -> str | None:
+    """A driver's figure has the case `CASE:NAME`, or `NAME` alone if the driver has no cases."""
+    model, _, rest = name.partition("/")
+    case, _, rest = rest.partition("/")
+    for own_case in (case.partition(":")[0], "default"):
+        if (driver := f"{model}/{own_case}/{rest}") in drivers:
+            return driver
+    return None
 
 
 def matches(globs: Iterable[str], benchmark: str, model: str, tags: Iterable[str] = ()) -> bool:

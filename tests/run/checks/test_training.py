@@ -34,6 +34,12 @@ RIGHT = {
     ),
     "Keeps": (KEEPS, "", ""),
     "Renamed": (DROPS, "layer", "projection"),
+    "ResizesABuffer": (
+        f"{LAYER}init: self.register_buffer('seen', torch.zeros(1))\nself.seen.resize_(99).zero_()\n"
+        "return self.layer(x)",
+        "",
+        "",
+    ),
     "ReadsItsInput": (f"{LAYER}return self.layer(x) * float(x.numpy().max())", "", ""),
 }
 

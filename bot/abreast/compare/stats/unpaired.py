@@ -15,6 +15,12 @@ THRESHOLD = 0.05
 CROWD = 20
 """How many rows it takes for their scatter to show the noise between two runs."""
 
+USUAL_NOISE = 0.1
+"""By how much a timing differs from run to run on a shared machine, as a standard deviation."""
+
+_LEAST_NOISE = 0.001  # Figures are rounded, so equal ones do not prove that there is none.
+_MEDIAN_SIZE = 0.6745  # Of a normal variable, in standard deviations.
+
 
 @dataclass(frozen=True)
 class Scatter:
@@ -32,6 +38,25 @@ def scatter(log_ratios: Sequence[float]) -> Scatter | None:
     # the deviation about as well as a quarter as many samples would.
     low, *_, high = statistics.quantiles(log_ratios, n=6)
     return Scatter(max(0, min(-low, high)) / 0.967, len(log_ratios) / 4)
+
+
+def reach_among_few(others: Sequence[float], is_noisy: bool, alpha: float) -> float:
+    """How far noise may move the log ratio of two lone figures, with too few `others` for `scatter`.
+
+    It assumes a shared machine, unless the others are steady enough to show a quiet one, or scatter more widely.
+    """
+    deviation = USUAL_NOISE * math.sqrt(2) if is_noisy else 0
+    rises, falls = [ratio for ratio in others if ratio > 0], [-ratio for ratio in others if ratio < 0]
+    if min(len(rises), len(falls)) >= 3:
+        deviation = max(deviation, min(statistics.median(rises), statistics.median(falls)) / _MEDIAN_SIZE)
+    reaches = [statistics.NormalDist().inv_cdf(1 - alpha / 6) * deviation]
+    if others:
+        # Real changes among the others do not move the median, but it knows less than the mean square does.
+        mean_square = math.sqrt(statistics.fmean(ratio**2 for ratio in others))
+        middle = statistics.median(map(abs, others)) / _MEDIAN_SIZE
+        reaches.append(student(len(others), alpha / 3) * max(mean_square, _LEAST_NOISE))
+        reaches.append(student(max(1, len(others) / 3), alpha / 3) * max(middle, _LEAST_NOISE))
+    return min(reaches)
 
 
 def sample_count(metric: Metric) -> int:

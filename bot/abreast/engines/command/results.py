@@ -63,12 +63,16 @@ def _read_whole(root: Path, name: str) -> Results:
 
 
 def _breaks_off(text: str) -> bool:
-    """Whether the text is the beginning of a JSON list or object, and no more."""
+    """Whether the text is the beginning of XML, of JSON or of lines of JSON, and no more."""
+    if text.lstrip().startswith("<?xml"):
+        return not text.rstrip().endswith(("</Catch2TestRun>", "</Catch>"))
     if text.lstrip()[:1] not in ("", "[", "{"):
         return False
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and "\n" in text.strip():
+            return _breaks_off(text.strip().rpartition("\n")[2])
         return error.msg.startswith("Unterminated string") or bool(_PART_OF_A_VALUE.fullmatch(text, error.pos))
     except (ValueError, RecursionError):
         return False

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+from abreast import terminal
 from abreast.history.reader import Reader
 from abreast.history.series import History
 from abreast.report.escape import csv_cell
@@ -16,6 +17,7 @@ FIGURE_COLUMNS = ("commit", "date", "benchmark", "target", "hardware", "metric",
 
 def change_rows(history: History) -> Iterator[Row]:
     for series, change in history.changes():
+        good, bad = series.positions[change.start], series.positions[change.end]
         yield {
             "benchmark": series.benchmark,
             "target": series.target,
@@ -24,11 +26,13 @@ def change_rows(history: History) -> Iterator[Row]:
             "unit": series.unit,
             "kind": change.kind,
             "verdict": series.verdict(change),
-            "good": history.commits[series.positions[change.start]].id,
-            "bad": history.commits[series.positions[change.end]].id,
+            "good": history.commits[good].id,
+            "bad": history.commits[bad].id,
             "before": change.before,
             "after": change.after,
             "change": change.size,
+            "cause": history.cause_of(series, change),
+            "versions": history.versions.changed(series.target, series.hardware, good, bad),
         }
 
 
@@ -55,6 +59,6 @@ def write_json(rows: Iterable[Row], out: TextIO) -> None:
     out.write('{"format": 1, "rows": [')
     separator = ""
     for row in rows:
-        out.write(f"{separator}\n{json.dumps(row)}")
+        out.write(f"{separator}\n{terminal.inert_json(json.dumps(row))}")
         separator = ","
     out.write("\n]}\n")

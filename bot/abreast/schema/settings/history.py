@@ -26,6 +26,7 @@ class HistorySettings(Settings):
     branch: Annotated[str, AfterValidator(_branch)] = "abreast-data"
     dashboard_url: Annotated[str, AfterValidator(_address)] | None = None
     public_dashboard: bool = False  # A repository that is not public may publish it to anyone.
+    digest: bool = False  # `abreast history issues` also posts a weekly digest.
 
 
 def dashboard_link(url: str, benchmark: str, metric: str) -> str:

@@ -1,27 +1,80 @@
-// The address holds the whole view, so every view can be linked, and Back works.
+// Navigation. The address holds the whole view, and each entry of the browser's history holds the place in it.
 "use strict";
 
-const main = document.getElementById("view");
-const filters = document.getElementById("filters");
-const themeButton = document.getElementById("theme");
-let latestRender = 0;
+const [main, statusLine, themeButton] = ["view", "status", "theme"].map((id) => document.getElementById(id));
+let latestRendering = 0;
+let shownPage = null;
 
-async function render(site) {
-  const turn = ++latestRender;
-  const view = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  filters.hidden = Boolean(view.benchmark);
-  for (const field of filters.elements) field.value = view[field.name] ?? "";
-  document.title = [view.benchmark, site.title].filter(Boolean).join(" · ");
-  const [page, finish] = view.benchmark ? await benchmarkOf(site, view) : [overviewOf(site, view)];
-  if (turn !== latestRender) return;
-  const chart = document.getElementById("chart");
-  if (chart) Plotly.purge(chart);
-  main.replaceChildren(...page);
-  await finish?.();
+function pageOf(view) {
+  if (view.benchmark) return [view.benchmark, benchmarkPage];
+  if (view.commit) return [view.commit, commitPage];
+  if (view.page === "target") return [view.target, targetPage];
+  if (view.page === "compare") return ["Compare commits", comparePage];
+  return ["", overviewPage];
 }
 
-function fail(error) {
-  main.replaceChildren(element("p", { className: "worse", role: "alert" }, error.message));
+function go(view, { replace = false, isTyping = false } = {}) {
+  const place = currentPlace();
+  if (address(view) === address(currentView())) return;
+  if (replace) {
+    history.replaceState({ isTyping }, "", address(view));
+  } else {
+    history.replaceState(place, "");
+    history.pushState({ isTyping }, "", address(view));
+  }
+  show(pageOf(view)[0] === shownPage ? place : null);
+}
+
+/** How far the page is scrolled, and what has the focus. */
+function currentPlace() {
+  const { id } = document.activeElement;
+  const href = document.activeElement.getAttribute("href");
+  return { scroll: scrollY, id, href, nth: linksTo(href).indexOf(document.activeElement) };
+}
+
+function linksTo(href) {
+  return [...document.links].filter((one) => one.getAttribute("href") === href);
+}
+
+async function show(place) {
+  const turn = ++latestRendering;
+  const view = currentView();
+  const [name, page] = pageOf(view);
+  setLoading(true);
+  const parts = await Promise.resolve(view).then(page).catch(errorPage);
+  if (turn !== latestRendering) return;
+  const isFirst = shownPage === null;
+  shownPage = name;
+  document.title = [name, site.title].filter(Boolean).join(" · ");
+  fill(parts.flat(Infinity).filter(Boolean));
+  setLoading(false);
+  const focused = place && (document.getElementById(place.id) ?? linksTo(place.href)[place.nth]);
+  if (!isFirst) (focused || main.querySelector("h2")).focus({ preventScroll: true });
+  scrollTo(0, place?.scroll ?? 0);
+}
+
+/** What is there already stays, since moving it would take its focus. */
+function fill(parts) {
+  for (const child of [...main.children]) {
+    if (!parts.includes(child)) child.remove();
+  }
+  main.append(...parts.filter((part) => !part.isConnected));
+}
+
+function setLoading(isLoading) {
+  statusLine.textContent = isLoading ? "Loading…" : "";
+  main.ariaBusy = isLoading;
+}
+
+function errorPage(error) {
+  return [heading("Something went wrong"), element("p", { className: "worse", role: "alert" }, error.message)];
+}
+
+function followLink(event) {
+  const href = event.target.closest("a")?.getAttribute("href");
+  if (!href?.startsWith("#") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(Object.fromEntries(new URLSearchParams(href.slice(1))));
 }
 
 function setTheme(theme) {
@@ -41,30 +94,24 @@ function savedTheme(theme) {
 
 async function start() {
   setTheme(savedTheme() ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
-  const site = await loadData("overview", Date.now());
-  const show = () => render(site).catch(fail);
-
-  document.getElementById("title").textContent = site.title;
-  if (site.newest !== null) {
-    const newest = site.commits[site.newest];
-    const benchmarks = counted(new Set(site.series.map((row) => row.benchmark)).size, "benchmark");
-    const scope = `${benchmarks} over ${counted(site.measured, "commit")}, up to `;
-    document.getElementById("summary").append(scope, commitLink(site, newest), ` of ${newest[1]}`);
-  }
-  for (const key of ["target", "metric"]) {
-    const names = new Set([...site.series, ...site.failures].map((row) => row[key]).filter(Boolean));
-    filters.elements[key].append(...[...names].sort().map((name) => new Option(name, name)));
-  }
-
-  filters.onsubmit = (event) => event.preventDefault();
-  filters.oninput = () => location.replace(address(Object.fromEntries(new FormData(filters))));
   themeButton.onclick = () => {
     setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
     savedTheme(document.documentElement.dataset.theme);
-    show();
   };
-  window.onhashchange = show;
-  await show();
+  await loadSite();
+  document.getElementById("title").textContent = site.title;
+  if (site.newest !== null) {
+    const scope = `${counted(site.byBenchmark.size, "benchmark")} over ${counted(site.measured, "commit")}, up to `;
+    document.getElementById("summary").append(scope, commitLink(site.newest), ` of ${site.commits[site.newest][1]}`);
+  }
+  history.scrollRestoration = "manual";
+  document.onclick = followLink;
+  window.onpopstate = () => show(history.state);
+  window.onpagehide = () => history.replaceState(currentPlace(), "");
+  await show(history.state);
 }
 
-start().catch(fail);
+start().catch((error) => {
+  fill(errorPage(error));
+  setLoading(false);
+});

@@ -1,52 +1,87 @@
-// The first page: what fails, what changed lately, and every series.
+// The first page: what fails, how each target is doing, what changed, and every series.
 "use strict";
 
-function overviewOf(site, view) {
+function overviewPage(view) {
   const words = (view.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const wanted = (row) =>
-    words.every((word) => `${row.benchmark} ${row.metric ?? ""} ${row.former ?? ""}`.toLowerCase().includes(word)) &&
-    (!view.target || row.target === view.target) &&
-    (!view.metric || row.metric === view.metric);
-  const series = site.series.filter(wanted);
-  const changes = site.changes.filter((change) => wanted(site.series[change.series]));
-  const failures = site.failures.filter(wanted);
-
-  const seen = new Map();
-  for (const row of site.series) seen.set(row.benchmark, (seen.get(row.benchmark) ?? new Set()).add(row.hardware));
-  const name = (row) => {
-    const hardware = seen.get(row.benchmark).size > 1 ? site.hardware[row.hardware] : "";
-    const href = address({ benchmark: row.benchmark, metric: row.metric, hardware });
-    return [element("a", { href }, row.benchmark), hardware && element("div", { className: "muted" }, hardware)];
-  };
-  const of = (change) => site.series[change.series];
-  const section = (title, rows, empty, id, first, columns) => [
-    element("h2", {}, title, muted(rows.length.toLocaleString("en"))),
-    rows.length ? table(id, columns, rows, first) : element("p", { className: "muted" }, empty),
-  ].flat();
+  const commit = words.length === 1 ? findCommit(words[0]) : null;
+  const isNamed = (text) => words.every((word) => text.toLowerCase().includes(word));
+  const inTarget = (row) => !view.target || row.target === view.target;
+  const inScope = (row) => inTarget(row) && (!view.metric || row.metric === view.metric);
+  const isWanted = (row) => inScope(row) && isNamed(`${row.benchmark} ${row.metric} ${row.former}`);
+  const series = site.series.filter(isWanted);
+  const isAtCommit = (change) => commit !== null && inScope(change.series) && change.good < commit && commit <= change.bad;
+  const changes = site.changes.filter((change) => (isWanted(change.series) || isAtCommit(change)) && (!view.only || change.worse));
+  // A failure has no metric, so no metric's name hides it.
+  const metrics = distinct(site.series.map((row) => row.metric));
+  const failures = site.failures.filter((gap) => inTarget(gap) && (!gap.benchmark || gap.since === commit || isNamed(`${gap.benchmark} ${metrics}`)));
+  const targets = site.targets.filter(({ name }) => inTarget({ target: name }));
 
   return [
-    ...section("Recent changes", changes, "No step or drift was found.", "changes", 10, [
-      ["Date", "muted", (change) => site.commits[change.bad][1]],
-      ["Benchmark", "wraps", (change) => name(of(change))],
-      ["Metric", "", (change) => of(change).metric],
-      ["Change", "", verdictOf],
-      ["Commit", "clips", (change) => whereOf(site, site.commits, change)],
-      ["Around it", "", (change) => sparkline(change.spark)],
-    ]),
-    ...(failures.length ? section("Failing", failures, "", "failures", 5, [
-      ["Benchmark", "wraps", (row) => element("a", { href: address({ benchmark: row.benchmark }) }, row.benchmark)],
-      ["Since", "", (row) => commitLink(site, site.commits[row.since])],
-      ["Stage", "worse", (row) => row.stage],
-      ["Message", "wraps", (row) => row.message],
-    ]) : []),
-    ...section("All series", series, site.series.length ? "Nothing matches." : "No run is stored yet.", "series", 50, [
-      ["Benchmark", "wraps", name],
+    filterForm(view, metrics),
+    commit !== null && element("p", { id: "found" }, "Commit ", commitLink(commit), ` ${site.commits[commit][2]}`),
+    failures.length > 0 && [heading("Failing", groupBy(failures, subjectOf).size), failureList("failures", failures, 3)],
+    targets.length > 0 && !words.length && [heading("Targets"), table("targets", [
+      ["Target", "name", ({ name }) => link({ page: "target", target: name }, name)],
+      ["Passing", "number", ({ passing, total }) => `${passing} of ${total}`],
+      ["Index", "number", ({ index }) => (index ? number(index) : "–")],
+      ["Last 60 runs", "", ({ spark }) => spark && sparkline(spark)],
+      ["Overall change", "", ({ name }) => link({ page: "compare", target: name }, "Compare commits")],
+    ], targets, 10)],
+    heading("Changes", changes.length),
+    changeList(changes, 5),
+    heading("All series", series.length),
+    series.length ? table("series", [
+      ["Benchmark", "name", seriesLink],
       ["Metric", "", (row) => row.metric],
-      ["Latest", "number", (row) => quantity(row.latest, row.unit)],
+      ["Latest", "number", latestOf],
       ["Noise", "number muted", (row) => (row.noise ? `${(row.noise * 100).toFixed(1)}%` : "–")],
       ["Commits", "number muted", (row) => row.runs.toLocaleString("en")],
       ["Last 60 runs", "", (row) => sparkline(row.spark)],
-    ]),
-    ...site.problems.map((problem) => element("p", { className: "muted" }, problem)),
+    ], series, 50) : remark(whyNoSeries(view, commit)),
+    site.problems.map((problem) => remark(problem)),
   ];
+}
+
+function whyNoSeries(view, commit) {
+  if (!site.measured) return "No run is stored yet.";
+  return view.q && commit === null ? `No series or commit matches "${view.q}".` : "No series matches.";
+}
+
+/** The search box outlives each rendering, so that typing goes on undisturbed. A burst of typing is one step for Back. */
+const searchBox = element("input", {
+  id: "search", type: "search", autocomplete: "off", placeholder: "Search benchmarks or a commit id", ariaLabel: "Search",
+  oninput: () => go({ ...currentView(), q: searchBox.value }, { replace: history.state?.isTyping, isTyping: true }),
+});
+const filterChoices = element("span", { className: "choices" });
+const filters = element("form", { role: "search", onsubmit: (event) => event.preventDefault() }, searchBox, filterChoices);
+
+function filterForm(view, metrics) {
+  if (searchBox.value !== (view.q ?? "")) searchBox.value = view.q ?? "";
+  filterChoices.replaceChildren(
+    choiceAmong("target", "Target", "All targets", [...site.series, ...site.failures].map((row) => row.target)),
+    choiceAmong("metric", "Metric", "All metrics", metrics),
+    choice("only", "Changes", [["", "All changes"], ["regressions", "Regressions only"]]));
+  return filters;
+}
+
+function commitPage(view) {
+  const position = findCommit(view.commit);
+  if (position === null) return unknownPage(`History has no commit "${view.commit}", or several that begin so.`);
+  const [id, date, subject] = site.commits[position];
+  const changes = site.changes.filter((change) => change.good < position && position <= change.bad);
+  const failures = site.gaps.filter((gap) => gap.kind === "failed" && covers(gap, position));
+  const parent = position > 0 && link({ page: "compare", base: idOf(position - 1), head: idOf(position) }, "Compare with its parent");
+  const later = position < site.newest && link({ page: "compare", base: idOf(position) }, "Compare with the newest");
+  return [
+    heading(`${id.slice(0, 7)} ${subject}`),
+    remark(date),
+    element("nav", { ariaLabel: "Commit" }, webLink(`commit/${id}`, "Open the commit"), parent, later),
+    failures.length > 0 && [heading("Failing at this commit", failures.length), failureList("failures", failures, 5)],
+    heading("Changes", changes.length),
+    changeList(changes, 20),
+  ];
+}
+
+function unknownPage(why) {
+  return [heading("Not found"), element("p", {}, why), element("p", {}, link({}, "See all benchmarks"))];
 }

@@ -1,35 +1,16 @@
-// What both views are made of. Names and messages only ever become text nodes.
+// What the pages are made of. Names and messages only ever become text nodes.
 "use strict";
-
-const received = new Map();
-const scripts = new Map();
-
-/** Each file under data/ is one call of this. */
-function receive(name, content) {
-  received.set(name, content);
-}
-
-function loadScript(src) {
-  if (!scripts.has(src)) {
-    scripts.set(src, new Promise((onload, reject) => {
-      const onerror = () => {
-        scripts.delete(src);
-        reject(new Error(`${src.split("?")[0]} did not load. Reload the page.`));
-      };
-      document.head.append(element("script", { src, onload, onerror }));
-    }));
-  }
-  return scripts.get(src);
-}
-
-async function loadData(name, version) {
-  await loadScript(`data/${name}.js?${version}`);
-  return received.get(name);
-}
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child || child === 0));
+  made.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  return made;
+}
+
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
   return made;
 }
 
@@ -37,79 +18,105 @@ function muted(...children) {
   return element("span", { className: "muted" }, ...children);
 }
 
+function remark(...children) {
+  return element("p", { className: "muted" }, ...children);
+}
+
+function toned(isWorse, ...children) {
+  return element("span", { className: isWorse ? "worse" : "better" }, ...children);
+}
+
+function heading(text, count) {
+  return element("h2", { tabIndex: -1 }, text, count !== undefined && [" ", muted(count.toLocaleString("en"))]);
+}
+
+function link(view, ...children) {
+  return element("a", { href: address(view) }, ...children);
+}
+
 function address(view) {
   return `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`.replaceAll("%2F", "/");
 }
 
-/** A table that shows `first` rows, and more on request. A column is [heading, class, row → content]. */
+function currentView() {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+}
+
+/** A list that sets one key of the address. An option is [value, text]. */
+function choice(key, label, options, current = currentView()[key] ?? "") {
+  const known = options.some(([value]) => value === current) ? options : [...options, [current, `${current} (unknown)`]];
+  const onchange = ({ target }) => go({ ...currentView(), [key]: target.value });
+  const entries = known.map(([value, text]) => new Option(text, value, false, value === current));
+  return element("select", { id: `choose-${key}`, ariaLabel: label, onchange }, entries);
+}
+
+function choiceAmong(key, label, all, names, current) {
+  return choice(key, label, [["", all], ...distinct(names).sort().map((name) => [name, name])], current);
+}
+
+/** The first items of a list, and a button for more. The address holds how many are shown. */
+function shortened(id, items, first) {
+  const key = `${id}-shown`;
+  const shown = items.slice(0, Number(currentView()[key]) || first);
+  const onclick = () => go({ ...currentView(), [key]: shown.length + Math.max(50, 4 * first) }, { replace: true });
+  const left = items.length - shown.length;
+  const text = `Show more (${left.toLocaleString("en")} left)`;
+  return [shown, left > 0 && element("button", { id: `more-${id}`, className: "more", type: "button", onclick }, text)];
+}
+
+/** A column is [heading, class, row → content]. On a phone each row becomes a card, with a label on each cell. */
 function table(id, columns, rows, first) {
-  const body = element("tbody");
-  const more = element("button", { type: "button", onclick: () => extend(200) });
-  function extend(count) {
-    for (const row of rows.slice(body.rows.length, body.rows.length + count)) {
-      body.append(element("tr", {}, columns.map(([, className, cell]) => element("td", { className }, cell(row)))));
-    }
-    more.textContent = `Show more (${(rows.length - body.rows.length).toLocaleString("en")} left)`;
-    more.hidden = body.rows.length === rows.length;
-  }
-  extend(first);
-  const headings = element("tr", {}, columns.map(([heading, className]) => element("th", { className }, heading)));
-  const whole = element("table", { id }, element("thead", {}, headings), body);
-  return [element("div", { className: "table" }, whole), more];
+  const [shown, more] = shortened(id, rows, first);
+  const cells = (row) => columns.map(([label, className, content]) => {
+    const cell = element("td", { className }, content(row));
+    cell.dataset.label = label;
+    return cell;
+  });
+  const headings = columns.map(([label, className]) => element("th", { className }, label));
+  const body = element("tbody", {}, shown.map((row) => element("tr", {}, cells(row))));
+  return [element("table", { id }, element("thead", {}, element("tr", {}, headings)), body), more];
 }
 
-function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+function commitLink(position) {
+  return link({ commit: idOf(position) }, element("code", {}, idOf(position, 7)));
 }
 
-/** The unit to show a figure in, and what to divide by. Only bytes are rescaled. */
-function shownUnit(value, unit) {
-  if (unit !== "B" && unit !== "bytes") return [unit === "count" ? "" : unit, 1];
-  const power = Math.max(0, Math.min(3, Math.floor(Math.log2(Math.abs(value) || 1) / 10)));
-  return [["B", "KiB", "MiB", "GiB"][power], 1024 ** power];
+function webLink(path, text) {
+  return site.repository && element("a", { href: `${site.repository}/${path}` }, text);
 }
 
-function quantity(value, unit) {
-  const [name, scale] = shownUnit(value, unit);
-  const shown = value / scale;
-  const digits = Math.abs(shown) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 };
-  return `${shown.toLocaleString("en", digits)} ${name}`.trim();
+/** It names the machine where the benchmark has run on several. */
+function seriesLink(row) {
+  const hasSeveral = site.byBenchmark.get(row.benchmark).some((other) => other.hardware !== row.hardware);
+  const view = { benchmark: row.benchmark, metric: row.metric, hardware: hasSeveral && machineName(row) };
+  return [link(view, row.benchmark), hasSeveral && [" ", muted(machineName(row))]];
 }
 
-function sizeOf(change) {
-  const arrow = change.after > change.before ? "↑" : "↓";
-  return change.size === null ? `${arrow} from 0` : `${Math.abs(change.size * 100).toFixed(1)}%${arrow}`;
+function machineName(row) {
+  return row.hardware || "Unknown hardware";
 }
 
-function verdictOf(change) {
-  const word = change.kind === "drift" ? "drift" : change.worse ? "regressed" : "improved";
-  return [element("span", { className: change.worse ? "worse" : "better" }, sizeOf(change)), " ", muted(word)];
+function latestOf(row) {
+  const gap = openGap(row);
+  if (gap) return gap.kind === "failed" ? toned(true, GAP_WORDS.failed) : muted(GAP_WORDS[gap.kind]);
+  const age = site.newest - row.last;
+  return [quantity(row.latest, row.unit), age > 0 && [" ", muted(`${counted(age, "commit")} ago`)]];
 }
 
-function webLink(site, path, text) {
+function command(text) {
   const code = element("code", {}, text);
-  return site.repository ? element("a", { href: `${site.repository}/${path}` }, code) : code;
-}
-
-function commitLink(site, [id]) {
-  return webLink(site, `commit/${id}`, id.slice(0, 7));
-}
-
-/** One commit where the runs were neighbours; else all the commits between them. */
-function whereOf(site, commits, change) {
-  const [[good], [bad, , subject]] = [commits[change.good], commits[change.bad]];
-  if (change.bad - change.good === 1) return [commitLink(site, [bad]), " ", muted(subject)];
-  const range = webLink(site, `compare/${good}...${bad}`, `${good.slice(0, 7)}…${bad.slice(0, 7)}`);
-  return [range, " ", muted(counted(change.bad - change.good, "commit"))];
+  const onclick = async () => {
+    getSelection().selectAllChildren(code);
+    // A page on plain HTTP has no clipboard, and a browser may refuse it. The selection then remains to be copied.
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    button.textContent = isCopied ? "Copied" : "Selected";
+  };
+  const button = element("button", { type: "button", onclick }, "Copy");
+  return element("div", { className: "command" }, code, button);
 }
 
 function sparkline(letters) {
-  const namespace = "http://www.w3.org/2000/svg";
-  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS(namespace, tag));
-  const attributes = { class: "spark", viewBox: "0 0 59 35", preserveAspectRatio: "none", "aria-hidden": "true" };
-  for (const [name, value] of Object.entries(attributes)) svg.setAttribute(name, value);
   const points = [...letters].map((letter, index) => `${60 - letters.length + index},${35 - parseInt(letter, 36)}`);
-  line.setAttribute("points", points.join(" "));
-  svg.append(line);
-  return svg;
+  const attributes = { class: "spark", viewBox: "0 0 59 35", preserveAspectRatio: "none", "aria-hidden": "true" };
+  return shape("svg", attributes, shape("polyline", { points: points.join(" ") }));
 }

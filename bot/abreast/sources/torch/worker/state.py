@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequen
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 
@@ -48,6 +49,11 @@ def memory_of(value: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=value.device).set_(value.untyped_storage())
 
 
+def _bytes_of(value: Any) -> Any:
+    """`Tensor.numpy` would forbid resizing the tensor for good, and quantisation's observers resize theirs."""
+    return np.from_dlpack(memory_of(value).cpu())
+
+
 def overwrite(value: Any, memory: Any) -> None:
     memory_of(value)[: len(memory)].copy_(memory)
     if not value.is_inference():
@@ -73,7 +79,7 @@ class Snapshot:
     def _save(self, value: Any) -> _Saved:
         if not is_dense(value):
             return _Saved(value)
-        memory, offset = memory_of(value).cpu().numpy(), self._file.tell()
+        memory, offset = _bytes_of(value), self._file.tell()
         self._file.write(memory)
         return _Saved(value, value.data, offset, len(memory), zlib.crc32(memory))
 
@@ -90,7 +96,7 @@ class Snapshot:
             return self.is_replaced(slot)
         if _layout(saved.value) != _layout(saved.alias):
             return True
-        return zlib.crc32(memory_of(saved.value).cpu().numpy()) != saved.checksum
+        return zlib.crc32(_bytes_of(saved.value)) != saved.checksum
 
     def before(self, slot: Slot) -> Any:
         """The tensor as it was saved, or None if it had none."""

@@ -43,6 +43,8 @@ class Test(torch.nn.Module):  # type: ignore[misc]
         self._returned.clear()
         with not_implemented_as_a_skip():
             self._invoke()
+            if isinstance(self._returned[0], NotImplementedError):  # llama returns it.
+                raise self._returned[0]
         return self._returned.pop()
 
 
