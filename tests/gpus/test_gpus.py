@@ -88,11 +88,19 @@ def test_results_name_the_real_gpu_and_its_driver_whatever_the_engine_knows(tmp_
 @pytest.mark.needs("g++")
 @pytest.mark.parametrize(
     ("clock", "reasons", "why"),
-    [(200, 0x1, None), (1200, 0x4, None), (900, 0x4, "its power cap"), (1300, 0x20, "heat")],
+    [(200, 0x1, None), (1200, 0x4, None), (900, 0x4, "its power cap"), (1300, 0x20, "heat"), (900, 0x24, "heat")],
 )
 def test_an_idle_gpu_and_one_a_little_under_its_power_cap_are_not_throttled(nvml, clock, reasons, why):
     nvml.clock, nvml.reasons = clock, reasons
     assert nvidia.installed()[0].read() == Reading(clock, why)
+
+
+@pytest.mark.needs("g++")
+def test_a_question_that_nvml_cannot_answer_stops_no_job(nvml, monkeypatch):
+    for name in ("nvmlDeviceGetClockInfo", "nvmlDeviceGetComputeRunningProcesses"):
+        monkeypatch.setattr(pynvml, name, mock.Mock(side_effect=pynvml.NVMLError(pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)))
+    gpu = nvidia.installed()[0]
+    assert (gpu.read(), gpu.count_processes()) == (Reading(), 0)
 
 
 def test_rocm_lists_the_gpus_that_a_container_has_and_applies_each_variable_in_turn(tmp_path, monkeypatch):
@@ -131,6 +139,12 @@ def test_a_gpu_that_is_always_throttled_is_the_runners_fault(tmp_path, monkeypat
     with_a_gpu(monkeypatch, repeat(Reading(600, "heat")))
     head = heads(run(tmp_path, config(keys='device = "cuda"') | command_model("m")))["m"]
     assert head.machine_fault and "throttled by heat" in head.message
+
+
+def test_a_gpu_that_is_always_at_its_power_cap_is_timed_at_that_speed(tmp_path, monkeypatch):
+    with_a_gpu(monkeypatch, repeat(Reading(900, "its power cap")))
+    head = passed(heads(run(tmp_path, config(keys='device = "cuda"') | command_model("m")))["m"])
+    assert head.facts["gpu clock"] == "900 to 900 MHz, at its power cap"
 
 
 def test_a_gpus_worker_gets_cores_for_the_drivers_threads_on_the_gpus_node(tmp_path, monkeypatch):

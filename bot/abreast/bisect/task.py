@@ -59,16 +59,16 @@ def bisect(repository: Repository, question: Question) -> Answer:
     search = Search(_Comparer(trials, commits, symptom, total))
     culprits = search.culprits(0, len(commits) - 1, total)
     causes = {}
-    for culprit in culprits[:_MOST_EXPLAINED] if trials.explains and _can_be_explained(symptom, ends) else ():
-        before, after = commits[culprit.before].id, commits[culprit.after].id
-        terminal.log(f"The change lies in {before[:7]}..{after[:7]}. Looking for its cause.")
-        if row := _explained(trials, before, after, symptom):
-            causes[culprit.after] = row
+    if trials.explains and _can_be_explained(symptom, ends):
+        for culprit in culprits[:_MOST_EXPLAINED]:
+            if row := _explained(trials, commits[culprit.before].id, commits[culprit.after].id, symptom):
+                causes[culprit.after] = row
     trials.delete_saved()
     return Answer(commits, symptom, total, culprits, search.untestable, causes)
 
 
 def _explained(trials: Trials, before: str, after: str, symptom: Symptom) -> Row | None:
+    terminal.log(f"The change lies in {before[:7]}..{after[:7]}. Looking for its cause.")
     try:
         results = trials.explained(before, after, glob.escape(symptom.benchmark))
     except (AbreastError, OSError) as error:  # The culprit stands without it.

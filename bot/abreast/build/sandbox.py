@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abreast.api import Artifact, InputError, Step, flags
+from abreast.api import Artifact, InputError, Needs, Step, flags
 from abreast.api.benchmark import AnyBenchmark
+from abreast.api.steps import NUMPY
 from abreast.build import libraries, variables
 from abreast.cache import digests, trees
 from abreast.schema.settings.model import MODEL_NAME
@@ -54,7 +55,8 @@ def sandbox_for(
     is_narrowed = needs.user_code and benchmark.options.depends is not None
     sees_checkout = not cacheable or (needs.user_code and not is_narrowed) or side.takes_from_the_repository(modules)
 
-    if cacheable and is_task:
+    is_a_cached_task = cacheable and is_task
+    if is_a_cached_task:
         given = variables.for_user_code(given) if needs.user_code else variables.for_tools(given, needs.variables)
     files, import_roots, hidden = dict(step.files), [], side.repository_entries
     if sees_checkout:
@@ -66,14 +68,11 @@ def sandbox_for(
             import_roots = [root for root in side.python_path if not Path(root).is_absolute()]
     borrowed = [entry for entry in lender.path if not side.is_the_repositorys(entry)] if lender else []
 
-    preload = sorted(needs.preload)
-    if benchmark.device != "cpu" and not (cacheable and is_task):  # A library may start the driver as it is imported.
-        preload = [module for module in preload if module.partition(".")[0] in _SAFE_BEFORE_A_FORK]
     server = ServerSpec(
         side.python.environment.python,
         tuple(sorted((given | own).items())),
         side.checkout.path if sees_checkout else side.empty,
-        Startup(tuple(preload), hidden, tuple(borrowed)),
+        Startup(_preload(needs, benchmark, is_a_cached_task), hidden, tuple(borrowed)),
     )
     return Sandbox(
         server,
@@ -85,6 +84,17 @@ def sandbox_for(
         lender=lender,
         borrowed=tuple(needed.package for needed in lacking),
     )
+
+
+def _preload(needs: Needs, benchmark: AnyBenchmark, is_a_cached_task: bool) -> tuple[str, ...]:
+    """What the fork server imports once, so that its workers need not."""
+    modules = set(needs.preload)
+    if is_a_cached_task:
+        if NUMPY in needs.requires and not modules and not needs.user_code:
+            modules.add(NUMPY.module)  # Importing it is most of a short task's cost.
+    elif benchmark.device != "cpu":  # A library may start the driver as it is imported.
+        modules = {module for module in modules if module.partition(".")[0] in _SAFE_BEFORE_A_FORK}
+    return tuple(sorted(modules))
 
 
 def _names_paths(settings: Mapping[str, str], benchmark: AnyBenchmark, user_code: bool) -> bool:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from abreast import terminal
-from abreast.gpus.gpu import Gpu, Reading
+from abreast.gpus.gpu import USUAL_UNDER_LOAD, Gpu, Reading
 
 _KFD = "sys/class/kfd/kfd"
-_USUAL_UNDER_LOAD = 0.75
 
 
 def installed(root: Path = Path("/")) -> list[Gpu]:
@@ -69,8 +68,10 @@ def _read(address: str) -> Reading:
     now, highest = clock["clk"], clock["max_clk"]
     if not isinstance(now, int):  # It says "N/A".
         return Reading()
-    is_slow = isinstance(highest, int) and now < _USUAL_UNDER_LOAD * highest
-    return Reading(now, "its power or heat" if is_slow and status not in (None, False, "N/A") else None)
+    is_slow = isinstance(highest, int) and now < USUAL_UNDER_LOAD * highest
+    if is_slow and status not in (None, False, "N/A"):
+        return Reading(now, "its power or heat")
+    return Reading(now)
 
 
 def _text(file: Path) -> str:

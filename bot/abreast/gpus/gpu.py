@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+POWER_CAP = "its power cap"
+USUAL_UNDER_LOAD = 0.75  # Of the highest clock. A busy GPU is often at its power cap. nvbench has the same threshold.
+
 
 @dataclass(frozen=True)
 class Reading:

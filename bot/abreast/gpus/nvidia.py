@@ -10,7 +10,7 @@ from typing import Any
 import pynvml
 
 from abreast import terminal
-from abreast.gpus.gpu import Gpu, Reading
+from abreast.gpus.gpu import POWER_CAP, USUAL_UNDER_LOAD, Gpu, Reading
 
 # Only CUDA knows its own order, which need not be NVML's. A process that has asked it can no longer fork safely.
 _LIST_ADDRESSES = """
@@ -23,8 +23,7 @@ for ordinal in range(count.value):
     print(address.value.decode())
 """
 _SLOWDOWNS = {0x20 | 0x40: "heat", 0x08 | 0x80: "a hardware slowdown"}
-_POWER_CAP = 0x04
-_USUAL_UNDER_LOAD = 0.75  # Of the highest clock. A busy GPU is often at its power cap. nvbench has the same threshold.
+_AT_THE_POWER_CAP = 0x04
 
 
 @cache
@@ -64,18 +63,18 @@ def _described(handle: Any) -> Gpu:
     )
 
 
-# A virtual GPU, a MIG instance or a GPU with no memory of its own refuses some of these questions.
+# An old driver, a virtual GPU, a MIG instance or a GPU with no memory of its own refuses some of these questions.
 def _memory(handle: Any) -> int:
     try:
         return int(pynvml.nvmlDeviceGetMemoryInfo(handle).total)
-    except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
+    except pynvml.NVMLError:
         return 0
 
 
 def _count_processes(handle: Any) -> int:
     try:
         return len(pynvml.nvmlDeviceGetComputeRunningProcesses(handle))
-    except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
+    except pynvml.NVMLError:
         return 0
 
 
@@ -84,8 +83,11 @@ def _read(handle: Any) -> Reading:
         clock = pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM)
         highest = pynvml.nvmlDeviceGetMaxClockInfo(handle, pynvml.NVML_CLOCK_SM)
         reasons = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle)
-    except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
+    except pynvml.NVMLError:
         return Reading()
-    if reasons & _POWER_CAP and clock < _USUAL_UNDER_LOAD * highest:
-        return Reading(clock, "its power cap")
-    return Reading(clock, next((why for bits, why in _SLOWDOWNS.items() if reasons & bits), None))
+    for bits, why in _SLOWDOWNS.items():
+        if reasons & bits:
+            return Reading(clock, why)
+    if reasons & _AT_THE_POWER_CAP and clock < USUAL_UNDER_LOAD * highest:
+        return Reading(clock, POWER_CAP)
+    return Reading(clock)

@@ -51,9 +51,11 @@ def run_target(
             work = _TargetRun(request, selection, journal, head, None if add_base else sides.base)
             work.run()
         results = journal.seal(add_base(journal.results) if add_base else journal.results)
+        if work is None:
+            return results
         # The results are whole before this begins, so nothing that happens to it can change a verdict.
         try:
-            for explained in with_explanations(results, work) if work else ():
+            for explained in with_explanations(results, work):
                 results = journal.seal(explained)
         except Exception as error:  # noqa: BLE001 - The file holds the last results that could be written.
             terminal.log(f"Explaining the findings has stopped: {error!r}")
@@ -245,9 +247,8 @@ class _TargetRun:
                 if not head.ok:
                     looked = compare.held_to_base(looked)
             if head.stage == "measure" and (base := looked.working_base):
-                looked = replace(
-                    looked, base=Timing(Comparison(base), REPORT_ALPHA, [head.side, base.side]).take().head
-                )
+                timed_alone = Timing(Comparison(base), REPORT_ALPHA, [head.side, base.side]).take()
+                looked = replace(looked, base=timed_alone.head)
             if looked.base:
                 self.update(looked)
 

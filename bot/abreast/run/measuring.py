@@ -18,6 +18,8 @@ from abreast.worker.generation import Phase
 
 PHASES: dict[str, Phase] = {FIRST_TOKEN: "prefill", PER_TOKEN: "decode"}
 
+_OF_A_PHASE = ("measured for", "gpu clock", "throttled pairs dropped")
+
 
 class Timing:
     """A comparison whose head has passed its check, and the samples that have been taken of it."""
@@ -27,16 +29,22 @@ class Timing:
         self._before = comparison.each(lambda trial: driver.with_cores(trial, timed=True))
         self.measurements: list[Measurement] = []
         head, base = self._before.head, self._before.working_base
-        metrics = head.benchmark.timed_metrics if head.ok else []
-        if base and head.ok and _method(base) != _method(head):
-            self._before, base = replace(self._before, incomparable="The sides are timed in different ways."), None
+        if not head.ok:
+            return
+        if base and _method(base) != _method(head):
+            self._before = replace(self._before, incomparable="The sides are timed in different ways.")
+            base = None
+        metrics = head.benchmark.timed_metrics
         for metric in metrics:
             other = _contender(base, metric) if base else None
             self.measurements.append(Measurement(_contender(head, metric), other, alpha / len(metrics), every_side))
 
     def take(self) -> Comparison:
-        for measurement in self.measurements:
+        for done, measurement in enumerate(self.measurements, 1):
             measurement.take()
+            if measurement.head_has_failed:  # No later phase could change that.
+                del self.measurements[done:]
+                break
         return self.so_far()
 
     def so_far(self) -> Comparison:
@@ -78,6 +86,8 @@ def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> T
     def measure(builder: StepBuilder) -> Trial:
         samples = measurement.samples(contender)
         builder.facts |= samples.facts
+        if contender.metric == FIRST_TOKEN:  # The next phase's take their plain names.
+            builder.facts |= {f"{name} (prefill)": samples.facts[name] for name in _OF_A_PHASE if name in samples.facts}
         return replace(trial, metrics={**trial.metrics, **samples.metrics})
 
     return driver.attempt(trial, "measure", measure)

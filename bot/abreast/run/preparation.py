@@ -88,7 +88,9 @@ class Preparation:
     ) -> Side:
         target, home, out = config.target(target_name), self.home / name, self.request.out.resolve()
         benchmark = self.selection.head[0]
-        engines = [benchmark.engine, *(found.engine for found in filter(None, [self.selection.on_base(benchmark)]))]
+        engines = [benchmark.engine]
+        if on_base := self.selection.on_base(benchmark):
+            engines.append(on_base.engine)
         home.mkdir()
         try:
             side = Side(

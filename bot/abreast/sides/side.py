@@ -81,7 +81,8 @@ class Side:
 
         `outputs` are what abreast itself writes, which may lie in the checkout. Both sides have one `shared_memory`.
         """
-        self.outputs, self.shared_memory = list(outputs), {} if shared_memory is None else shared_memory
+        self.outputs = list(outputs)
+        self.shared_memory = {} if shared_memory is None else shared_memory
         self.name, self.checkout, self.home, self.forbidden = name, checkout, home, list(forbidden)
         self.python_path = list(python_path)
         self.empty = home / "empty"
@@ -136,7 +137,12 @@ class Side:
 
     def is_the_repositorys(self, path: str) -> bool:
         """Whether it lies in a checkout of the repository, and in no environment or cache that is kept there."""
-        place = Path(path)
+        key = "is the repository's", path  # Every step asks about the same few paths.
+        if key not in self.memory:
+            self.memory[key] = self._lies_in_a_checkout(Path(path))
+        return bool(self.memory[key])
+
+    def _lies_in_a_checkout(self, place: Path) -> bool:
         checkouts = [self.checkout.path, *filter(None, [self.checkout.copy_of]), *self.forbidden]
         apart = [Path(sys.prefix), Path(self.python.installation.prefix), places.root(), shipped.folder("suites")]
         for checkout in checkouts:

@@ -214,6 +214,8 @@ def _check_the_task(table: layers.Table, source: Source, origin: Path) -> None:
         raise InputError(f'{origin}: "{given[0]}" and "{given[1]}" both give the prompt. Keep one.')
     elif "arguments" in table:
         raise InputError(f'{origin}: a model that generates takes no "arguments". Give its prompt in `inputs`.')
+    elif table.get("golden", {}).get("latency") is not None:
+        raise InputError(f"{origin}: golden.latency: a model that generates has no one latency to check. Remove it.")
 
 
 def _split(

@@ -37,14 +37,20 @@ class CallSampler(Sampler):
         self._random = Random(self._benchmark.id)
         needed = sum(contender.peak_memory * contender.benchmark.variant.instances for contender in contenders)
         self._memory = needed / _USABLE_MEMORY
-        self._one_at_a_time = self._memory > machine.free_memory()
-        if self._benchmark.device != "cpu":  # The host's peak counts weights that are only mapped on their way there.
-            on_device = sum(one.peak_device_memory * one.benchmark.variant.instances for one in contenders)
-            self._one_at_a_time = self._gpu is not None and 0 < self._gpu.memory < on_device / _USABLE_MEMORY
+        self._one_at_a_time = not self._may_fit_together(contenders)
         self._keeps_spares = True
         self._has_hidden_state = False
         # Sharing a core adds a little to both sides, which a golden would count against head.
         self._sharing = Sharing(_min_effect(contenders), is_allowed=self._benchmark.options.golden.latency is None)
+
+    def _may_fit_together(self, contenders: Sequence[Contender]) -> bool:
+        if self._benchmark.device == "cpu":
+            return self._memory <= machine.free_memory()
+        if self._gpu is None or not self._gpu.memory:
+            return True
+        # The host's peak says nothing here: it counts weights that are only mapped on their way to the device.
+        on_device = sum(one.peak_device_memory * one.benchmark.variant.instances for one in contenders)
+        return on_device <= self._gpu.memory * _USABLE_MEMORY
 
     def seconds_worth_spending(self) -> float:
         means = [taken[-1].milliseconds for taken in self._taken.values() if taken]
@@ -130,10 +136,11 @@ class CallSampler(Sampler):
         may_not_fit = is_out_of_memory and self.pairs == 0
         if self._benchmark.device != "cpu":  # A GPU's libraries have many words for that, or refuse a second process.
             may_not_fit = is_out_of_memory or failed.was_loading
-        if may_not_fit and together:
-            terminal.log(f"{name}: the sides take turns, since together: {failed.failure}")
-            self._one_at_a_time = True
-        return may_not_fit and together
+        if not (may_not_fit and together):
+            return False
+        terminal.log(f"{name}: timing one side at a time, since with both loaded: {failed.failure}")
+        self._one_at_a_time = True
+        return True
 
     def _free_spares(self, wanted: float) -> int:
         """End idle fork servers until this many bytes are free. Gives how many ended."""

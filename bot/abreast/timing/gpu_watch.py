@@ -3,7 +3,7 @@
 import time
 
 from abreast.api import StageFailed
-from abreast.gpus import Gpu
+from abreast.gpus.gpu import POWER_CAP, Gpu
 from abreast.schema.results import OTHER_PROCESSES
 
 _DROPS_BEYOND_THOSE_KEPT = 6
@@ -19,6 +19,7 @@ class GpuWatch:
         self._clocks: list[int] = []
         self._throttled: str | None = None
         self._dropped = self._others = 0
+        self._is_usually_capped = False
 
     def begin_pair(self) -> None:
         """None of abreast's processes is on the device now. Counting them needs no ids, which a container hides."""
@@ -32,14 +33,21 @@ class GpuWatch:
         if self._gpu:
             reading = self._gpu.read()
             self._clocks += filter(None, [reading.megahertz])
-            self._throttled = self._throttled or reading.throttled
+            if reading.throttled and self._throttled in (None, POWER_CAP):  # Any other reason counts for more.
+                self._throttled = reading.throttled
 
     def drops_the_pair(self, kept: int) -> bool:
-        """It raises StageFailed for a GPU that is throttled more often than not."""
-        if self._throttled is None:
+        """It raises StageFailed for a GPU that is throttled more often than not, unless by its power cap alone.
+
+        A card of little power, such as a T4, runs every large model far below its highest clock. That is its speed.
+        """
+        is_usual = self._dropped >= kept + _DROPS_BEYOND_THOSE_KEPT
+        if self._throttled == POWER_CAP and is_usual:
+            self._is_usually_capped = True
+        if self._throttled is None or (self._throttled == POWER_CAP and self._is_usually_capped):
             return False
         self._dropped += 1
-        if self._dropped > kept + _DROPS_BEYOND_THOSE_KEPT:
+        if is_usual:
             message = f"The GPU was throttled by {self._throttled} in {self._dropped} of {self._dropped + kept} pairs."
             raise StageFailed(f"{message} Lock its clock lower, or improve its cooling.", machine_fault=True)
         time.sleep(_SECONDS_TO_COOL)
@@ -51,6 +59,8 @@ class GpuWatch:
         facts = {"gpu": self._gpu.address, "gpu clock": "not known"}
         if self._clocks:
             facts["gpu clock"] = f"{min(self._clocks)} to {max(self._clocks)} MHz"
+            if self._is_usually_capped:
+                facts["gpu clock"] += f", at {POWER_CAP}"
             facts["throttled pairs dropped"] = str(self._dropped)
         if self._others:
             facts[OTHER_PROCESSES] = str(self._others)

@@ -83,9 +83,13 @@ class Measurement:
             return self._sampler.pairs >= self._sampler.pairs_with_no_base
         return self._sampler.pairs >= stopping.FEWEST_PAIRS and stopping.is_settled(self._series())
 
+    @property
+    def head_has_failed(self) -> bool:
+        return self.head in self._failures
+
     def was_cut_short(self, contender: Contender) -> bool:
         """Once head has failed, base's samples are of no use."""
-        return self.head in self._failures and contender not in self._failures
+        return self.head_has_failed and contender not in self._failures
 
     def samples(self, contender: Contender) -> Samples:
         """It raises the side's failure."""

@@ -26,9 +26,8 @@ class Series:
     alpha: float
     min_effect: float
     better: Better = "lower"
-    is_timing: bool = (
-        True  # Measuring goes on for the sake of a timing, and for another metric only if it is a suspect.
-    )
+    # Measuring goes on for the sake of a timing, and for another metric only if it is a suspect.
+    is_timing: bool = True
 
     @cached_property
     def estimate(self) -> paired.Estimate:

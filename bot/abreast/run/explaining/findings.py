@@ -134,7 +134,9 @@ class _Explainer:
 
     def _profile(self) -> Profile | None:
         trials = [trial for trial in (self._base, self.comparison.head) if trial]
-        phase = PHASES.get(self.row.metric, "decode") if trials[-1].benchmark.options.generates else None
+        phase = None
+        if self.comparison.head.benchmark.options.generates:
+            phase = PHASES.get(self.row.metric, "decode")
         sides = profiling.profiles_of(trials, phase, self.deadline)
         if sides is None:
             return None
@@ -155,7 +157,8 @@ class _Explainer:
         if self.comparison.base is None and (begun := self.job.base_of(self.comparison)):
             # Validating has compared only the sides' references.
             base = driver.advance(self.deadline.bound(begun), "fetch")
-        with locks.reserve(0, locks.devices_of(head.benchmark)):
+        benchmarks = [trial.benchmark for trial in (head, base) if trial]
+        with locks.reserve(0, locks.devices_of(*benchmarks)):
             found = modules.first_wrong(head, base, call.inputs, self.deadline)
             if found is None and not generates:
                 found = cuts.first_wrong(head, self._base, call.inputs, self.deadline, self._home / "piece")
