@@ -5,8 +5,9 @@ import pytest
 
 from abreast.compare.judge import judge
 from abreast.report.render import render
+from abreast.run.explaining import profiling
 from abreast.schema.errors import InputError
-from tests.support import benchmark, config, heads, model, passed, run, takes
+from tests.support import benchmark, config, heads, invoke, model, passed, project, run, takes
 
 # A language model of one layer, which takes and gives its cache as those of transformers do.
 CODE = """
@@ -59,6 +60,21 @@ def test_a_head_that_recomputes_its_cache_is_slower_for_each_token_and_not_for_t
     assert (each.verdict, each.base, each.head) == ("regressed", pytest.approx(10), pytest.approx(100))
     assert not report.passed
     assert re.search(r"\| 10\S* \(vs\. 100\S*\) \| 4 of 4 \(100%\) \|", render(report, "comment"))
+
+
+@pytest.mark.engines
+@pytest.mark.slow
+def test_a_decode_step_is_profiled_by_layer(tmp_path, monkeypatch):
+    monkeypatch.setattr(profiling, "_PROCESSES", 1)
+    monkeypatch.setattr(profiling, "_MOST_ROUNDS", 1)
+    [result] = run(tmp_path, language_model("right"), engine="iree", mode="validate", explain="all").benchmarks
+    assert result.explanation.problems == []
+    assert "head" in [layer.name for layer in result.explanation.profile.layers]
+
+
+def test_export_refuses_a_model_that_generates(tmp_path):
+    project(tmp_path, language_model("m"))
+    assert "generates text" in invoke("export", "m", "--out", "out", cwd=tmp_path, status=2).stderr
 
 
 TWO_WAY = {"d_model": 8, "encoder_layers": 1, "decoder_layers": 1, "encoder_attention_heads": 1}

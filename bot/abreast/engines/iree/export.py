@@ -57,6 +57,11 @@ def export(root: Path, name: str, out: Path, cases: Sequence[str] = (), settings
     for case in cases:
         if case not in by_case:
             raise InputError(f'--case: {name} has no case "{case}". {suggestion(case, by_case)}')
+    if any(by_case[case].options.generates for case in cases or by_case):
+        raise InputError(
+            f"{name} generates text, and a folder of MLIR cannot hold that loop. "
+            'Export a copy of the model without task = "generate".'
+        )
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as drafts:
         folder = _Folder(Path(drafts, "model"))

@@ -49,7 +49,9 @@ def foreign_cpu(benchmark: IreeBenchmark) -> str | None:
 def _for_cpu(chip: str | None, named: set[str]) -> dict[str, str]:
     flags = {"iree-hal-target-device": "local", "iree-hal-local-target-device-backends": "llvm-cpu"}
     if chip is None:
-        return flags | ({"iree-llvmcpu-target-cpu": "host"} if named.isdisjoint(_OTHER_THAN_THE_HOST) else {})
+        if named.isdisjoint(_OTHER_THAN_THE_HOST):
+            flags["iree-llvmcpu-target-cpu"] = "host"
+        return flags
     architecture = next((name for name, starts in _ARCHITECTURES.items() if chip.startswith(starts)), None)
     if architecture:
         flags["iree-llvmcpu-target-triple"] = f"{architecture}-unknown-linux-gnu"
@@ -65,8 +67,10 @@ def _for_gpu(benchmark: IreeBenchmark, named: set[str]) -> dict[str, str]:
     flag = f"iree-{device}-target"
     if device in _CHIP_ADVICE and chip is None and named.isdisjoint({flag, *_GIVES_WAY_TO.get(flag, ())}):
         raise InputError(f'{CONFIG_NAME}: [targets.{benchmark.target}] lacks the key "chip", {_CHIP_ADVICE[device]}')
-    flags = {"iree-hal-target-device": "hip" if device == "rocm" else device}
-    return flags | ({f"iree-{device}-target": chip} if chip else {})
+    flags: dict[str, str] = {"iree-hal-target-device": "hip" if device == "rocm" else device}
+    if chip:
+        flags[flag] = chip
+    return flags
 
 
 def _name(flag: str) -> str:

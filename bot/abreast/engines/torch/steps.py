@@ -56,7 +56,8 @@ def reference(benchmark: TorchBenchmark, program: TorchProgram, inputs: Artifact
 def _recipe(benchmark: TorchBenchmark, program: TorchProgram, mode: Mode) -> Recipe:
     if not isinstance(program.recipe, BenchmarkModel):
         return program.recipe
-    test, device = "train" if mode == "training" else "eval", "cpu" if benchmark.device == "cpu" else "cuda"
+    test = "train" if mode == "training" else "eval"
+    device = "cpu" if benchmark.device == "cpu" else "cuda"
     return replace(program.recipe, test=test, device=device)
 
 

@@ -122,7 +122,11 @@ def _sizes(node: ast.expr) -> list[int]:
 
 
 def _dtype(node: ast.expr) -> str:
-    name = node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    name = ""
+    if isinstance(node, ast.Name):
+        name = node.id
+    elif isinstance(node, ast.Attribute):
+        name = node.attr
     name = next((ours for ours, theirs in DTYPES.items() if theirs == name), name)
     if name not in _DTYPES:
         raise _Refused(f'there is no dtype "{name[:40]}". {suggestion(name, _DTYPES)}')

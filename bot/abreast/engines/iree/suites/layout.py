@@ -112,7 +112,9 @@ def _is_of(config: IreeConfig, test: Test) -> bool:
 def _implied(config: IreeConfig, file: Path, device: Device) -> Table:
     table = {"compile-flags": config.iree_compile_flags, "default-flags": False}
     table |= tool_flags.options_of(config.iree_run_module_flags, file)
-    return table | _threads(config.iree_run_module_flags) if device == "cpu" else table
+    if device == "cpu":
+        table |= _threads(config.iree_run_module_flags)
+    return table
 
 
 def _threads(run_flags: Sequence[str]) -> Table:

@@ -9,6 +9,7 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _VALUE = re.compile(r"%([^%]*?): ([!\w.]+)(?:<([^%>]*)>)?")
 _INTEGER_TYPE = re.compile(r"(?:^|x)([su]?i\d+)")
 _DECLARATION = re.compile(rb'a?sync func @"?([^("\0]+)"?\([^\0]*')
+_END_OF_AN_ASYNC_NAME = re.compile(rb"\$async\0")
 _AUTOMATIC_NAME = re.compile(r"(?:in|out)put\d+")
 
 
@@ -28,12 +29,23 @@ class Value:
 
 def entry_in(compiled: bytes, wanted: str | None) -> tuple[str, str]:
     """The function to call, and its signature if the compiled module holds one."""
-    declared = {found[1].decode(): found[0].decode(errors="replace") for found in _DECLARATION.finditer(compiled)}
+    declared = _functions_in(compiled)
     if wanted is None:
         wanted = next(iter(declared)) if len(declared) == 1 else "main"
     elif wanted not in declared and wanted.partition(".")[2] in declared:  # It has its module's name before it.
         wanted = wanted.partition(".")[2]
     return wanted, declared.get(wanted, "")
+
+
+def _functions_in(compiled: bytes) -> dict[str, str]:
+    """Their signatures, by name. One from PyTorch or ONNX has none, and is known by its twin NAME$async."""
+    functions = {}
+    for ending in _END_OF_AN_ASYNC_NAME.finditer(compiled):
+        start = compiled.rfind(b"\0", 0, ending.start()) + 1
+        functions[compiled[start : ending.start()].decode(errors="replace")] = ""
+    for declaration in _DECLARATION.finditer(compiled):
+        functions[declaration[1].decode()] = declaration[0].decode(errors="replace")
+    return functions
 
 
 def inputs(signature: str) -> list[Value]:

@@ -183,11 +183,8 @@ class Examination:
         return trial
 
     def _check(self, host: Trial, kernel: Kernel, calls: Sequence[KernelCall]) -> None:
-        inspection, settings, tolerance = (
-            inspection_of(host),
-            benchmark_of(host).settings,
-            self._findings.target.tolerance,
-        )
+        inspection, settings = inspection_of(host), benchmark_of(host).settings
+        tolerance = self._findings.target.tolerance
         assert inspection is not None
         timed = self._mode == "measure" and host.side.name == "head"
         limits = KernelLimits(tolerance.atol, tolerance.rtol)

@@ -46,9 +46,8 @@ class BoundSession(Session):
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
         for output in self._session.get_outputs():
-            can_be_copied = output.name not in self._containers and not _LACKED_BY_NUMPY.search(output.type)
-            stays = self._device == "cuda" and can_be_copied and output.type != "tensor(string)"
-            self._binding.bind_output(output.name, *(place_of(self._session, self._device) if stays else ("cpu", 0)))
+            device = self._device if _can_be_copied_back(output.type) else "cpu"
+            self._binding.bind_output(output.name, *place_of(self._session, device))
         self._binding.synchronize_inputs()
 
     def call(self) -> None:
@@ -78,6 +77,11 @@ class BoundSession(Session):
         alone = self._session.io_binding()
         alone.bind_ortvalue_output(name, value)
         return alone.copy_outputs_to_cpu()[0]
+
+
+def _can_be_copied_back(written: str) -> bool:
+    """Whether an output of this type may stay on a GPU until it is read."""
+    return written.startswith("tensor") and written != "tensor(string)" and not _LACKED_BY_NUMPY.search(written)
 
 
 def _values(session: Any, inputs: Sequence[Tensor]) -> dict[str, Any]:

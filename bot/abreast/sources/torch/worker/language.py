@@ -67,9 +67,11 @@ class LanguageModel:
 
     def _step(self, result: Any, text: Any, kept: dict[str, Any]) -> Step:
         """A model that gives no cache gets the whole text again, as it does from `generate` of transformers."""
-        cache = result[1] if self._use_cache and not isinstance(result, torch.Tensor) and len(result) > 1 else None
-        state = {"text": text} if cache is None else {"cache": cache}
-        return _logits(result)[:, -1], state | kept
+        logits = _logits(result)[:, -1]
+        gives_more = not isinstance(result, torch.Tensor) and len(result) > 1
+        if self._use_cache and gives_more and result[1] is not None:
+            return logits, {"cache": result[1], **kept}
+        return logits, {"text": text, **kept}
 
     def greedy_tokens(self, prompt: Any, count: int) -> Any:
         logits, state = self.prefill(prompt)
@@ -100,7 +102,10 @@ def build(recipe: Generates, module: Any, examples: Examples | None) -> tuple[Ge
     if hasattr(model, "can_generate") and not model.can_generate():
         raise TaskError(f'{type(model).__name__} has no head for text. Remove task = "generate", or use another model.')
     if recipe.prompt is None and recipe.prompt_length is None:
-        return Generator(model).eval(), examples and [("prompt", examples[0][1])]
+        if examples:
+            _, prompt = examples[0]
+            examples = [("prompt", prompt)]
+        return Generator(model).eval(), examples
     if (taken := getattr(model, "main_input_name", "input_ids")) != "input_ids":
         raise TaskError(f"The model takes {taken}, and no text. Remove `prompt` and `prompt-length`.")
     return Generator(model).eval(), [("prompt", _prompt(recipe, model))]
