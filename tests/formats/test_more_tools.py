@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from abreast.compare.judge import judge
 from abreast.compare.merge_unpaired import combine
 from abreast.formats.read import read_any, result_files
 from abreast.schema.errors import InputError
@@ -89,7 +90,7 @@ def test_nvbench_gives_the_cold_and_the_batch_time_and_an_error_is_no_skip(tmp_p
 def test_criterions_messages_and_its_folder_give_the_same_times_for_one_iteration(tmp_path):
     message = {"reason": "benchmark-complete", "id": "parse/8", "iteration_count": [1, 2], "unit": "ns"}
     message |= {"measured_values": [1e6, 4e6], "throughput": [{"per_iteration": 8, "unit": "bytes"}]}
-    files = {"lines.json": f"{json.dumps(message)}\n{json.dumps({'reason': 'group-complete'})}\n"}
+    files = {"lines.json": f"{json.dumps(message, sort_keys=True)}\n{json.dumps({'reason': 'group-complete'})}\n"}
     for run, times in (("new", [1e6, 4e6]), ("base", [9, 9])):
         files[f"criterion/parse/8/{run}/sample.json"] = json.dumps({"iters": [1, 2], "times": times})
         files[f"criterion/parse/8/{run}/benchmark.json"] = '{"full_id": "parse/8", "throughput": {"Bytes": 8}}'
@@ -129,11 +130,24 @@ def test_a_catch2_benchmark_fails_with_its_test_case(tmp_path):
         read_any(tmp_path / "cut.xml")
 
 
+def test_mending_a_catch2_test_that_has_no_benchmark_removes_nothing(tmp_path):
+    for name, success in (("broken.xml", "false"), ("mended.xml", "true")):
+        test = f'<TestCase name="unit"><OverallResult success="{success}"/></TestCase></Catch2TestRun>'
+        write(tmp_path, {name: CATCH2.replace("</Catch2TestRun>", test)})
+    broken, mended = read_any(tmp_path / "broken.xml"), read_any(tmp_path / "mended.xml")
+
+    assert judge([combine(broken, mended, {})]).passed
+    assert judge([combine(broken, broken, {})]).passed
+    assert not judge([combine(mended, broken, {})]).passed
+
+
 def test_optimum_benchmark_has_a_benchmark_for_each_phase(tmp_path):
-    phase = {"latency": {"unit": "s", "values": [0.002, 0.002], "mean": 0.002}, "energy": None}
+    phase = {"latency": {"unit": "s", "values": [0.001, 0.003], "mean": 0.002}, "energy": None}
     phase |= {"throughput": {"unit": "tokens/s", "value": 500}, "memory": {"unit": "MB", "max_ram": 80}}
     report = {"decode": phase, "load_model": {"latency": None, "memory": None}}
-    metrics = {"latency": [2, 2], "throughput": [500, 500], "peak-memory": [80]}
+    metrics = {"latency": [1, 3], "throughput": [500], "peak-memory": [80]}
 
     assert figures(save(tmp_path, report)) == {"decode": metrics}
     assert figures(save(tmp_path, {"config": {"name": "gpt2"}, "report": report})) == {"gpt2 decode": metrics}
+    found = read_any(save(tmp_path, report))
+    assert combine(found, found, {}).benchmarks[0].head.metrics["throughput"].follows == "latency"

@@ -6,7 +6,7 @@ from abreast.compare.judge import judge
 from abreast.git import Repository
 from abreast.history.baseline import with_base_from_history
 from abreast.report.render import render
-from abreast.schema.results import Outcome
+from abreast.schema.results import Manifest, Outcome
 from abreast.schema.settings.config import Config
 from abreast.schema.settings.expectations import Xfail
 from tests.history.making import XEON, counted, extend, results, run, timed
@@ -149,6 +149,13 @@ def test_a_failed_run_is_never_a_base_for_timing_but_shares_its_failure(store, l
     assert (row.verdict, row.base_commit) == ("unchanged", line[-2])
     assert rows(based(line[-1], {"a": BROKEN}), "outputs")["a"].causes == ["shared-failure"]
     assert rows(based(line[-2], {"a": BROKEN}), "outputs")["a"].causes == ["failure"]
+
+
+def test_a_later_run_that_only_compiled_does_not_hide_mains_failure(store, line, based):
+    wrong, compiled = Outcome(status="failed", stage="check"), Outcome(status="passed", stage="compile")
+    manifest = Manifest(target="cpu", mode="compile", shard="1/1", on_head=["a/default/cpu"], own=["a/default/cpu"])
+    store.add([run(line[-2], {"a": wrong}), run(line[-1], {"a": compiled}, mode="compile", manifest=manifest)])
+    assert rows(based(line[-1], {"a": wrong}), "outputs")["a"].causes == ["shared-failure"]
 
 
 def test_a_failure_that_main_expected_excuses_none_that_head_does_not(store, line, based):

@@ -50,6 +50,15 @@ def test_only_a_pass_or_a_listing_without_it_ends_a_failure(repo, store):
     ]
 
 
+def test_a_job_that_only_compiles_says_nothing_of_a_failure_at_a_later_stage(repo, store):
+    line, compiled = extend(repo.root, 4), Outcome(status="passed", stage="compile")
+    store.add([listed(line[0], {"a": 1.0, "b": 1.0}, "ab")])
+    store.add([listed(line[2], {"a": CRASH, "b": Outcome(status="failed", stage="compile")}, "ab")])
+    store.add([listed(commit, {"a": compiled, "b": compiled}, "ab", mode="compile") for commit in line[1::2]])
+
+    assert [(gap.good, gap.since, gap.until) for gap in read(repo, store).gaps] == [(0, 2, None), (1, 2, 3)]
+
+
 def test_a_drivers_figure_is_retired_only_by_a_run_of_its_driver(repo, store):
     line, passed = extend(repo.root, 3), Outcome(status="passed")
     first = listed(line[0], {"d": passed, "figure": 1.0}, "d")

@@ -41,7 +41,7 @@ def combine(base: Results, head: Results, aliases: Mapping[str, str], min_effect
             incomparable = elsewhere
         return result.model_copy(update={"base": old, "head": new, "incomparable": incomparable})
 
-    removed = {name: result for name, result in olds.items() if name not in news}
+    removed = {name: result for name, result in olds.items() if name not in news and not _is_a_test(result, base)}
     base_error = base.head.error
     if not base_error and (why := shortfall(base)):
         base_error = f"Base's file is incomplete: {why}."
@@ -83,14 +83,21 @@ def join_renamed(entries: Sequence[Entry], aliases: Mapping[str, str]) -> list[E
     return list(kept.values())
 
 
+def _is_a_test(result: BenchmarkResult, file: Results) -> bool:
+    """Another tool's file lists a mere test only while it fails, so one that is gone has been mended."""
+    return file.head.origin == "file" and result.head is not None and not result.head.options.get("measure", True)
+
+
 def _with_restated_rates(base: Outcome, head: Outcome) -> Outcome:
     """A rate only restates the latency if a call does the same work on both sides."""
 
     def work(outcome: Outcome, rate: str) -> float | None:
         if not {"latency", rate} <= outcome.metrics.keys():
             return None
-        pairs = zip(outcome.metrics["latency"].samples, outcome.metrics[rate].samples, strict=False)
-        return median([latency * speed for latency, speed in pairs] or [0])
+        latencies, speeds = outcome.metrics["latency"].samples, outcome.metrics[rate].samples
+        if latencies and len(speeds) == 1:
+            return sum(latencies) / len(latencies) * speeds[0]
+        return median([latency * speed for latency, speed in zip(latencies, speeds, strict=False)] or [0])
 
     metrics = dict(head.metrics)
     for name, metric in head.metrics.items():

@@ -31,7 +31,7 @@ def read(data: Element, origin: object, better: Better | None) -> Results:
         for name, benchmark in benchmarks:
             outcomes.append((name, _outcome(benchmark, failure, f"{origin}: {name}")))
         if failure and not benchmarks:
-            outcomes.append((test.get("name", ""), failure))
+            outcomes.append((test.get("name", ""), failure.model_copy(update={"options": {"measure": False}})))
     return results("catch2", outcomes)
 
 

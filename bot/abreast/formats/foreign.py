@@ -1,6 +1,7 @@
 """What the readers of other tools' files share."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -80,10 +81,12 @@ def rate(value: float, unit: str, latency: Metric | None) -> Metric:
     """A rate that its tool worked out from a time, and that is as uncertain as that time."""
     if latency is None or not latency.samples or not all(0 < sample < math.inf for sample in latency.samples):
         return metric([value], unit)
-    mean = sum(latency.samples) / len(latency.samples)
-    if latency.stddev is None:
-        return metric([value * mean / sample for sample in latency.samples], unit)
-    return metric([value], unit, stddev=value * latency.stddev / mean, count=latency.count)
+    stddev, count = latency.stddev, latency.count
+    if len(latency.samples) > 1:
+        stddev, count = statistics.stdev(latency.samples), len(latency.samples)
+    if stddev is not None:
+        stddev *= value / (sum(latency.samples) / len(latency.samples))
+    return metric([value], unit, stddev=stddev, count=count)
 
 
 def measured(metrics: dict[str, Metric]) -> Outcome:

@@ -85,8 +85,10 @@ def _metrics(phase: _Phase) -> dict[str, Metric]:
     if phase.throughput:
         metrics["throughput"] = rate(phase.throughput.value, phase.throughput.unit, metrics.get("latency"))
     if memory := phase.memory:
-        peaks = {"peak-memory": memory.max_ram, "peak-device-memory": memory.max_allocated or memory.max_process_vram}
-        metrics |= {name: metric([peak], memory.unit) for name, peak in peaks.items() if peak}
+        if memory.max_ram:
+            metrics["peak-memory"] = metric([memory.max_ram], memory.unit)
+        if on_device := memory.max_allocated or memory.max_process_vram:
+            metrics["peak-device-memory"] = metric([on_device], memory.unit)
     if phase.energy:
         metrics["energy"] = metric([phase.energy.total], phase.energy.unit)
     if phase.efficiency:

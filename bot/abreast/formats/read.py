@@ -39,7 +39,7 @@ _READERS = (
     custom_json,
 )
 _RESULTS_KEYS = {"format", "tool", "target", "benchmarks"}
-_CRITERIONS_LINES = re.compile(r'\s*\{ ?"reason"[^\n]*\n\s*\{')
+_CRITERIONS_LINES = re.compile(r'\s*\{(?=[^\n]*"reason")[^\n]*\}[ \t\r]*\n\s*\{')
 _COLUMNS = Batches.model_fields.keys()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from abreast.compare.failures import fails_unexpectedly
 from abreast.git import Repository
 from abreast.history.commits import shallow_hint
+from abreast.history.gaps import COMPILING
 from abreast.history.past_runs import RUNS_FOR_NOISE, AncestorSearch, PastRun, PastRuns
 from abreast.history.store import Store
 from abreast.schema import plugins
@@ -82,6 +83,8 @@ def _with_base(benchmark: BenchmarkResult, past: list[PastRun], hardware: str) -
     # A failing head is excused only by the nearest run. A passing one is compared with the nearest that has figures.
     if head.status == "passed":
         past = _comparable_runs(past, head)
+    elif head.stage not in COMPILING:
+        past = [run for run in past if run.benchmark.failure or not run.only_compiled] or past
     nearest = past[0]
     base_inputs, head_inputs = nearest.benchmark.inputs, head.facts.get("inputs")
     incomparable = benchmark.incomparable
@@ -131,7 +134,7 @@ def _removed(
 
     removed = []
     for name, runs in past.by_benchmark.items():
-        commit, _, stored = runs[0]
+        commit, _, stored, _ = runs[0]
         if name not in present and commit == past.nearest.commit and is_removed(name, stored):
             result = BenchmarkResult(
                 id=name,
@@ -147,7 +150,7 @@ def _removed(
 
 def _outcome(past: list[PastRun]) -> Outcome:
     """The nearest run's outcome. Earlier runs on the same hardware add samples, back to where the inputs changed."""
-    commit, hardware, nearest = past[0]
+    commit, hardware, nearest, _ = past[0]
     if failure := nearest.failure:
         return Outcome(
             status="failed", stage=failure.stage, message=failure.message, xfail=failure.xfail, commit=commit

@@ -21,21 +21,21 @@ def digest(history: History, since: date) -> str:
 
     new: list[str] = []
     older: list[str] = []
+    mended: list[str] = []
     for gap in history.gaps:
-        if gap.kind == "failed" and gap.until is None:
+        if gap.kind != "failed":
+            continue
+        if gap.until is None:
             (new if is_recent(gap.since) else older).append(_failure(gap, history))
+        elif is_recent(gap.until) and history.is_mended(gap):
+            mended.append(f"{_failure(gap, history)}, until {history.commits[gap.until].id[:7]}")
     for regression in lasting_regressions(history):
         (new if is_recent(regression.span()[1]) else older).append(_regression(regression, history))
-    mended = []
-    for gap in history.gaps:
-        if gap.kind == "failed" and gap.until is not None and is_recent(gap.until) and history.is_mended(gap):
-            mended.append(f"{_failure(gap, history)}, until {history.commits[gap.until].id[:7]}")
     for series, change in history.changes():
         mend = mended_by(series, change) if series.is_worse(change) else None
         if mend and is_recent(position := series.positions[mend.end]):
-            mended.append(
-                f"{_regression(Regression(series, change), history)}, until {history.commits[position].id[:7]}"
-            )
+            what = _regression(Regression(series, change), history)
+            mended.append(f"{what}, until {history.commits[position].id[:7]}")
     sections = [_section("New", new), _section("Still open", older), _section("Mended", mended)]
     return "\n\n".join([f"## Regressions since {since}", *sections])
 

@@ -11,6 +11,8 @@ from abreast.schema.names import driver_of
 
 GapKind = Literal["failed", "xfailed", "retired"]
 
+COMPILING = ("fetch", "import", "compile")
+
 _WORD_WITH_A_DIGIT = re.compile(r"\S*\d\S*")
 
 
@@ -46,6 +48,11 @@ class Sighting(NamedTuple):
     narrowed: bool
     error: str | None
 
+    @property
+    def executed(self) -> set[str]:
+        """The benchmarks that it did more than compile."""
+        return set(self.benchmarks).difference(self.unrun or ())
+
 
 class PassCount(NamedTuple):
     position: int
@@ -54,7 +61,7 @@ class PassCount(NamedTuple):
 
 
 class GapTracker:
-    """Only a run can end a failure: one that passes, or one that shows the benchmark to be gone."""
+    """Only a run can end a failure: one that passes the stage that failed, or shows the benchmark to be gone."""
 
     def __init__(self) -> None:
         self.gaps: list[Gap] = []
@@ -63,6 +70,7 @@ class GapTracker:
         self._broken: dict[str, Gap] = {}  # By target. A side that could not be set up may not know its device.
         self._last_set_up: dict[str, int] = {}
         self._last_pass: dict[tuple[str, str], int] = {}
+        self._last_compile: dict[tuple[str, str], int] = {}
         self._living: dict[str, dict[str, set[str]]] = defaultdict(dict)  # By target, and then by hardware.
 
     def add_commit(self, position: int, sightings: Sequence[Sighting]) -> None:
@@ -95,10 +103,12 @@ class GapTracker:
 
     def _note_outcomes(self, position: int, target: str, hardware: str, ran: Sequence[Sighting]) -> None:
         outcomes: dict[str, StoredBenchmark] = {}
+        executed: set[str] = set()
         for sighting in ran:
             if sighting.hardware == hardware:
                 failed = {name: outcome for name, outcome in outcomes.items() if outcome.failure}
                 outcomes |= {**sighting.benchmarks, **failed}
+                executed |= sighting.executed
         self._living[target].setdefault(hardware, set()).update(outcomes)
         for other, by_hardware in self._living.items():  # An alias may have moved a benchmark to this target.
             if other != target and hardware in by_hardware:
@@ -107,23 +117,28 @@ class GapTracker:
             key = name, hardware
             if failure := outcome.failure:
                 kind: GapKind = "xfailed" if failure.expected else "failed"
-                self._begin(
-                    Gap(kind, name, target, hardware, position, self._last_pass.get(key), failure, outcome.cause)
-                )
-                continue
+                good = self._last_compile if failure.stage in COMPILING else self._last_pass
+                self._begin(Gap(kind, name, target, hardware, position, good.get(key), failure, outcome.cause))
+            else:
+                self._note_pass(position, key, only_compiled=name not in executed)
+
+    def _note_pass(self, position: int, key: tuple[str, str], only_compiled: bool) -> None:
+        self._last_compile[key] = position
+        if not only_compiled:
             self._last_pass[key] = position
-            if gap := self._open.pop(key, None):
-                gap.until = position
+        gap = self._open.get(key)
+        if gap and (not only_compiled or gap.kind == "retired" or gap.failure.stage in COMPILING):
+            self._open.pop(key).until = position
 
     def _note_removals(self, position: int, target: str, hardware: str, ran: Sequence[Sighting]) -> None:
         """A run that lists what its target selects speaks for every machine. Another speaks only for its own."""
         telling = [one for one in ran if not one.narrowed and (one.hardware == hardware or one.unrun is not None)]
         if not telling:
             return
-        passed = {name for one in ran for name, outcome in one.benchmarks.items() if not outcome.failure}
-        seen = {name for one in ran for name in one.benchmarks}
-        unrun = {name for one in telling for name in one.unrun or ()} - seen
-        known, living = seen | unrun, self._living[target][hardware]
+        passed = {name for one in ran for name in one.executed if not one.benchmarks[name].failure}
+        executed = {name for one in ran for name in one.executed}
+        unrun = {name for one in telling for name in one.unrun or ()} - executed
+        known, living = unrun.union(*(one.benchmarks for one in ran)), self._living[target][hardware]
         for name in sorted(living - known):
             # A driver names its own figures, and a run its own kernels, so no listing has them.
             driver = driver_of(name, known)

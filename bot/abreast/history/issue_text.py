@@ -37,11 +37,12 @@ def body(group: RegressionGroup, history: History, repository_url: str | None, d
         lines.append(_row(regression, dashboard_url))
     if len(group.regressions) > _MAX_ROWS:
         lines += ["", f"These are the worst {_MAX_ROWS} of {len(group.regressions)}."]
+    lead = "To confirm it and find the commit, run this on that hardware:"
+    if worst.series.is_imported:
+        lead = "To see it again:"
     lines += [
         "",
-        "To see it again:"
-        if worst.series.is_imported
-        else "To confirm it and find the commit, run this on that hardware:",
+        lead,
         "",
         code_block(_bisect_command(worst, history), "sh"),
         "",

@@ -23,6 +23,7 @@ class PastRun(NamedTuple):
     commit: str
     hardware: str
     benchmark: StoredBenchmark
+    only_compiled: bool
 
 
 class PastRuns(NamedTuple):
@@ -79,8 +80,9 @@ class AncestorSearch:
         for _, runs in groupby(all_runs, lambda run: run.commit):
             for run in sorted(runs, key=_start_time, reverse=True):
                 hardware = run.machine.hardware
+                unrun = set(map(self._current_name, run.unrun or ()))
                 for name, benchmark in self._benchmarks_of_target(run):
-                    by_benchmark[name].append(PastRun(run.commit, hardware, benchmark))
+                    by_benchmark[name].append(PastRun(run.commit, hardware, benchmark, name in unrun))
                     if nearest is None:
                         nearest = SideFacts(commit=run.commit, origin="history", packages=run.packages)
             lacking = {name for name in lacking if not _has_enough(by_benchmark.get(name, []), enough)}

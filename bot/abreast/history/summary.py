@@ -39,10 +39,13 @@ def stored_run(results: Results, commit: str) -> StoredRun:
 
 
 def _unrun(results: Results, stored: Collection[str]) -> list[str] | None:
+    """A benchmark that the job only compiled is stored, and is unrun too."""
     skipped = {result.id for result in results.benchmarks if result.head and result.head.status == "skipped"}
     owed = {*results.pending, *(result.id for result in results.benchmarks if result.head)}
     if results.manifest:
         owed.update(results.manifest.on_head)
+        if results.mode == "compile":
+            stored = ()
     unrun = sorted(owed.difference(stored, skipped))
     return unrun if unrun or results.manifest else None
 

@@ -11,8 +11,6 @@ from abreast.schema.report import OUTPUTS, Row
 _NAME_LENGTH = 60
 _PARTS_IN_MARKDOWN = 12
 _SUDDEN = 5  # Times the error before it.
-_KINDS = {"flags": "Flags", "option": "Option", "environment": "Environment", "package": "Package", "file": "File"}
-_KINDS["count"] = "Count"
 
 
 def line(row: Row) -> Line:
@@ -126,7 +124,7 @@ def tables(row: Row, layout: Layout) -> list[Table]:
         "What Differs",
         ["Kind", "Name", "Base", "Head"],
         row.differences,
-        lambda own: [_KINDS[own.kind], own.name, own.base or NOTHING, own.head or NOTHING],
+        lambda own: [own.kind.capitalize(), own.name, own.base or NOTHING, own.head or NOTHING],
     )
     if profile := row.explanation.profile:
         found += _parts(profile, layout)

@@ -132,7 +132,8 @@ def _chart(series: Series) -> dict[str, Any]:
 def _change(history: History, series: Series, change: Change) -> dict[str, Any]:
     before, after = _rounded(np.array([change.before, change.after]), series.exact)
     regression, is_worse = Regression(series, change), series.is_worse(change)
-    (good, bad), mend = regression.span(), mended_by(series, change) if is_worse else None
+    good, bad = regression.span()
+    mend = mended_by(series, change) if is_worse else None
     facts = {
         "kind": change.kind,
         "good": good,

@@ -18,7 +18,8 @@ async function benchmarkPage(view) {
   const metric = [view.metric, ...site.latencies, metrics[0]].find((one) => metrics.includes(one));
   const row = onMachine.find((one) => one.metric === metric);
   const gaps = row ? gapsOf(row) : ownGaps.filter((gap) => machineName(gap) === machine);
-  const isFailingOn = (one) => ownGaps.some((gap) => gap.kind === "failed" && gap.until === null && machineName(gap) === one);
+  const failingOn = ownGaps.filter((gap) => gap.kind === "failed" && gap.until === null).map(machineName);
+  const machineLabel = (one) => (failingOn.includes(one) ? `${one} (failing)` : one);
   const failing = gaps.filter((gap) => site.failures.includes(gap));
   const earlier = gaps.filter((gap) => !failing.includes(gap));
 
@@ -26,16 +27,17 @@ async function benchmarkPage(view) {
     heading(name),
     [[view.metric, metrics], [view.hardware, machines]].map(([asked, known]) =>
       asked && !known.includes(asked) && element("p", {}, `It has no figures for "${asked}".`)),
-    machines.length > 1 && tabs("hardware", machines, machine, (one) => (isFailingOn(one) ? `${one} (failing)` : one)),
+    machines.length > 1 && tabs("hardware", machines, machine, machineLabel),
     failing.length > 0 && failureList("failures", failing, 5),
-    row ? [tabs("metric", metrics, metric), ...await seriesParts(row, view)] : remark("It has never passed on this machine."),
+    row && [tabs("metric", metrics, metric), ...await seriesParts(row, view)],
+    !row && remark("It has never passed on this machine."),
     earlier.length > 0 && [heading("Gaps", earlier.length), failureList("gaps", earlier, 5)],
   ];
 }
 
 function tabs(key, names, current, label = (name) => name) {
-  return element("nav", { ariaLabel: key }, names.map((name) =>
-    Object.assign(link({ ...currentView(), [key]: name }, label(name)), { ariaCurrent: name === current ? "true" : null })));
+  const tabOf = (name) => tab({ ...currentView(), [key]: name }, label(name), name === current);
+  return element("nav", { ariaLabel: key }, names.map(tabOf));
 }
 
 async function seriesParts(row, view) {
@@ -49,10 +51,10 @@ async function seriesParts(row, view) {
     row.noise && `noise ${(row.noise * 100).toFixed(1)}% from run to run (the band is twice that)`,
     row.hardware,
     row.former.length && `formerly ${row.former.join(", ")}`,
-  ];
+  ].filter(Boolean).map((fact) => ` · ${fact}`);
   return [
-    element("p", { id: "latest" }, !openGap(row) && "Latest ", latestOf(row), muted(facts.filter(Boolean).map((fact) => ` · ${fact}`))),
-    (rivals.size > 0 || view.against) && element("p", {}, choiceAmong("against", "Compare with", "Compare with…", [...rivals.keys()], rivalName)),
+    element("p", { id: "latest" }, !openGap(row) && "Latest ", latestOf(row), muted(facts)),
+    (rivals.size > 0 || view.against) && rivalChoice([...rivals.keys()], rivalName),
     rangeControls(),
     plot("chart", row.metric, other ? [own, { ...other, name: view.against }] : [own]),
     other && plot("ratio", `${row.benchmark} ÷ ${view.against}`, [ratioOf(own, other)]),
@@ -70,7 +72,8 @@ function isComparable(row, other) {
 async function lineOf(row) {
   const { positions, values, line } = await load(row.file);
   const changes = site.changes.filter((change) => change.series === row);
-  return { name: row.benchmark, unit: row.unit, noise: row.noise, positions, values, level: line, gaps: gapsOf(row), changes };
+  const { benchmark: name, unit, noise } = row;
+  return { name, unit, noise, positions, values, level: line, gaps: gapsOf(row), changes };
 }
 
 /** At the commits that both have. */

@@ -10,19 +10,23 @@ async function comparePage(view) {
   const start = view.base ? findCommit(view.base) : Math.max(0, end - USUAL_RANGE);
   const top = [heading("Compare commits"), compareForm(view, start, end)];
   if (start === null || end === null) {
-    return [top, element("p", {}, `History has no commit "${start === null ? view.base : view.head}", or several that begin so.`)];
+    return [top, element("p", {}, noSuchCommit(start === null ? view.base : view.head))];
   }
   const inTarget = (row) => !view.target || row.target === view.target;
   const all = site.series.filter(inTarget);
   const series = view.metric ? all.filter((row) => row.metric === view.metric) : timings(all);
   const rows = comparedRows(series, ...await Promise.all([start, end].map(snapshotsAt)), start + end);
-  const [before, after] = [start, end].map((position) => site.gaps.filter((gap) => inTarget(gap) && covers(gap, position)));
+  const gapsAt = (position) => site.gaps.filter((gap) => inTarget(gap) && covers(gap, position));
+  const [before, after] = [start, end].map(gapsAt);
   const isFailure = (gap) => gap.kind === "failed";
   const lacking = (gaps, others) => {
     const subjects = new Set(others.map(subjectOf));
     return gaps.filter((gap) => isFailure(gap) && !subjects.has(subjectOf(gap)));
   };
-  const failures = [["began", "Began failing", lacking(after, before.filter(isFailure))], ["stopped", "Stopped failing", lacking(before, after)]];
+  const failures = [
+    ["began", "Began failing", lacking(after, before.filter(isFailure))],
+    ["stopped", "Stopped failing", lacking(before, after)],
+  ];
   return [
     top,
     element("p", { id: "overall" }, "From ", commitLink(start), " to ", commitLink(end), ": ", overall(rows), "."),
@@ -41,15 +45,22 @@ async function comparePage(view) {
 }
 
 function compareForm(view, start, end) {
-  const field = (name, label, position) => element("label", {}, `${label} `,
-    element("input", { id: `commit-${name}`, name, value: position === null ? view[name] ?? "" : idOf(position), autocomplete: "off" }));
+  const field = (name, label, position) => {
+    const value = position === null ? view[name] ?? "" : idOf(position);
+    const input = element("input", { id: `commit-${name}`, name, value, autocomplete: "off" });
+    return element("label", {}, `${label} `, input);
+  };
   const onsubmit = (event) => {
     event.preventDefault();
     go({ ...view, ...Object.fromEntries(new FormData(event.target)) });
   };
-  const range = (count) => link({ ...view, base: idOf(Math.max(0, site.newest - count)), head: idOf(site.newest) }, `Last ${counted(count, "commit")}`);
+  const range = (count) => {
+    const [base, head] = [idOf(Math.max(0, site.newest - count)), idOf(site.newest)];
+    return link({ ...view, base, head }, `Last ${counted(count, "commit")}`);
+  };
   return [
-    element("form", { onsubmit }, field("base", "Base", start), field("head", "Head", end), element("button", { id: "compare" }, "Compare"),
+    element("form", { onsubmit }, field("base", "Base", start), field("head", "Head", end),
+      element("button", { id: "compare" }, "Compare"),
       choiceAmong("target", "Target", "All targets", site.series.map((row) => row.target)),
       choiceAmong("metric", "Metric", "Latencies", site.series.map((row) => row.metric))),
     element("nav", { ariaLabel: "Range" }, [1, ...LAST_COMMITS].map(range)),
@@ -84,7 +95,8 @@ function comparedRow(series, before, after, asked) {
   const isPaired = before.chain === after.chain && (error === null || pairedError <= error || disagree);
   if (isPaired) [logRatio, error] = [paired, pairedError];
   const cost = series.better === "lower" ? logRatio : -logRatio;
-  return { series, before: before.value, after: after.value, logRatio, cost, error, isPaired, lag: asked - before.position - after.position };
+  const lag = asked - before.position - after.position;
+  return { series, before: before.value, after: after.value, logRatio, cost, error, isPaired, lag };
 }
 
 function overall(rows) {

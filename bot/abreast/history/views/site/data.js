@@ -65,6 +65,10 @@ function covers(gap, position) {
   return gap.since <= position && position < (gap.until ?? Infinity);
 }
 
+function spans(change, position) {
+  return change.good < position && position <= change.bad;
+}
+
 /** The position of the one commit whose id begins so. */
 function findCommit(text) {
   const start = (text ?? "").trim().toLowerCase();

@@ -9,14 +9,18 @@ function failureList(id, gaps, first) {
 
 function failureCard(gaps) {
   const [{ benchmark, target, hardware }] = gaps;
-  const name = benchmark ? link({ benchmark, hardware }, benchmark) : ["The setup of ", link({ page: "target", target }, target)];
+  const name = benchmark
+    ? link({ benchmark, hardware }, benchmark)
+    : ["The setup of ", link({ page: "target", target }, target)];
   const title = element("h3", {}, name, hardware && [" ", muted(`on ${hardware}`)]);
   return element("li", {}, title, [...gaps].sort((one, other) => other.since - one.since).map(gapReason));
 }
 
 function gapReason(gap) {
   const word = gap.kind === "failed" && gap.until !== null ? "Failed" : GAP_WORDS[gap.kind];
-  const when = gap.until === null ? [" since ", commitLink(gap.since)] : [" from ", commitLink(gap.since), " until ", commitLink(gap.until)];
+  const when = gap.until === null
+    ? [" since ", commitLink(gap.since)]
+    : [" from ", commitLink(gap.since), " until ", commitLink(gap.until)];
   return element("div", { className: "reason" },
     element("p", {}, gap.kind === "failed" ? toned(true, word) : word, gap.stage && ` at ${gap.stage}`, when,
       gap.good !== null && [". Last good: ", commitLink(gap.good)]),
@@ -44,7 +48,9 @@ function commitCard(changes) {
 function changeLines(change) {
   const { series, good, bad, span } = change;
   const confirmation = series.command.replace("GOOD", idOf(span[0])).replace("BAD", idOf(span[1]));
-  const between = bad - good > 1 && [", ", webLink(`compare/${idOf(good, 64)}...${idOf(bad, 64)}`, `${counted(bad - good, "commit")} before`) || `${counted(bad - good, "commit")} before`];
+  const distance = `${counted(bad - good, "commit")} before`;
+  const diff = webLink(`compare/${idOf(good, 64)}...${idOf(bad, 64)}`, distance);
+  const between = bad - good > 1 && [", ", diff || distance];
   return element("div", { className: "reason" },
     element("p", {}, toned(change.worse, verdictOf(change)), " ", seriesLink(series), ` ${series.metric}`),
     remark(`${quantity(change.before, series.unit)} → ${quantity(change.after, series.unit)}. `,

@@ -9,11 +9,13 @@ function overviewPage(view) {
   const inScope = (row) => inTarget(row) && (!view.metric || row.metric === view.metric);
   const isWanted = (row) => inScope(row) && isNamed(`${row.benchmark} ${row.metric} ${row.former}`);
   const series = site.series.filter(isWanted);
-  const isAtCommit = (change) => commit !== null && inScope(change.series) && change.good < commit && commit <= change.bad;
-  const changes = site.changes.filter((change) => (isWanted(change.series) || isAtCommit(change)) && (!view.only || change.worse));
+  const isAtCommit = (change) => commit !== null && inScope(change.series) && spans(change, commit);
+  const matching = site.changes.filter((change) => isWanted(change.series) || isAtCommit(change));
+  const changes = view.only ? matching.filter((change) => change.worse) : matching;
   // A failure has no metric, so no metric's name hides it.
   const metrics = distinct(site.series.map((row) => row.metric));
-  const failures = site.failures.filter((gap) => inTarget(gap) && (!gap.benchmark || gap.since === commit || isNamed(`${gap.benchmark} ${metrics}`)));
+  const isSought = (gap) => !gap.benchmark || gap.since === commit || isNamed(`${gap.benchmark} ${metrics}`);
+  const failures = site.failures.filter(inTarget).filter(isSought);
   const targets = site.targets.filter(({ name }) => inTarget({ target: name }));
 
   return [
@@ -66,12 +68,13 @@ function filterForm(view, metrics) {
 
 function commitPage(view) {
   const position = findCommit(view.commit);
-  if (position === null) return unknownPage(`History has no commit "${view.commit}", or several that begin so.`);
+  if (position === null) return unknownPage(noSuchCommit(view.commit));
   const [id, date, subject] = site.commits[position];
-  const changes = site.changes.filter((change) => change.good < position && position <= change.bad);
+  const changes = site.changes.filter((change) => spans(change, position));
   const failures = site.gaps.filter((gap) => gap.kind === "failed" && covers(gap, position));
-  const parent = position > 0 && link({ page: "compare", base: idOf(position - 1), head: idOf(position) }, "Compare with its parent");
-  const later = position < site.newest && link({ page: "compare", base: idOf(position) }, "Compare with the newest");
+  const compare = (text, base, head) => link({ page: "compare", base, head }, text);
+  const parent = position > 0 && compare("Compare with its parent", idOf(position - 1), idOf(position));
+  const later = position < site.newest && compare("Compare with the newest", idOf(position));
   return [
     heading(`${id.slice(0, 7)} ${subject}`),
     remark(date),

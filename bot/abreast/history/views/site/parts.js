@@ -34,6 +34,10 @@ function link(view, ...children) {
   return element("a", { href: address(view) }, ...children);
 }
 
+function tab(view, text, isCurrent) {
+  return Object.assign(link(view, text), { ariaCurrent: isCurrent ? "true" : null });
+}
+
 function address(view) {
   return `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`.replaceAll("%2F", "/");
 }
@@ -52,6 +56,10 @@ function choice(key, label, options, current = currentView()[key] ?? "") {
 
 function choiceAmong(key, label, all, names, current) {
   return choice(key, label, [["", all], ...distinct(names).sort().map((name) => [name, name])], current);
+}
+
+function rivalChoice(names, current) {
+  return element("p", {}, choiceAmong("against", "Compare with", "Compare with…", names, current));
 }
 
 /** The first items of a list, and a button for more. The address holds how many are shown. */

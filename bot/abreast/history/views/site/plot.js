@@ -24,10 +24,10 @@ function zoom(from, to) {
 
 function rangeControls() {
   const { last, start, end } = currentView();
-  const tab = (text, range, isCurrent) => Object.assign(link(withRange(range), text), { ariaCurrent: isCurrent ? "true" : null });
-  return element("nav", { ariaLabel: "Range" },
-    LAST_COMMITS.map((count) => tab(`Last ${counted(count, "commit")}`, { last: count }, Number(last) === count)),
-    tab(last || start || end ? "Reset" : "All commits", {}, !(last || start || end)));
+  const isZoomed = last || start || end;
+  const tabOf = (count) => tab(withRange({ last: count }), `Last ${counted(count, "commit")}`, Number(last) === count);
+  const reset = tab(withRange({}), isZoomed ? "Reset" : "All commits", !isZoomed);
+  return element("nav", { ariaLabel: "Range" }, LAST_COMMITS.map(tabOf), reset);
 }
 
 /**
@@ -36,20 +36,24 @@ function rangeControls() {
  */
 function plot(id, title, lines) {
   const [from, to] = visibleRange();
-  const inRange = (line) => [...line.positions.keys()].filter((point) => from <= line.positions[point] && line.positions[point] <= to);
+  const isShown = (position) => from <= position && position <= to;
+  const inRange = ({ positions }) => [...positions.keys()].filter((point) => isShown(positions[point]));
   const chart = { id, title, from, to, lines: lines.map((line) => ({ ...line, points: inRange(line) })) };
   const help = "Arrow keys read the points. Plus and minus zoom, and 0 resets.";
   const area = element("div", { id, className: "plot", tabIndex: 0, role: "application", ariaLabel: `${title}. ${help}` });
-  const readout = element("p", { className: "readout", ariaLive: "polite" },
-    muted(chart.lines[0].points.length ? `Point or tap to read, and drag to zoom. ${help}` : "There is no figure in this range."));
+  const hint = chart.lines[0].points.length
+    ? `Point or tap to read, and drag to zoom. ${help}`
+    : "There is no figure in this range.";
+  const readout = element("p", { className: "readout", ariaLive: "polite" }, muted(hint));
   new ResizeObserver(() => {
     if (!area.clientWidth) return;
     const scales = scalesOf(chart, area.clientWidth, area.clientHeight);
     area.replaceChildren(drawing(chart, scales));
     listen(chart, scales, area, readout);
   }).observe(area);
-  const legend = lines.map((line, index) => element("span", { className: `key line-${index}` }, `${index ? "◇" : "●"} ${line.name}`));
-  return element("figure", {}, element("figcaption", {}, element("strong", {}, title), lines.length > 1 && legend), area, readout);
+  const key = (line, index) => element("span", { className: `key line-${index}` }, `${index ? "◇" : "●"} ${line.name}`);
+  const caption = element("figcaption", {}, element("strong", {}, title), lines.length > 1 && lines.map(key));
+  return element("figure", {}, caption, area, readout);
 }
 
 /** The vertical axis fits the points in the range. */
@@ -83,9 +87,10 @@ function valueAxis({ lines }, { low, high, left, right, y }) {
   const rough = (high - low) / scale / 6;
   const step = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
   const marks = [shape("text", { x: 0, y: 12 }, unit)];
+  const format = { maximumSignificantDigits: 5, notation: high / scale < 1e5 ? "standard" : "compact" };
   for (let tick = Math.ceil(low / scale / step); tick * step * scale <= high; tick++) {
     const at = y(tick * step * scale);
-    const label = (tick * step).toLocaleString("en", { maximumSignificantDigits: 5, notation: high / scale < 1e5 ? "standard" : "compact" });
+    const label = (tick * step).toLocaleString("en", format);
     marks.push(shape("line", { class: "grid", x1: left, x2: right, y1: at, y2: at }),
       shape("text", { class: "tick", x: left - 6, y: at + 4, "text-anchor": "end" }, label));
   }
@@ -105,9 +110,10 @@ function gapMarks({ from, to, lines }, { top, bottom, x }) {
     const [start, end] = [Math.max(gap.since, from), Math.min(gap.until ?? Infinity, to + 1)].map((at) => x(at - 0.5));
     if (start >= end) return [];
     const word = gap.kind === "failed" ? "Failed" : GAP_WORDS[gap.kind];
+    const [width, transform] = [end - start, `translate(${(start + end) / 2 + 4} ${bottom - 6}) rotate(-90)`];
     return [
-      shape("rect", { class: `gap ${gap.kind}`, x: start, y: top, width: Math.max(2, end - start), height: bottom - top }),
-      shape("text", { transform: `translate(${(start + end) / 2 + 4} ${bottom - 6}) rotate(-90)` }, end - start > 12 ? word : ""),
+      shape("rect", { class: `gap ${gap.kind}`, x: start, y: top, width: Math.max(2, width), height: bottom - top }),
+      shape("text", { transform }, width > 12 ? word : ""),
     ];
   });
 }
@@ -122,7 +128,8 @@ function lineMarks(line, index, { x, y }) {
   for (const corners of levelPieces(line)) {
     const edge = (share) => corners.map(([position, value]) => `${x(position)},${y(value * (1 + share))}`);
     const band = [...edge(2 * line.noise), ...edge(-2 * line.noise).reverse()];
-    group.append(shape("polygon", { class: "band", points: band.join(" ") }), shape("polyline", { class: "level", points: edge(0).join(" ") }));
+    group.append(shape("polygon", { class: "band", points: band.join(" ") }));
+    group.append(shape("polyline", { class: "level", points: edge(0).join(" ") }));
   }
   group.append(shape("path", { class: "dots", d: dots.join(""), "stroke-width": index ? 1 : 2 * size }));
   return group;

@@ -10,7 +10,7 @@ async function targetPage(view) {
   return [
     heading(target.name),
     failures.length > 0 && failureList("failures", failures, 3),
-    others.length > 0 && element("p", {}, choiceAmong("against", "Compare with", "Compare with…", others)),
+    others.length > 0 && rivalChoice(others),
     rangeControls(),
     plot("index", "Index", lines.map(({ index }) => index)),
     remark("The index starts at 100, and moves by the geometric mean of the suite's changes. Lower is better."),
@@ -33,9 +33,12 @@ async function linesOfTarget({ name, file }) {
 function ratioTable(name, rival) {
   const key = (row) => JSON.stringify([row.benchmark.split("/").toSpliced(2, 1), row.metric, row.unit]);
   const latest = (target) => new Map(timings(site.series.filter((row) => row.target === target))
-    .filter((row) => !openGap(row) && row.latest > 0).sort((one, other) => one.last - other.last).map((row) => [key(row), row]));
+    .filter((row) => !openGap(row) && row.latest > 0)
+    .sort((one, other) => one.last - other.last)
+    .map((row) => [key(row), row]));
   const others = latest(rival);
-  const pairs = [...latest(name)].filter(([shared]) => others.has(shared)).map(([shared, row]) => [row, others.get(shared)]);
+  const pairs = [...latest(name)].filter(([shared]) => others.has(shared))
+    .map(([shared, row]) => [row, others.get(shared)]);
   const ratio = ([row, other]) => row.latest / other.latest;
   if (!pairs.length) return remark("The two targets have no benchmark in common.");
   const mean = Math.exp(sum(pairs.map((pair) => Math.log(ratio(pair)))) / pairs.length);

@@ -7,6 +7,10 @@ const SCALES = [
   [["ns", 1], ["µs", 1e3], ["ms", 1e6], ["s", 1e9]],
 ];
 
+function noSuchCommit(text) {
+  return `History has no commit "${text}", or several that begin so.`;
+}
+
 function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
