@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test test-slow test-bare check-wheel check-plugin check-skips lint bench bench-full
+.PHONY: reference site setup demo test test-slow test-bare check-wheel check-plugin check-skips lint bench bench-full
 
 setup: $(READY)
 
@@ -40,6 +40,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(READY)
+	$(BIN)/python -m scripts.reference
+
+site: $(READY)
+	$(BIN)/mkdocs build
 
 # Run these while the machine does nothing else.
 bench: $(READY)

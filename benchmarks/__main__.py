@@ -1,4 +1,4 @@
-"""python -m benchmarks [--quick]: each benchmark in turn, as Markdown. The docs hold the figures."""
+"""python -m benchmarks [--quick]: each benchmark in turn, as Markdown. README.md holds the figures."""
 
 import subprocess
 import sys
@@ -12,6 +12,7 @@ _BENCHMARKS = {
     "verdicts": True,
     "verdicts.simulation": False,
     "causes": True,
+    "generation": False,
     "overheads": False,
     "scaling": False,
     "mutations": True,

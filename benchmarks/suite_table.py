@@ -1,4 +1,4 @@
-"""The table in docs/suites.md: what becomes of each shipped model on each engine, and when compiled for two GPUs.
+"""The table in benchmarks/README.md: what becomes of each shipped model on each engine, and when compiled for two GPUs.
 
     python benchmarks/suite_table.py DIR
 
@@ -19,7 +19,7 @@ from abreast.sides.checkout import Checkout
 from abreast.suite import listing
 
 HERE = Path(__file__).resolve().parent / "suites"
-PAGE = HERE.parents[1] / "docs" / "suites.md"
+PAGE = HERE.parent / "README.md"
 COLUMNS = {"iree": "IREE", "onnxruntime": "ONNX Runtime", "torch": "PyTorch", "gfx942": "gfx942", "sm_80": "sm_80"}
 PACKAGES = ("iree-base-compiler", "onnxruntime", "torch", "transformers", "diffusers")
 LEAST_SHARE = 0.8

@@ -1,4 +1,4 @@
-"""What each option of a PyTorch target does to two models: the table in docs/pytorch.md.
+"""What each option of a PyTorch target does to two models: the table in benchmarks/README.md.
 
 Each option is head, timed in alternation with a base that has none.
 

@@ -1,5 +1,6 @@
 """The docs' examples load, their commands exist, and their links lead somewhere."""
 
+import json
 import os
 import re
 import shlex
@@ -10,16 +11,22 @@ from pathlib import Path
 
 import click
 import pytest
+import yaml
 
 from abreast import cli
+from abreast.commands import vendoring
 from abreast.git import IDENTITY
+from abreast.plan import commands
+from abreast.plan.directives import read_directives
 from abreast.schema.records import parse
 from abreast.schema.settings.config import Config
 from abreast.schema.settings.model import Model
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    str(page.relative_to(ROOT)): page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    str(page.relative_to(ROOT)): page.read_text()
+    for pattern in ("*.md", "benchmarks/README.md", "docs/**/*.md")
+    for page in sorted(ROOT.glob(pattern))
 }
 
 
@@ -66,7 +73,46 @@ def test_links_lead_to_a_file_and_a_heading(name):
 
 
 def test_the_readme_lists_every_page():
-    assert [name for name in PAGES if name != "README.md" and f"({name})" not in PAGES["README.md"]] == []
+    assert {name for name in PAGES if f"({name})" not in PAGES["README.md"]} == {"README.md", "docs/index.md"}
+
+
+def test_the_reference_and_the_schemas_are_current(tmp_path):
+    subprocess.run([sys.executable, "-m", "scripts.reference", tmp_path], cwd=ROOT, check=True)
+    made = {file.relative_to(tmp_path): file.read_text() for file in tmp_path.glob("*/*")}
+    assert made == {name: (ROOT / "docs" / name).read_text() for name in made}, "Run `make reference`."
+
+
+@pytest.mark.parametrize("kind", ["config", "model"])
+def test_every_key_that_people_write_is_described(kind):
+    schema = json.loads((ROOT / f"docs/schemas/{kind}.json").read_text())
+    for table in (schema, *schema["$defs"].values()):
+        assert [key for key, facts in table["properties"].items() if "description" not in facts] == []
+
+
+def test_the_manual_builds_as_a_site_with_search(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path], cwd=ROOT, check=True)
+    index = json.loads((tmp_path / "search/search_index.json").read_text())
+    assert {"concepts.html", "figures.html", "reference/model.html"} <= {page["location"] for page in index["docs"]}
+
+
+def test_every_directive_and_comment_in_the_docs_is_understood():
+    config = parse(
+        Config, {"jobs": {"docs": {}}, "targets": {name: {"engine": "iree"} for name in ("mi300", "x86_64")}}, ""
+    )
+    [description] = [text for name, text in blocks("text") if name == "docs/directives.md"]
+    assert len(read_directives(description, config).directives) == len(description.splitlines())
+    for text in re.findall(r"^\| `(/abreast .*?)`", PAGES["docs/directives.md"], re.M):
+        words = commands.words_of(commands.find(text))
+        assert words.verb in ("bisect", "help") or commands.command_of(words, config, 1, "someone", "a" * 40)
+
+
+def test_every_workflow_in_the_docs_calls_one_that_init_writes_with_inputs_that_it_has():
+    calls = [job for _, text in blocks("yaml") for job in yaml.safe_load(text)["jobs"].values() if "uses" in job]
+    reusable = {f"./.github/workflows/{vendoring.local_name(name)}": name for name in vendoring.REUSABLE}
+    assert len(calls) > 2
+    for call in calls:
+        called = yaml.load(vendoring.workflow(reusable[call["uses"]], "a.whl"), yaml.BaseLoader)
+        assert call.get("with", {}).keys() <= called["on"]["workflow_call"]["inputs"].keys()
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The experiment's trials as the tables of docs/verdicts.md."""
+"""The experiment's trials as the tables of benchmarks/README.md."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -144,7 +144,7 @@ def test_a_gpu_that_is_always_throttled_is_the_runners_fault(tmp_path, monkeypat
 def test_a_gpu_that_is_always_at_its_power_cap_is_timed_at_that_speed(tmp_path, monkeypatch):
     with_a_gpu(monkeypatch, repeat(Reading(900, "its power cap")))
     head = passed(heads(run(tmp_path, config(keys='device = "cuda"') | command_model("m")))["m"])
-    assert head.facts["gpu clock"] == "900 to 900 MHz, at its power cap"
+    assert head.facts["gpu clock"] == "900 to 900 MHz, held by its power cap"
 
 
 def test_a_gpus_worker_gets_cores_for_the_drivers_threads_on_the_gpus_node(tmp_path, monkeypatch):

@@ -43,7 +43,10 @@ def test_each_toy_has_a_large_model_with_the_same_code_and_pretrained_weights(tm
 
 
 def test_the_docs_table_has_every_benchmark_and_agrees_with_the_xfails():
-    lines = re.findall(r"^\| (\S+) \| (.*) \|$", (ROOT / "docs/suites.md").read_text(), re.MULTILINE)
+    page = (ROOT / "benchmarks/README.md").read_text()
+    lines = re.findall(
+        r"^\| (\S+) \| (.*) \|$", page[page.index("<!-- table -->") : page.index("<!-- end -->")], re.MULTILINE
+    )
     table = {name: cells.split(" | ") for name, cells in lines}
     columns = ["iree", "onnxruntime", "torch", "gfx942", "sm_80"]
     for benchmark in listing.benchmarks(ROOT / "benchmarks/suites", [], [], []):

@@ -18,6 +18,9 @@ from abreast.commands.scaffold import Home, initialise, optional_workflows
 def command(upgrade: bool, home: str | None, optional: tuple[str, ...]) -> None:
     """Write abreast.toml, a first model, the workflows, and the wheel that they install.
 
+    The first models are the repository's own, if it has a suite, a PyTorch package, or ONNX or MLIR files. To find
+    one in a package, init imports it and tries its modules.
+
     Your config and your callers are kept. In a caller, only the place of abreast's workflows is ever changed.
     """
     click.echo("\n".join(initialise(Path.cwd(), Home.parse(home) if home else None, optional, upgrade)))

@@ -2,18 +2,11 @@ import json
 
 import click
 
-from abreast.schema.plan import Plan
-from abreast.schema.records import Record
-from abreast.schema.results import Results
-from abreast.schema.settings.config import Config
-from abreast.schema.settings.model import Model
-
-_KINDS: dict[str, type[Record]] = {"config": Config, "model": Model, "plan": Plan, "results": Results}
+from abreast.schema.json_schema import KINDS, json_schema
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(list(_KINDS)))
+@click.argument("kind", type=click.Choice(list(KINDS)))
 def command(kind: str) -> None:
-    """Print a file's JSON Schema. The file is abreast.toml, model.toml, a plan or results."""
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **_KINDS[kind].model_json_schema()}
-    click.echo(json.dumps(schema, indent=2))
+    """Print a file's JSON Schema. The file is abreast.toml, model.toml, a plan, results or a JSON report."""
+    click.echo(json.dumps(json_schema(kind), indent=2))

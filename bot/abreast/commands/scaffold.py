@@ -5,13 +5,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 
 from abreast import shipped
 from abreast.commands import vendoring
+from abreast.commands.survey import Start, survey
 from abreast.git import Repository
 from abreast.schema.errors import InputError, suggestion
 from abreast.schema.files import read_text, write_atomic
+from abreast.schema.json_schema import json_schema
 from abreast.schema.settings.config import CONFIG_NAME
+from abreast.schema.settings.model import MODEL_NAME
 
 WORKFLOWS = Path(".github/workflows")
 NO_HOME = "YOUR_ORG/abreast"  # No account can have this name, so nobody can answer for it.
@@ -20,7 +24,7 @@ _CALL = rf"/\.github/workflows/({'|'.join(vendoring.REUSABLE)})\.yml@[\w./-]+"
 _PLACEHOLDER = re.compile(f"{NO_HOME}{_CALL}".encode())
 _ELSEWHERE = re.compile(rf"[\w.-]+/[\w.-]*abreast[\w.-]*{_CALL}".encode())
 _STARTER = Path(__file__).with_name("starter")
-_FIRST_MODEL = Path("benchmarks/dense-layer")
+_SCHEMAS = {kind: vendoring.FOLDER / f"{kind}.schema.json" for kind in ("config", "model")}
 _ALWAYS = ("abreast.yml", "abreast-commands.yml", "abreast-comment.yml", "abreast-status.yml")
 
 
@@ -58,14 +62,20 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str], upgrade
     for name in optional:
         if name not in offered:
             raise InputError(f'--with cannot be "{name}". {suggestion(name, offered)}')
-    users = _users_files(repository, [offered[name] for name in optional])
+    start = None if _taken(root / CONFIG_NAME) else survey(repository)
+    users = {Path(CONFIG_NAME): b""} | (_first_files(start) if start else {})
+    users |= _callers(repository, [offered[name] for name in optional])
     files = {path: content for path, content in users.items() if not _taken(root / path)}
     callers = {path.relative_to(root): path.read_bytes() for path in workflow_files(root)}
     callers |= {path: content for path, content in files.items() if path.parent == WORKFLOWS}
     addressed = {path: _addressed(content, home, upgrade) for path, content in callers.items()}
     files |= {path: content for path, content in addressed.items() if content != callers[path]}
     copy = _copy_of_abreast(root, b"".join(addressed.values()), upgrade)
-    files |= {path: content for path, content in copy.items() if not _has(root / path, content)}
+    schemas = {}
+    for kind, path in _SCHEMAS.items():
+        if start or (upgrade and _taken(root / path)):
+            schemas[path] = f"{json.dumps(json_schema(kind))}\n".encode()
+    files |= {path: content for path, content in (copy | schemas).items() if not _has(root / path, content)}
     for path in files:
         for parent in path.parents:
             if (root / parent).is_file():
@@ -80,6 +90,8 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str], upgrade
             wheel.unlink()
             done[wheel.relative_to(root)] = "Removed"
     said = [f"{verb} {path.as_posix()}" for path, verb in done.items()]
+    if start:
+        said.append(f"\n{start.remark} The target needs abreast[{','.join(start.extras)}].")
     said.append("\nNext: commit these, and run `abreast try`.")
     said.append("`abreast doctor --create-labels` creates the labels that start benchmarks on a pull request.")
     if others := [name for name, file in offered.items() if not _taken(root / WORKFLOWS / file.name)]:
@@ -87,17 +99,27 @@ def initialise(folder: Path, home: Home | None, optional: Sequence[str], upgrade
     return said
 
 
-def _users_files(repository: Repository, optional: Sequence[Path]) -> dict[Path, bytes]:
-    """Those that are the user's to edit, once they are written."""
-    files = {Path(CONFIG_NAME): read_text(_STARTER / CONFIG_NAME)}
-    if not _taken(repository.root / CONFIG_NAME) and not _taken(repository.root / _FIRST_MODEL):
-        files |= {_FIRST_MODEL / name: read_text(_STARTER / name) for name in ("model.toml", "model.mlir")}
+def _first_files(start: Start) -> dict[Path, bytes]:
+    values = {
+        "suites": start.suites,
+        "python_path": [start.python_path],
+        "engine": start.engine,
+        "extras": start.extras,
+    }
+    written = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+    files = {Path(CONFIG_NAME): Template(read_text(_STARTER / CONFIG_NAME)).substitute(written)}
+    for path, text in start.files.items():
+        schema = f"#:schema {'../' * len(path.parent.parts)}{_SCHEMAS['model'].as_posix()}\n"
+        files[path] = schema + text if path.name == MODEL_NAME else text
+    return {path: text.encode() for path, text in files.items()}
+
+
+def _callers(repository: Repository, optional: Sequence[Path]) -> dict[Path, bytes]:
     callers = [*(shipped.folder("workflows") / name for name in _ALWAYS), *optional]
     if _main_caller_is_another(repository.root):
         callers = callers[1:]
     branch = _default_branch(repository)
-    files |= {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch) for caller in callers}
-    return {path: text.encode() for path, text in files.items()}
+    return {WORKFLOWS / caller.name: _on_branch(read_text(caller), branch).encode() for caller in callers}
 
 
 def _main_caller_is_another(root: Path) -> bool:

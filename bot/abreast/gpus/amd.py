@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from abreast import terminal
-from abreast.gpus.gpu import USUAL_UNDER_LOAD, Gpu, Reading
+from abreast.gpus.gpu import POWER_OR_HEAT, USUAL_UNDER_LOAD, Gpu, Reading
 
 _KFD = "sys/class/kfd/kfd"
 
@@ -70,7 +70,7 @@ def _read(address: str) -> Reading:
         return Reading()
     is_slow = isinstance(highest, int) and now < USUAL_UNDER_LOAD * highest
     if is_slow and status not in (None, False, "N/A"):
-        return Reading(now, "its power or heat")
+        return Reading(now, POWER_OR_HEAT)
     return Reading(now)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 POWER_CAP = "its power cap"
+POWER_OR_HEAT = "its power or heat"  # AMD's reading does not tell which.
 USUAL_UNDER_LOAD = 0.75  # Of the highest clock. A busy GPU is often at its power cap. nvbench has the same threshold.
 
 

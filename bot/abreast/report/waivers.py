@@ -1,4 +1,4 @@
-"""What was let pass without a proof, and how to have a finding accepted."""
+"""What was let pass without a proof, and what to do about a red check."""
 
 import re
 from dataclasses import dataclass
@@ -49,12 +49,33 @@ def advice(report: Report) -> list[Advice]:
         if any(obligation.blocks and obligation.why.endswith(NOT_MEASURED) for obligation in report.ledger):
             steps.append(Advice("To time what a run found identical, add", "--time-identical", "to that run"))
         return steps
+    steps += _remedies(report)
     if regressions:
         steps.append(_directive("If a regression is intended, add", ACCEPT_REGRESSION, regressions, report))
     if changes:
         steps.append(_directive("To accept what differs, is gone or has no base, add", ACCEPT_CHANGE, changes, report))
     if any(reason.cause == "maintainer" for reason in report.reasons):
         steps.append(Advice("A maintainer who agrees adds the label", ACCEPT_CHANGE, "after the last push"))
+    return steps
+
+
+def _remedies(report: Report) -> list[Advice]:
+    """For what blocks and cannot be accepted."""
+    blocking = [entry for entry in report.ledger if entry.blocks and entry.accepted_with is None]
+    causes = {cause for entry in blocking if entry.kind == "benchmark" for cause in entry.causes}
+    steps = []
+    if any(entry.status != "pending" and entry.kind == "job" for entry in blocking) or "missing" in causes:
+        steps.append(
+            Advice("Mend what the job's log or its runner shows, and then choose", "Re-run failed jobs", "on GitHub")
+        )
+    if "failure" in causes and "missing" not in causes:
+        steps.append(
+            Advice("Mend each failure. If one is expected for now,", "abreast goldens update", "adds its xfail")
+        )
+    elif causes & {"xpass", "golden"}:
+        steps.append(Advice("If an xfail or a golden is out of date,", "abreast goldens update", "corrects it"))
+    if any(reason.cause == "inconclusive" for reason in report.reasons):
+        steps.append(Advice("To decide an inconclusive timing, raise", "budget", "or use a quieter runner"))
     return steps
 
 

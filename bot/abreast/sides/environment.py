@@ -60,7 +60,7 @@ def make(
     venv = home / "venv"
     origin = " and ".join(filter(None, ["wheels" if checkout.wheels else None, setup and f"setup: {setup}"]))
     made = _using(venv / "bin" / "python", {**own.variables, "VIRTUAL_ENV": str(venv)}, origin)
-    steps = {"making the virtual environment": [sys.executable, "-m", "venv", str(venv)]}
+    steps = {"making the virtual environment": [sys.executable, "-P", "-m", "venv", str(venv)]}
     if checkout.wheels:
         wheels = sorted(map(str, checkout.wheels.rglob("*.whl")))
         if not wheels:

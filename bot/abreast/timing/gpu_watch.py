@@ -3,7 +3,7 @@
 import time
 
 from abreast.api import StageFailed
-from abreast.gpus.gpu import POWER_CAP, Gpu
+from abreast.gpus.gpu import POWER_CAP, POWER_OR_HEAT, Gpu
 from abreast.schema.results import OTHER_PROCESSES
 
 _DROPS_BEYOND_THOSE_KEPT = 6
@@ -19,7 +19,7 @@ class GpuWatch:
         self._clocks: list[int] = []
         self._throttled: str | None = None
         self._dropped = self._others = 0
-        self._is_usually_capped = False
+        self._usual_cap: str | None = None
 
     def begin_pair(self) -> None:
         """None of abreast's processes is on the device now. Counting them needs no ids, which a container hides."""
@@ -42,9 +42,9 @@ class GpuWatch:
         A card of little power, such as a T4, runs every large model far below its highest clock. That is its speed.
         """
         is_usual = self._dropped >= kept + _DROPS_BEYOND_THOSE_KEPT
-        if self._throttled == POWER_CAP and is_usual:
-            self._is_usually_capped = True
-        if self._throttled is None or (self._throttled == POWER_CAP and self._is_usually_capped):
+        if self._throttled in (POWER_CAP, POWER_OR_HEAT) and is_usual:
+            self._usual_cap = self._throttled
+        if self._throttled in (None, self._usual_cap):
             return False
         self._dropped += 1
         if is_usual:
@@ -59,8 +59,8 @@ class GpuWatch:
         facts = {"gpu": self._gpu.address, "gpu clock": "not known"}
         if self._clocks:
             facts["gpu clock"] = f"{min(self._clocks)} to {max(self._clocks)} MHz"
-            if self._is_usually_capped:
-                facts["gpu clock"] += f", at {POWER_CAP}"
+            if self._usual_cap:
+                facts["gpu clock"] += f", held by {self._usual_cap}"
             facts["throttled pairs dropped"] = str(self._dropped)
         if self._others:
             facts[OTHER_PROCESSES] = str(self._others)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from abreast.compare.judge import judge
+from abreast.engines.iree.worker import tools
+from abreast.worker import TaskError
 from abreast.worker.installation import RunProgram
 from tests.support import DOUBLE, RIGHT, WRONG, archive, by_name, config, heads, model, passed, run
 
@@ -88,3 +90,12 @@ def test_each_side_is_timed_by_its_own_programs_with_no_package_of_iree(tmp_path
     assert passed(by_name(results)["double"].head).checked.compared == 1
     [row] = [row for row in judge([results]).rows if row.metric == "latency"]
     assert (row.verdict, row.base, row.head) == ("regressed", pytest.approx(2), pytest.approx(3))
+
+
+def test_the_launcher_of_another_environments_package_is_not_taken_for_the_sides_tool(tmp_path, monkeypatch):
+    monkeypatch.setattr(tools, "packaged", lambda _name: None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "iree-run-module").write_text("from iree._runtime.scripts import main")
+    (tmp_path / "iree-run-module").chmod(0o755)
+    with pytest.raises(TaskError, match="There is no iree-run-module"):
+        tools.find("iree-run-module")

@@ -27,15 +27,20 @@ def packaged(name: str) -> Path | None:
 def _has_its_own(name: str) -> bool:
     """Whether the environment has this program, and it is other than the launcher that IREE's package installs."""
     tool = Path(sys.prefix, "bin", name)
-    if not tool.is_file():
-        return False
+    return tool.is_file() and not _is_a_launcher(tool)
+
+
+def _is_a_launcher(tool: Path) -> bool:
     with tool.open("rb") as file:
-        return not re.search(rb"from iree\.(compiler|_runtime)", file.read(1024))
+        return bool(re.search(rb"from iree\.(compiler|_runtime)", file.read(1024)))
 
 
 def find(name: str) -> Path:
-    if found := packaged(name) or shutil.which(name):
-        return Path(found)
+    """A launcher on the path is of another environment's package, such as abreast's own, which is not under test."""
+    if found := packaged(name):
+        return found
+    if (on_path := shutil.which(name)) and not _is_a_launcher(Path(on_path)):
+        return Path(on_path)
     raise TaskError(f"There is no {name}. Have `setup` copy it from your build into $VIRTUAL_ENV/bin.")
 
 
