@@ -231,7 +231,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        key: ${{ fromJSON(needs.progress.outputs.expired || '[""]') }}
+        # act reads a matrix before the `if`, and leaves a skipped job's outputs unevaluated.
+        key: ${{ fromJSON(needs.progress.result == 'success' && needs.progress.outputs.expired || '[""]') }}
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 5
     concurrency:

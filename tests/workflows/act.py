@@ -20,12 +20,13 @@ import pytest
 from tests import tools
 from tests.github.fake import REPOSITORY
 
-HOME = "example/abreast@" + "a" * 40
+HOME = "upstream/abreast@" + "a" * 40  # Of another owner than the user's repository.
 LABELS = ("ubuntu-latest", "self-hosted")
 NEEDS_ACT = pytest.mark.needs("act", "uv", "unshare", "ip", "wheels")
 
 _HERE = Path(__file__).parent
 _PORT = 8080
+_LINES_OF_A_STEP = 20
 
 
 @dataclass
@@ -44,7 +45,22 @@ class Outcome:
     def expect(self, **results):
         """Exactly these jobs ran, and ended so. An underscore in a name stands for a space."""
         ran = {name: result for name, result in self.results.items() if name != "progress" and result != "skipped"}
-        assert ran == {name.replace("_", " "): result for name, result in results.items()}, self.log
+        assert ran == {name.replace("_", " "): result for name, result in results.items()}, self._trouble()
+
+    def _trouble(self):
+        """What act itself and the failed steps have printed."""
+        shown, printed = [], defaultdict(list)
+        for line in self.lines:
+            job = line.partition("]")[0]
+            if job == "[None":
+                shown.append(line)
+            elif "⭐ Run" in line:
+                printed[job].clear()
+            elif "❌  Failure" in line:
+                shown += [*printed.pop(job, [])[-_LINES_OF_A_STEP:], line]
+            else:
+                printed[job].append(line)
+        return "\n".join([str(self.results), *shown])
 
 
 class Act:
