@@ -30,7 +30,7 @@ def build(pretrained, offset=0, use_cache=True):
     model = transformers.AutoModelForCausalLM.from_pretrained(pretrained, dtype="float32", use_cache=use_cache)
     length = transformers.DynamicCache.get_seq_length
     if offset:
-        transformers.DynamicCache.get_seq_length = lambda *args: length(*args) and length(*args) + offset
+        transformers.DynamicCache.get_seq_length = lambda *a, **k: length(*a, **k) and length(*a, **k) + offset
     return model
 """
 
@@ -72,6 +72,8 @@ def bare_loops(model: torch.nn.Module) -> list[float]:
 def main(name: str) -> None:
     torch.set_num_threads(1)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    for weight in model.parameters():  # As abreast does. Where the file's mapping leaves them, a call is far slower.
+        weight.data = weight.data.clone()
     plain, ours = f'huggingface = "{name}"\n', []
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)

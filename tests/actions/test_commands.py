@@ -77,9 +77,10 @@ def test_nobody_without_write_access_is_obeyed_and_no_record_can_be_forged(flow,
     flow.obey(event)
     assert "write access" in flow.reply and flow.github.reruns == []
     said, head = event.payload["comment"]["id"], flow.pull["head"]["sha"]
-    mark = recorded.mark_of(Command(comment=said, by="maintainer", head=head, verb="accept", globs=["*"]))
-    for author in (person, BOT):  # Another workflow may repeat a stranger's words.
-        flow.github.add_comment(7, mark, author)
+    for name in ("maintainer", person["login"]):
+        mark = recorded.mark_of(Command(comment=said, by=name, head=head, verb="accept", globs=["*"]))
+        for author in (person, BOT):  # Another workflow may repeat a stranger's words.
+            flow.github.add_comment(7, mark, author)
     assert flow.run(flow.label("bug")) == ([], False)
 
 
@@ -90,6 +91,13 @@ def test_a_push_between_a_command_and_its_job_voids_the_command(flow, red):
     flow.obey(event)
     assert "was pushed after this command" in flow.reply and flow.github.reruns == []
     assert flow.run(flow.label("bug")) == ([], False)
+
+
+def test_a_fork_that_pushes_an_earlier_head_back_after_a_command_voids_it(flow, red):
+    event = flow.say("/abreast accept *")
+    flow.label("bug")  # To abreast this is the same: a later run of a head that has run before.
+    flow.obey(event)
+    assert "give the command again" in flow.reply and flow.github.reruns == []
 
 
 def test_a_command_waits_for_the_run_in_progress_and_never_approves_one(flow):

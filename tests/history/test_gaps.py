@@ -150,3 +150,11 @@ def test_a_second_reading_goes_on_from_a_checkpoint_unless_an_older_run_has_come
 
     store.add([run(line[5], {"b": 7.0})])
     assert files_read()[:2] == (121, [*whole[0], [7]])
+
+
+def test_other_inputs_are_no_change(repo, store, history):
+    line = extend(repo.root, 2)
+    for commit, size in zip(line, (1, 8), strict=True):
+        outcome = Outcome(status="passed", metrics={"latency": counted(size)}, facts={"inputs": f"{size}x3xf32"})
+        store.add([run(commit, {"a": outcome})])
+    assert read(repo, store).changes() == compared(history, *line)["rows"] == []

@@ -261,7 +261,8 @@ def test_a_maintainer_commands_a_forks_pull_request_and_a_stranger_or_a_later_pu
     def say(text, **who):
         act.run(world, world.say(text, **who), "abreast-commands.yml").expect(obey=PASSED)
 
-    world.merge(hasty(world) | {"abreast.toml": read(world, "abreast.toml").replace("when =", "# when =")})
+    unwatched = {CALLER: f"{read(world, CALLER)}    with:\n      progress: false\n"}  # act would wait out its pauses.
+    world.merge(hasty(world) | unwatched | {"abreast.toml": read(world, "abreast.toml").replace("when =", "# when =")})
     event = world.open(slower(world), fork=True)
     act.run(world, event).expect(plan=PASSED, gate=PASSED)
     say("/abreast run cpu `touch pwned`; $(touch pwned)", by=STRANGER)

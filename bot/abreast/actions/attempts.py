@@ -34,6 +34,11 @@ def folded(plan: Plan, sent: Mapping[str, Results], replaced: Sequence[Results])
             absent[leg.id] = f"{repeats[-1].id} is missing: {why}"
         if found and found.attempts > 1:
             warnings.append(_remark(leg, found.attempts, found.unconfirmed))
+    judged = {result.id for file in results for result in file.benchmarks}
+    strays = sorted({result.id for file in further for result in file.benchmarks} - judged)
+    if strays and not absent:
+        named = ", ".join(strays[:_NAMED])
+        warnings.append(f"A repeat also ran {named}, which nothing has asked for. To judge that, use /abreast run.")
     return Bundle(_without_repeats(plan).model_copy(update={"absent": absent, "warnings": warnings}), results)
 
 

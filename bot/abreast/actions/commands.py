@@ -79,10 +79,15 @@ def _change_the_plan(client: Client, workflow: str, words: Words, said: Comment,
 def _insist_on_the_head_that_was_seen(client: Client, workflow: str, pull: PullRequest, said: Comment) -> None:
     """Each push starts a run, and only GitHub's own clock says when."""
     assert said.created_at is not None
-    earlier = (run for run in runs.runs_of_branch(client, workflow, pull.head.ref) if is_of(run, pull))
-    seen = next((run for run in earlier if run.created_at and run.created_at < said.created_at), None)
-    if seen and seen.head_sha == pull.head.sha:
-        return
+    for run in runs.runs_of_branch(client, workflow, pull.head.ref):
+        if not is_of(run, pull):
+            continue
+        is_earlier = run.created_at is not None and run.created_at < said.created_at
+        if is_earlier and run.head_sha == pull.head.sha:
+            return
+        # A fork can show a commit that starts no run, and then push an older one back.
+        if is_earlier or pull.from_fork:
+            break
     if recorded.newest_run(client, workflow, pull) is None:
         raise InputError(
             f"{workflow} has not run on {pull.head.sha[:7]}. GitHub starts none while there is a conflict."

@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from abreast.actions.past import is_of
-from abreast.github import comment, runs
+from abreast.github import code, comment, runs
 from abreast.github.client import Client
 from abreast.github.payloads import PullRequest, WorkflowRun
 from abreast.schema.plan import Command
@@ -41,7 +41,9 @@ def on(client: Client, number: int, head: str) -> list[Recorded]:
             continue
         if command.head == head and authors.get(command.comment) == command.by:
             found.setdefault(command.comment, Recorded(command, reply.created_at))
-    return list(found.values())
+    # Another workflow may post a stranger's words under the same name as abreast's replies.
+    strangers = {by for by in {each.command.by for each in found.values()} if not code.can_write(client, by)}
+    return [each for each in found.values() if each.command.by not in strangers]
 
 
 def newest_run(client: Client, workflow: int | str, pull: PullRequest) -> WorkflowRun | None:

@@ -245,12 +245,18 @@ def _moves(values: Values, clipped: Values, variance: float, edges: list[int]) -
 
 def _best_ramp(series: Values) -> tuple[float, int, int]:
     """The squared error of the best fit of flat, slope, flat; and where its slope starts and ends."""
-    points, centred = np.arange(len(series), dtype=float), series - series.mean()
+    centred = series - series.mean()
+    squares = float(centred @ centred)
+    # A ramp is a sum of steps, one at each point of its slope. So running sums give each fit without a pass.
+    tails = np.cumsum(centred[::-1])[::-1]
+    tail_sums = np.cumsum(tails)
 
     def fit(start: int, end: int) -> tuple[float, int, int]:
-        shape = np.clip(points, start, end)
-        shape -= shape.mean()
-        return float(centred @ centred - (shape @ centred) ** 2 / (shape @ shape)), start, end
+        rise, flat = end - start, len(series) - 1 - end
+        total = rise * (rise + 1) / 2 + rise * flat
+        total_of_squares = rise * (rise + 1) * (2 * rise + 1) / 6 + rise**2 * flat
+        overlap = float(tail_sums[end] - tail_sums[start])
+        return squares - overlap**2 / (total_of_squares - total**2 / len(series)), start, end
 
     knots = np.linspace(0, len(series) - 1, _RAMP_KNOTS).astype(int).tolist()
     return min(fit(start, end) for start, end in combinations(knots, 2) if end - start > RUNS_TO_CONFIRM)

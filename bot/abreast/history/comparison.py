@@ -28,6 +28,7 @@ class Snapshot(NamedTuple):
     chain: float  # The commit from which paired runs lead up to that run without a break.
     total: float  # The sum of all paired runs' log ratios so far.
     variance: float  # That sum's.
+    inputs: float  # How often its inputs have changed.
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def snapshots(history: History, series: Series, positions: NDArray[np.intp]) -> 
         np.maximum.accumulate(np.where(linked, 0, series.positions)),
         np.cumsum(np.where(linked, ratios, 0), dtype=float),
         np.cumsum(np.where(linked, errors, 0) ** 2, dtype=float),
+        np.searchsorted(series.new_inputs, series.positions, side="right"),
     ]
     points = np.searchsorted(series.positions, positions, side="right") - 1
     table: NDArray[np.float64] = np.stack(columns, axis=1)[points]
@@ -120,6 +122,8 @@ def _snapshot(history: History, series: Series, position: int) -> Snapshot:
 
 def _row(series: Series, before: Snapshot, after: Snapshot, asked: int, is_one_line: bool) -> Row | None:
     if not (before.value > 0 and after.value > 0) or (is_one_line and before.position == after.position):
+        return None
+    if before.inputs != after.inputs:
         return None
     lag = asked - before.position - after.position
     log_ratio, error = math.log(after.value / before.value), error_of_a_run(series)

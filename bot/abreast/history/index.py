@@ -33,6 +33,7 @@ def _index(suite: Sequence[Series], commits: int) -> Index:
     moves, spanning, measured = np.zeros(commits), np.zeros(commits), np.zeros(commits, bool)
     for series in suite:
         steps = np.diff(np.log(series.values))
+        steps[np.isin(series.positions[1:], series.new_inputs)] = 0
         moves[series.positions[1:]] += steps if series.better == "lower" else -steps
         spanning[series.positions[0] + 1 : series.positions[-1] + 1] += 1
         measured[series.positions] = True

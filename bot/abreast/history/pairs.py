@@ -55,7 +55,8 @@ def trend_with_pairs(values: Values, pairs: Pairs, min_effect: float) -> Trend:
 def _confirmed_steps(pairs: Pairs, min_effect: float) -> NDArray[np.bool_]:
     """A few pairs say little of their own error. In a long series, the scatter between runs estimates it too."""
     known = np.isfinite(pairs.ratios)
-    margin = -stdtrit(pairs.counts - 1, _ALPHA_OF_ONE_RUN / 2) * pairs.errors
+    counts, of_each_point = np.unique(pairs.counts, return_inverse=True)
+    margin = -stdtrit(counts - 1, _ALPHA_OF_ONE_RUN / 2)[of_each_point] * pairs.errors
     if known.sum() >= RUNS_TO_KNOW_NOISE:
         errors = np.maximum(pairs.errors, robust_deviation(pairs.ratios[known]))
         margin = np.minimum(margin, THRESHOLD * errors)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -33,12 +33,18 @@ class Series:
     positions: NDArray[np.intc]  # Of each point's commit in `History.commits`.
     values: Values  # The median of that commit's runs.
     pairs: Pairs | None
+    new_inputs: Sequence[int] = ()  # The commits at which its inputs changed, so that it measures another thing.
 
     @cached_property
     def trend(self) -> Trend:
         if self.pairs:
-            return trend_with_pairs(self.values, self.pairs, self.min_effect)
-        return trend_of(self.values, self.min_effect, self.exact)
+            trend = trend_with_pairs(self.values, self.pairs, self.min_effect)
+        else:
+            trend = trend_of(self.values, self.min_effect, self.exact)
+        return replace(trend, changes=[change for change in trend.changes if self._keeps_its_inputs(change)])
+
+    def _keeps_its_inputs(self, change: Change) -> bool:
+        return not any(self.positions[change.start] < at <= self.positions[change.end] for at in self.new_inputs)
 
     def is_worse(self, change: Change) -> bool:
         return (change.after > change.before) == (self.better == "lower")

@@ -19,6 +19,8 @@ class SeriesBuilder:
         self.unit = first.unit
         self.newest = first
         self.target = self.tool = ""
+        self.inputs: str | None = None
+        self.new_inputs: list[int] = []
         self.names: set[str] = set()
         self.positions = array("i")
         self.values = array("d")
@@ -27,6 +29,10 @@ class SeriesBuilder:
     def add(self, position: int, base: int | None, figure: Figure, run: StoredRun, name: str) -> None:
         self.newest, self.target, self.tool = figure, run.target, run.tool
         self.names.add(name)
+        inputs = run.benchmarks[name].inputs or self.inputs
+        if self.inputs and inputs != self.inputs:
+            self.new_inputs.append(position)
+        self.inputs = inputs
         self.positions.append(position)
         self.values.append(figure.value * (factor(figure.unit, self.unit) or 1))
         if base is not None and base < position and figure.change is not None and figure.error is not None:
@@ -53,6 +59,7 @@ class SeriesBuilder:
             follows=newest.follows,
             positions=positions,
             values=medians,
+            new_inputs=self.new_inputs,
             pairs=self._pairs(positions) if self.paired else None,
         )
 

@@ -13,7 +13,7 @@ from abreast.sides.side import Side
 from abreast.timing.measurement import Measurement
 from abreast.timing.runs import of_an_own_timer
 from abreast.timing.samplers import Contender
-from abreast.worker import Loader
+from abreast.worker import Loader, tensors
 from abreast.worker.generation import Phase
 
 PHASES: dict[str, Phase] = {FIRST_TOKEN: "prefill", PER_TOKEN: "decode"}
@@ -68,15 +68,16 @@ def _own_timer(trial: Trial) -> Loader | None:
 def _contender(trial: Trial, metric: str) -> Contender:
     assert trial.outputs is not None and trial.executable is not None and trial.imported is not None
     loadable, figures = trial.outputs.loadable, trial.outputs.figures
-    loader = loadable.step.work
+    loader, prompts = loadable.step.work, 1
     if metric in PHASES:
+        prompts = tensors.load(trial.imported.script[0].path)[0].shape[0]
         program = replace(trial.executable.program, phase=PHASES[metric])
         loader = trial.benchmark.engine.load(trial.benchmark, program, trial.imported.script[0]).work
     elif timer := _own_timer(trial):
         loader, figures = timer, of_an_own_timer([])
     loadable = replace(loadable, step=replace(loadable.step, work=loader))
     outputs, check = trial.outputs, last_call.check_of(trial)
-    return Contender(loadable, outputs.peak_memory, figures, check, metric, outputs.peak_device_memory)
+    return Contender(loadable, outputs.peak_memory, figures, check, metric, outputs.peak_device_memory, prompts)
 
 
 def _measured(trial: Trial, measurement: Measurement, contender: Contender) -> Trial:

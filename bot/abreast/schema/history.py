@@ -60,7 +60,7 @@ class StoredRun(Record):
     packages: dict[str, str] = {}
     benchmarks: dict[str, StoredBenchmark]
     error: str | None = None  # Why the commit could not be set up.
-    unrun: list[str] | None = None  # What else the target selects, such as other shards' part, if the run said.
+    unrun: list[str] | None = None  # What the target selects and this did not run, or only compiled, if it said.
     narrowed: bool = False  # It was asked for some models only, so it does not show that the others are gone.
 
 

@@ -183,7 +183,7 @@ class CallSampler(Sampler):
             return metrics
         at_once = benchmark.variant.instances * (benchmark.variant.batch_size or 1)
         if contender.metric == PER_TOKEN:
-            metrics["rate"] = _rate(latency, at_once, "tokens", PER_TOKEN)
+            metrics["rate"] = _rate(latency, benchmark.variant.instances * contender.prompts, "tokens", PER_TOKEN)
         else:
             metrics["throughput"] = _rate(latency, at_once, "samples")
             if rate := benchmark.options.rate:

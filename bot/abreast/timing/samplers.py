@@ -32,6 +32,7 @@ class Contender:
     last_call: LastCallCheck | None = None
     metric: str = "latency"  # The one that a call's time gives.
     peak_device_memory: int = 0
+    prompts: int = 1  # In a language model's batch.
 
     @property
     def benchmark(self) -> AnyBenchmark:

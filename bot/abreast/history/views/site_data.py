@@ -125,8 +125,13 @@ def _level_line(series: Series) -> list[tuple[int, float]]:
 
 
 def _chart(series: Series) -> dict[str, Any]:
-    values = _rounded(series.values, series.exact)
-    return {"positions": series.positions.tolist(), "values": values, "line": _level_line(series)}
+    positions, values = series.positions.astype("<i4"), series.values.astype("<f8")
+    return {"positions": _packed(positions.tobytes()), "values": _packed(values.tobytes()), "line": _level_line(series)}
+
+
+def _packed(array: bytes) -> str:
+    """Writing millions of numbers as text would take much of a build."""
+    return base64.b64encode(array).decode()
 
 
 def _change(history: History, series: Series, change: Change) -> dict[str, Any]:
@@ -162,7 +167,7 @@ def _snapshots(history: History) -> Iterator[tuple[str, object]]:
         for start in range(0, min(stride, len(history.commits) - first), _BLOCK):
             blocks = {row: table[start : start + _BLOCK] for row, table in enumerate(tables)}
             kept = {row: block.tobytes() for row, block in blocks.items() if not np.isnan(block[:, 0]).all()}
-            content = base64.b64encode(b"".join(kept.values())).decode()
+            content = _packed(b"".join(kept.values()))
             yield f"at-{(first + start) // _BLOCK}", {"series": list(kept), "snapshots": content}
 
 

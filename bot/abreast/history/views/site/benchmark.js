@@ -70,7 +70,8 @@ function isComparable(row, other) {
 }
 
 async function lineOf(row) {
-  const { positions, values, line } = await load(row.file);
+  const { line, ...packed } = await load(row.file);
+  const [positions, values] = [[...unpacked(Int32Array, packed.positions)], [...unpacked(Float64Array, packed.values)]];
   const changes = site.changes.filter((change) => change.series === row);
   const { benchmark: name, unit, noise } = row;
   return { name, unit, noise, positions, values, level: line, gaps: gapsOf(row), changes };

@@ -1,7 +1,7 @@
 // Any two commits, side by side. The sums are those of history/comparison.py, which gives the reasons for them.
 "use strict";
 
-const SNAPSHOT_FIELDS = ["value", "position", "chain", "total", "variance"];
+const SNAPSHOT_FIELDS = ["value", "position", "chain", "total", "variance", "inputs"];
 const USUAL_RANGE = 100;
 
 async function comparePage(view) {
@@ -88,6 +88,7 @@ function comparedRows(series, befores, afters, asked) {
 
 function comparedRow(series, before, after, asked) {
   if (!(before?.value > 0 && after?.value > 0) || before.position === after.position) return null;
+  if (before.inputs !== after.inputs) return null;
   let logRatio = Math.log(after.value / before.value);
   let error = series.error && series.error * Math.SQRT2;
   const [paired, pairedError] = [after.total - before.total, Math.sqrt(Math.abs(after.variance - before.variance))];

@@ -32,6 +32,10 @@ async function loadSite() {
   for (const change of site.changes) change.series = site.series[change.series];
 }
 
+function unpacked(Kind, base64) {
+  return new Kind(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)).buffer);
+}
+
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
