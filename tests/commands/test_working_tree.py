@@ -61,14 +61,15 @@ def test_each_side_gets_the_ignored_data_that_it_names_and_no_other(repo):
     assert outcomes(repo) == {"m": ("passed", "passed")}
 
 
-def test_large_data_is_linked_and_an_ignored_link_leads_where_it_did(repo, tmp_path):
-    model = shell("test -L big.bin && test -s big.bin && test -f store/w.bin")
+def test_a_command_cannot_change_large_data_and_an_ignored_link_leads_where_it_did(repo, tmp_path):
+    model = shell("test -s big.bin && echo more >> big.bin && test -f store/w.bin")
     repo.commit({"abreast.toml": CONFIG, ".gitignore": "big.bin\nstore\n", "b/m/model.toml": model})
     with (repo.root / "big.bin").open("wb") as file:
         file.truncate(LARGEST_COPY + 1)
     write(tmp_path, {"elsewhere/w.bin": ""})
     (repo.root / "store").symlink_to("../elsewhere")
     assert outcomes(repo) == {"m": ("passed", "passed")}
+    assert (repo.root / "big.bin").stat().st_size == LARGEST_COPY + 1
 
 
 def test_ignored_data_and_unnamed_code_leave_a_shared_failure_excused(repo):

@@ -229,3 +229,10 @@ def test_the_frozen_sample_of_format_1_opens_and_would_be_stored_under_the_same_
     assert stored.benchmarks["mlp/default/cpu"].failure.expected
     name, content = file_of(stored)
     assert json.loads(content) == json.loads((store.storage.path / name).read_text())
+
+
+def test_the_frozen_samples_of_format_2_open_whole():
+    store = Store(FolderStorage(Path(__file__).with_name("format-2")))
+    narrowed, broken = everything(store)
+    assert (narrowed.unrun, narrowed.narrowed, broken.error) == (["mlp/default/cpu"], True, "setup failed")
+    assert narrowed.benchmarks["lstm/default/cpu"].cause == "Spread over the model."

@@ -21,8 +21,10 @@ class Lender:
     def loans(self, named: Named, root: Path) -> list[Loan]:
         """For the paths that the config at `root` names. A file's most particular use comes first, and counts."""
         found: dict[Path, Loan] = {}
+        # A write through a link would change the user's file, so only what abreast itself reads may be linked.
+        only_read = {file for path in self._in_original(named.files, root) for file in self._ignored.under(path)}
         for loan in self._every(named, root):
-            found.setdefault(loan.path, loan)
+            found.setdefault(loan.path, replace(loan, may_link=loan.may_link and loan.path in only_read))
         return list(found.values())
 
     def without_kernels(self, loans: Sequence[Loan], named: Named, root: Path) -> list[Loan]:
