@@ -80,11 +80,9 @@ class Repository:
         names = self.run("diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", base, head, "--")
         return names.split("\0")[:-1]
 
-    def file_at(self, commit: str, path: str) -> bytes | None:
-        blob = self.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}")
-        if blob is None:
-            return None
-        return self.raw("cat-file", "blob", blob)
+    def seen_files(self) -> list[str]:
+        """Those of the working tree that git does not ignore. A submodule is one file."""
+        return self.run("ls-files", "--cached", "--others", "--exclude-standard", "-z").split("\0")[:-1]
 
     def paths_of_mode(self, mode: str, env: Mapping[str, str] | None = None) -> dict[str, str]:
         """The paths of the index's submodules or links, each with its object id."""

@@ -17,6 +17,7 @@ engine = "iree"
 [targets.b]
 engine = "iree"
 device = "cuda"
+chip = "sm_80"
 """
 COUNT = ["dispatch-count"]
 

@@ -53,7 +53,7 @@ def initialised(repo, files):
             ["add"],
         ),
         ({"zoo/M/M.py": "", "zoo/M/M.json": '{"model_tests": {"small": "([], {})"}}'}, "torch", ["M"]),
-        ({"app/app.py": "", "app/app.json": "{}"}, "iree", ["dense-layer"]),
+        ({"benchmarks/app/app.py": "", "benchmarks/app/app.json": "{}"}, "iree", ["dense-layer"]),
     ],
 )
 def test_the_repositorys_own_models_are_the_first(repo, files, engine, models):
@@ -63,13 +63,15 @@ def test_the_repositorys_own_models_are_the_first(repo, files, engine, models):
 @pytest.mark.engines
 @pytest.mark.slow
 def test_a_package_in_a_src_layout_gets_its_largest_module_as_a_model_that_runs(repo):
-    assert initialised(repo, {"src/lib/__init__.py": "", "src/lib/nets.py": NETWORK}) == ("torch", ["encoder"])
+    files = {"src/model/__init__.py": "", "src/model/nets.py": NETWORK, "src/model/cli.py": f"{NETWORK}\nexit(0)"}
+    assert initialised(repo, files) == ("torch", ["encoder"])
     invoke("run", "--target", "cpu", "--mode", "validate", "--out", repo.root / "results.json", cwd=repo.root)
 
 
+@pytest.mark.engines
 def test_a_package_that_cannot_be_imported_gets_a_model_to_fill_in(repo):
     done = invoke("init", cwd=write(repo.root, {"lib/__init__.py": f"import absent\n{NETWORK}"}))
-    assert "No module named" in done.stderr and "Return one from benchmarks/lib/model.py" in done.stdout
+    assert "No module named" in done.stderr and "Return one from lib/model.py" in done.stdout
 
 
 def test_each_file_names_a_schema_that_it_fits(repo):

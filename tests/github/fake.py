@@ -278,7 +278,8 @@ class FakeGitHub:
 
     @route("GET", "/contents/{path}")
     def _get_content(self, call, path):
-        content = self.git.file_at(call.query["ref"], path)
+        blob = self.git.ask("rev-parse", "--verify", "--quiet", f"{call.query['ref']}:{path}")
+        content = blob and self.git.raw("cat-file", "blob", blob)
         if content is None:
             raise _RefusalError
         return {"type": "file", "encoding": "base64", "content": base64.encodebytes(content).decode()}

@@ -200,7 +200,7 @@ def test_without_access_to_the_remote_the_fetched_branch_is_read(repo, remote, t
         (lambda content: b"\xff\x00\x80", "not valid UTF-8"),
         (lambda content: b"[]", "cannot be"),
         (lambda content: content.replace(b"2.5", b"7.5"), "changed or moved"),
-        (lambda content: content.replace(b'"format":1', b'"format":2'), "Upgrade abreast"),
+        (lambda content: content.replace(b'"format":2', b'"format":3'), "Upgrade abreast"),
     ],
 )
 def test_one_damaged_file_is_named_and_passed_over(opened, damage, said, capsys):

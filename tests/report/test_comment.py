@@ -247,4 +247,4 @@ def test_tables_that_would_run_off_the_screen_are_folded_and_not_lost():
 def test_a_red_check_that_cannot_be_accepted_says_what_to_do():
     text = render(scenes.failure(), "comment")
 
-    assert "`Re-run failed jobs`" in text and "`abreast goldens update` adds its xfail" in text
+    assert "`Re-run failed jobs`" in text and "`abreast goldens update RESULTS` adds its xfail" in text

@@ -29,7 +29,7 @@ def ids(benchmarks):
 
 
 def test_every_axis_can_be_written():
-    assert set(Axes.model_fields) == {*Variant.model_fields, "exclude"}
+    assert {*Axes.model_fields, "prompt_length"} == {*Variant.model_fields, "exclude"}  # That one is a model's key.
 
 
 def test_axes_multiply_and_exclude_drops_combinations(benchmarks):

@@ -14,5 +14,5 @@ def announce_route(checkout: Path, target: str) -> None:
     config.target(target)  # A preset would plan, but names no one runner.
     plan = make_plan(config, PlanRequest(event="workflow_dispatch", targets=[target]))
     leg = next(leg for leg in plan.legs if leg.target == target)
-    container = container_of(leg.container) if leg.container else leg.container
+    container = container_of(leg.container)
     actions.write_outputs({"leg": {"runs-on": leg.runs_on, "container": container, "extras": leg.extras}})

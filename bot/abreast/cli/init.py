@@ -11,12 +11,12 @@ from abreast.commands.scaffold import Home, initialise, optional_workflows
     "--from",
     "home",
     metavar="OWNER/REPOSITORY@REF",
-    help="Call the workflows in a public copy of abreast on GitHub, and copy nothing. "
+    help="Call the workflows in a public copy of abreast on GitHub, and keep no wheel. "
     "For self-hosted runners, it must have the same owner as this repository.",
 )
 @click.option("--with", "optional", multiple=True, metavar="|".join(optional_workflows()), help="One more workflow.")
 def command(upgrade: bool, home: str | None, optional: tuple[str, ...]) -> None:
-    """Write abreast.toml, a first model, the workflows, and the wheel that they install.
+    """Write abreast.toml, the first models and the workflows.
 
     The first models are the repository's own, if it has a suite, a PyTorch package, or ONNX or MLIR files. To find
     one in a package, init imports it and tries its modules.

@@ -54,7 +54,7 @@ def _files(root: Path) -> list[str]:
     repository = Repository(root)
     if repository.ask("rev-parse", "--show-toplevel") is None:
         return [str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()]
-    return repository.run("ls-files", "--cached", "--others", "--exclude-standard", "-z").split("\0")[:-1]
+    return repository.seen_files()
 
 
 def _idle(patterns: Sequence[str], files: Sequence[str]) -> list[str]:

@@ -62,18 +62,17 @@ def advice(report: Report) -> list[Advice]:
 def _remedies(report: Report) -> list[Advice]:
     """For what blocks and cannot be accepted."""
     blocking = [entry for entry in report.ledger if entry.blocks and entry.accepted_with is None]
-    causes = {cause for entry in blocking if entry.kind == "benchmark" for cause in entry.causes}
-    steps = []
-    if any(entry.status != "pending" and entry.kind == "job" for entry in blocking) or "missing" in causes:
+    of_benchmarks = {tuple(entry.causes) for entry in blocking if entry.kind == "benchmark"}
+    has_lost_a_job = any(entry.status != "pending" and entry.kind == "job" for entry in blocking)
+    steps, update = [], "abreast goldens update RESULTS"
+    if has_lost_a_job or any("missing" in causes for causes in of_benchmarks):
         steps.append(
-            Advice("Mend what the job's log or its runner shows, and then choose", "Re-run failed jobs", "on GitHub")
+            Advice("Mend what the job's log shows, and run it again. On GitHub,", "Re-run failed jobs", "does that")
         )
-    if "failure" in causes and "missing" not in causes:
-        steps.append(
-            Advice("Mend each failure. If one is expected for now,", "abreast goldens update", "adds its xfail")
-        )
-    elif causes & {"xpass", "golden"}:
-        steps.append(Advice("If an xfail or a golden is out of date,", "abreast goldens update", "corrects it"))
+    if ("failure",) in of_benchmarks:
+        steps.append(Advice("Mend each failure. If one is expected for now,", update, "adds its xfail"))
+    if any("xpass" in causes or "golden" in causes for causes in of_benchmarks):
+        steps.append(Advice("If an xfail or a golden is out of date,", update, "corrects it"))
     if any(reason.cause == "inconclusive" for reason in report.reasons):
         steps.append(Advice("To decide an inconclusive timing, raise", "budget", "or use a quieter runner"))
     return steps

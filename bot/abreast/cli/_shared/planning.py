@@ -2,13 +2,13 @@
 
 import click
 
+from abreast import terminal
 from abreast.schema.errors import InputError
 from abreast.schema.plan import Plan
 
 
 def print_plan(plan: Plan) -> None:
-    # The Actions runner obeys "##[" anywhere in a line of a log.
-    click.echo(plan.model_dump_json(indent=2).replace("##[", r"#\u0023[").encode())
+    click.echo(terminal.inert_json(plan.model_dump_json(indent=2)).encode())
 
 
 def announce_plan(plan: Plan) -> None:

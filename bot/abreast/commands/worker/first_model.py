@@ -6,12 +6,15 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
 _MOST_PARAMETERS = 200_000_000
+_MOST_INPUTS = 12
 _WIDTH = 256
 _GUESSES = {
     r"heads?": 4,
@@ -32,27 +35,32 @@ class Candidate(NamedTuple):
     args: dict[str, int]
 
 
-def candidates(modules: Sequence[str], errors: list[str]) -> Iterator[Candidate]:
+@contextmanager
+def _attempt(what: str, errors: list[str]) -> Iterator[None]:
+    """A wrong guess can raise anything, and an import can exit."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # noqa: BLE001
+        errors.append(f"{what}: {error!r}")
+
+
+def candidates(modules: Sequence[str], errors: list[str]) -> list[Candidate]:
+    kinds, found = [], []
     for name in modules:
-        for kind in _classes(name, errors):
-            try:
-                args = _arguments(kind)
-                with torch.device("meta"):
-                    empty = kind(**args)
-            except Exception as error:  # noqa: BLE001 - A wrong guess can raise anything.
-                errors.append(f"{kind.__name__}: {error!r}")
-                continue
+        with _attempt(name, errors):
+            kinds += _classes(name)
+    for kind in kinds:
+        with _attempt(kind.__name__, errors), torch.device("meta"):
+            args = _arguments(kind)
+            empty = kind(**args)
             parameters = sum(parameter.numel() for parameter in empty.parameters())
             if parameters <= _MOST_PARAMETERS:
-                yield Candidate((len(list(empty.modules())), parameters), kind, args)
+                found.append(Candidate((len(list(empty.modules())), parameters), kind, args))
+    return sorted(found, key=lambda candidate: candidate.size, reverse=True)
 
 
-def _classes(module: str, errors: list[str]) -> list[Any]:
-    try:
-        members = inspect.getmembers(importlib.import_module(module), inspect.isclass)
-    except Exception as error:  # noqa: BLE001 - Another module may need none of what this one lacks.
-        errors.append(f"{module}: {error!r}")
-        return []
+def _classes(module: str) -> list[Any]:
+    members = inspect.getmembers(importlib.import_module(module), inspect.isclass)
     own = [kind for name, kind in members if kind.__module__ == module and name == kind.__name__ and name[0] != "_"]
     return [kind for kind in own if issubclass(kind, nn.Module)]
 
@@ -82,24 +90,20 @@ def _shapes(layer: Any) -> list[tuple[int, ...]]:
         return [(1, layer.in_channels, side, side) for side in (224, 32, 28)]
     if isinstance(layer, nn.Conv1d):
         return [(1, layer.in_channels, 1024)]
-    widths = [getattr(layer, name) for name in ("in_features", "input_size", "embed_dim") if hasattr(layer, name)]
-    return [shape for width in widths for shape in ((4, 64, width), (64, width))]
+    widths = [getattr(layer, name, None) for name in ("in_features", "input_size", "embed_dim")]
+    return [shape for width in widths if isinstance(width, int) for shape in ((4, 64, width), (64, width))]
 
 
 def first_model(modules: Sequence[str]) -> dict[str, object]:
     errors = ["none of them has a layer whose input is known"]
-    for _, kind, args in sorted(candidates(modules, errors), key=lambda candidate: candidate.size, reverse=True):
-        model, tried = kind(**args).eval(), set()
-        for written, value in _inputs(model):
-            if written in tried:
-                continue
-            tried.add(written)
-            try:
-                model(value)
-            except Exception as error:  # noqa: BLE001 - A wrong guess can raise anything.
-                errors.append(f"{kind.__name__} on {written}: {error!r}")
-            else:
-                return {"module": kind.__module__, "name": kind.__name__, "args": args, "inputs": [written]}
+    for _, kind, args in candidates(modules, errors):
+        with _attempt(kind.__name__, errors):
+            model = kind(**args)
+            model.eval()
+            for written, value in dict(islice(_inputs(model), _MOST_INPUTS)).items():
+                with _attempt(f"{kind.__name__} on {written}", errors):
+                    model(value)
+                    return {"module": kind.__module__, "name": kind.__name__, "args": args, "inputs": [written]}
     sys.exit(errors[-1])
 
 
