@@ -20,9 +20,10 @@ onnxruntime.IOBinding.get_outputs_as_ortvaluevector = lambda binding: binding.wo
 STEADY = """
 import time, onnxruntime
 run = onnxruntime.InferenceSession.run_with_iobinding
+time.spent = 0
+time.perf_counter_ns = time.process_time_ns = lambda: time.spent
 def timed(session, binding):
-    time.spent = getattr(time, "spent", 0) + open(session._model_path, "rb").read().count(b"MatMul") * 10**6
-    time.perf_counter_ns = time.process_time_ns = lambda: time.spent
+    time.spent += open(session._model_path, "rb").read().count(b"MatMul") * 10**6
     time.sleep(0.02)
     run(session, binding)
 onnxruntime.InferenceSession.run_with_iobinding = timed
