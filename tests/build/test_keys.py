@@ -45,7 +45,7 @@ def test_an_environment_from_setup_uses_the_cache_unless_it_has_its_own_compiler
     script = f"""
         cd "$VIRTUAL_ENV"
         {LEND_ENGINES}
-        echo "#!$VIRTUAL_ENV/bin/python -m iree.compiler" > bin/iree-compile
+        sed "1s|.*|#!$VIRTUAL_ENV/bin/python|" {real} > bin/iree-compile
         [ ! -e "$OLDPWD/own" ] || printf '#!/bin/sh\\nexec {real} --no-such-flag "$@"' > bin/iree-compile
         chmod +x bin/iree-compile
     """

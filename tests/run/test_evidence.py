@@ -162,7 +162,7 @@ def test_a_job_that_stops_in_an_extra_round_of_timing_does_not_pass(tmp_path, mo
         is_undecided = True
         seconds = 0  # So its whole budget is left over for another round.
 
-        def take(self, extra_seconds):
+        def take(self, extra_seconds=None):
             if extra_seconds is not None:
                 raise KeyboardInterrupt
             super().take(extra_seconds)

@@ -123,18 +123,18 @@ def _package(root: Path, files: Sequence[PurePosixPath]) -> Start | None:
         return None
     home, package = max(modules, key=lambda key: len(modules[key]))
     found = _probe(root / home, modules[home, package])
-    file = "benchmark.py" if package == "model" else "model.py"  # Its folder comes first on the import path.
+    script = "benchmark.py" if package == "model" else "model.py"  # Its folder comes first on the import path.
     if found is None:
         folder, code = Path(package), _PLACEHOLDER.format(package=package)
-        remark = f"None of {package}'s modules ran on guessed sizes. Return one from {folder}/{file}."
-        model: dict[str, object] = {"torch": f"{file}:build", "inputs": ["64x256xf32"]}
+        remark = f"None of {package}'s modules ran on guessed sizes. Return one from {folder}/{script}."
+        model: dict[str, object] = {"torch": f"{script}:build", "inputs": ["64x256xf32"]}
     else:
         name = str(found["name"])
         folder, code = Path(name.lower()), f"from {found['module']} import {name}  # noqa: F401\n"
         remark = f"The first model is {package}'s {name}. Correct the guessed sizes in {folder}/{MODEL_NAME}."
-        model = {"torch": f"{file}:{name}", "inputs": found["inputs"], "args": found["args"]}
+        model = {"torch": f"{script}:{name}", "inputs": found["inputs"], "args": found["args"]}
     text = tomlkit.dumps({key: value for key, value in model.items() if value})
-    return Start("torch", ["torch"], remark, python_path=home, files={folder / file: code, folder / MODEL_NAME: text})
+    return Start("torch", ["torch"], remark, python_path=home, files={folder / script: code, folder / MODEL_NAME: text})
 
 
 def _is_library(home: Path, module: Sequence[str]) -> bool:

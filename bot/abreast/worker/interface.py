@@ -71,8 +71,6 @@ class Evidence:
     """The options that changed nothing. The benchmark is then skipped, so that no figure stands under their name."""
     compile_seconds: float | None = None
     """The CPU time of a compile that loading did."""
-    call_seconds: float | None = None
-    """For the session of `Engine.own_timer`: the time of one call of the model, as its tool measured it."""
     own_masks: bool = False
     """Whether it drew dropout masks that its reference may not draw alike."""
     files: list[str] = field(default_factory=list)
@@ -83,6 +81,8 @@ class Evidence:
     """Exact figures that are shown beside the timings, and decide no verdict."""
     faults: dict[str, list[str]] = field(default_factory=dict)
     """By metric: the reason for each case of something that head may not have more of, such as a graph break."""
+    call_seconds: float | None = None
+    """For the session of `Engine.own_timer`: the time of one call of the model, as its tool measured it."""
 
 
 @dataclass(frozen=True)

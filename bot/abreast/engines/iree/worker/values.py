@@ -86,7 +86,7 @@ def read(device: Any, reference: Any) -> Tensor:
         return Tensor(dtype, tuple(view.shape), b"")
     # The host cannot map a GPU's own memory.
     staging = device.allocator.allocate_buffer(
-        rt.MemoryType.HOST_LOCAL | rt.MemoryType.HOST_CACHED | rt.MemoryType.DEVICE_VISIBLE,
+        int(rt.MemoryType.HOST_LOCAL) | int(rt.MemoryType.HOST_CACHED) | int(rt.MemoryType.DEVICE_VISIBLE),
         rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED,
         view.get_buffer().byte_length(),
     )
