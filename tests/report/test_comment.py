@@ -240,7 +240,7 @@ def test_very_short_times_are_shown_in_a_unit_that_suits_them():
 def test_tables_that_would_run_off_the_screen_are_folded_and_not_lost():
     page = Page(render(scenes.everything(), "comment"))
 
-    assert page.markdown.count("\n### ") == 3
+    assert page.markdown.count("\n### ") == 2
     assert len(page.table("Improved Latencies 🎉 (top 3 of")) == 3
 
 

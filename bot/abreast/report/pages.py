@@ -34,7 +34,8 @@ def comment(report: Report, links: Links) -> str:
     context["waivers"] = waivers.table(report, Layout(links, _COMMENT_WAIVERS, name_length=80, text_length=160))
     # A table's heading and header take the room of two rows.
     heights = accumulate(2 + len(table.rows) + sum(map(bool, table.lines)) for table in context["tables"])
-    context["unfolded"] = sum(height <= _SCREEN_ROWS for height in heights)
+    room = _SCREEN_ROWS - len(context["advice"][1:])
+    context["unfolded"] = sum(height <= room for height in heights)
     text = _markdown().get_template("comment.md.j2").render(context)
     if len(text.encode()) > COMMENT_LIMIT:  # It takes text that swells when escaped, such as control characters.
         context = _summary(report, rows, Layout(Links(links.full_report, links.run), 1, 20, 40))
