@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: reference site setup demo test test-slow test-bare check-wheel check-plugin check-skips lint bench bench-full
+.PHONY: reference site setup demo test test-slow test-bare check-wheel check-plugin check-skips install-workflow-tools lint bench bench-full
 
 setup: $(READY)
 
@@ -29,7 +29,10 @@ test-slow: $(READY)
 test-bare: $(READY)
 	$(BIN)/python -m tests.without_tools $(MAKE) test
 
-check-wheel check-plugin: $(READY)
+check-wheel:
+	.ci/$@
+
+check-plugin install-workflow-tools: $(READY)
 	.ci/$@
 
 check-skips: $(READY)
