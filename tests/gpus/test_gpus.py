@@ -209,6 +209,6 @@ requests.Load.answer = answer
 @pytest.mark.slow
 @pytest.mark.needs("vulkan-loader", "vulkan-driver")
 def test_sides_that_a_device_refuses_together_take_turns(tmp_path):
-    keys = f'device = "vulkan"\nenv.DEVICE = "{tmp_path}/device"'
+    keys = f'device = "vulkan"\nmin-effect = 1\nenv.DEVICE = "{tmp_path}/device"'
     files = config("iree", keys) | model("m", RIGHT, model_mlir=DOUBLE) | {"sitecustomize.py": EXCLUSIVE}
     assert passed(heads(run(tmp_path, files, files))["m"]).facts["sides"] == "one at a time"

@@ -119,6 +119,7 @@ def test_two_releases_of_iree_are_compared_in_environments_with_no_abreast(repo)
         engine = "iree"
         models = ["softmax-mlir", "mlp-onnx", "convnet"]
         budget = 1
+        min-effect = 1
     """
     pins = "iree-base-compiler=={0}.*\niree-base-runtime=={0}.*\n"
     repo.commit({"abreast.toml": toml, "requirements.txt": pins.format("3.13")})

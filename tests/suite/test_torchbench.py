@@ -93,7 +93,7 @@ def test_data_is_fetched_once_and_nothing_is_written_into_a_checkout(tmp_path, h
         count = int(open(f"{here}/../../data/.data/words/count.txt").read()) * int(open(f"{here}/scale.pkl").read())
         return torch.full((self.batch_size,), float(count)), self.model(self.batch)
     """
-    files = suite("batch-size = 2") | bench_model("m", evaluate, install_py=install)
+    files = suite("batch-size = 2\nmin-effect = 1") | bench_model("m", evaluate, install_py=install)
     files |= {"utils/s3_utils.py": f'def checkout_s3_data():\n    S3_URL_BASE = "{host.url}/bucket"\n'}
     files["abreast.toml"] += '[models.m]\nexpected = ["2xf32=14"]\n'
     [head] = heads(run(tmp_path, files, files)).values()
