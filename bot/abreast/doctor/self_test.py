@@ -33,6 +33,7 @@ _SIZES = {"cpu": 128, "vulkan": 64}  # Vulkan's device may be software.
 _SIZE_FOR_A_GPU = 1024
 _DEPTH, _DEPTH_WHEN_SLOWER = 24, 36
 _MIN_EFFECT = 0.1
+_BUDGET = 120  # A quiet device needs few of these seconds, and a software one most of them.
 _ABOUT_THE_DEVICE = ("chip", "env", "run-flags", "compile-flags", "default-flags", "runtime", "timeout")
 
 
@@ -59,7 +60,7 @@ class Bench:
             sample.write(folder / "models" / model)
         table = layers.of_target(target, None)
         keys = {key: table[key] for key in _ABOUT_THE_DEVICE if key in table}
-        keys |= {"engine": target.engine, "device": target.device, "min-effect": _MIN_EFFECT}
+        keys |= {"engine": target.engine, "device": target.device, "min-effect": _MIN_EFFECT, "budget": _BUDGET}
         keys["python-path"] = [str(self.root / entry) for entry in target.python_path or self.config.python_path]
         if setup := target.setup or self.config.setup:
             keys["setup"] = f"cd {shlex.quote(str(self.root))}\n{setup}"
